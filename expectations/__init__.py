@@ -1,0 +1,1 @@
+"""Reusable Great Expectations suites; data only."""
