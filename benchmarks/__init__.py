@@ -1,0 +1,1 @@
+"""Measures tabsra beside its peers. Run it with `python -m benchmarks`."""

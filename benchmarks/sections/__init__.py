@@ -1,0 +1,20 @@
+"""The sections of the benchmark, in the order in which they run.
+
+A section is a function from a `Bench` to `Findings`. To add one, write it and list it here.
+"""
+
+from collections.abc import Callable
+
+from benchmarks.bench import Bench
+from benchmarks.findings import Findings
+from benchmarks.sections import accuracy, speed
+
+SECTIONS: dict[str, Callable[[Bench], Findings]] = {
+    "accuracy": accuracy.main_sets,
+    "check": accuracy.check_sets,
+    "categorical": accuracy.categorical_tables,
+    "speed": speed.run,
+}
+
+# The check sets stay out of tuning, or they could not reveal overfitted defaults.
+QUICK = ("accuracy", "categorical", "speed")
