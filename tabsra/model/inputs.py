@@ -1,0 +1,121 @@
+"""Raw frames, arrays and weights, checked and turned into plain values."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_array
+
+from tabsra.errors import InputError, did_you_mean
+
+_NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """Return ``X`` as a frame whose headers are all different; an array's are 0, 1, 2..."""
+    if issparse(X):
+        raise InputError("X is sparse, which is not supported. Pass X.toarray() instead.")
+    frame = X if isinstance(X, pd.DataFrame) else _frame_from_array(X)
+    repeated = [name for name, count in Counter(headers(frame)).items() if count > 1]
+    if repeated:
+        raise InputError(f"Columns must have different names, but these repeat: {repeated}.")
+    return frame
+
+
+def _frame_from_array(X: Any) -> pd.DataFrame:
+    # As objects, the numbers in a list of mixed rows do not become text.
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must have rows and columns, but has {array.ndim} dimensions. Reshape your data "
+            "with X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row."
+        )
+    return pd.DataFrame(array, copy=False)
+
+
+def headers(frame: pd.DataFrame) -> list[str]:
+    """Return the column names as text, which is how the model matches and stores them."""
+    return [str(name) for name in frame.columns.tolist()]
+
+
+def find_columns(wanted: Iterable[Hashable], known: Sequence[str], needed_by: str) -> list[int]:
+    """Return the position of each wanted column, or say which are absent."""
+    position = {name: index for index, name in enumerate(known)}
+    names = [str(name) for name in wanted]
+    absent = [name for name in names if name not in position]
+    if absent:
+        hint = did_you_mean(absent[0], [name for name in known if name not in names])
+        raise InputError(f"X lacks columns that {needed_by} names: {absent}.{hint}")
+    return [position[name] for name in names]
+
+
+def holds_numbers(values: pd.Series) -> bool:
+    """Tell whether a column is on a scale (numbers, booleans, times) or holds categories."""
+    if values.dtype == object:
+        return pd.api.types.infer_dtype(values.dropna()) in _NUMBER_KINDS
+    return values.dtype.kind in "biufcmM"
+
+
+def as_numbers(values: pd.Series) -> np.ndarray:
+    """Return a column as float64, with NaN for gaps. Times become seconds."""
+    kind = values.dtype.kind
+    if kind == "c":
+        raise InputError(f"Complex data not supported: column {values.name!r} is complex.")
+    if kind in "mM":
+        span = (
+            values if kind == "m" else pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
+        )
+        values = span.dt.total_seconds()
+    elif kind not in "biuf":
+        values = _parse_numbers(values)
+    if isinstance(values.dtype, np.dtype):
+        return values.to_numpy(dtype=np.float64)
+    return values.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _parse_numbers(values: pd.Series) -> pd.Series:
+    parsed = pd.to_numeric(values.astype(object), errors="coerce")
+    unreadable = int((parsed.isna() & values.notna()).sum())
+    if unreadable:
+        raise InputError(
+            f"Column {values.name!r} must hold numbers, but {unreadable} of its values are not. "
+            "Correct them or leave them empty."
+        )
+    return parsed
+
+
+def as_categories(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return a code for each row, -1 for a gap, and the label of each code."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        codes, distinct = values.array.codes, values.dtype.categories  # type: ignore[attr-defined]
+    else:
+        try:
+            codes, distinct = values.array.factorize()
+        except TypeError:  # cells that cannot be hashed, such as lists
+            codes, distinct = values.map(str, na_action="ignore").array.factorize()
+    return codes, [_label(value) for value in distinct.tolist()]
+
+
+def _label(value: object) -> str:
+    """Spell a category so that 1, 1.0 and "1" agree: one gap turns a column of ints to floats."""
+    if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value)
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return one finite, non-negative weight for each row."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = check_array(sample_weight, ensure_2d=False, dtype=np.float64, ensure_all_finite=False)
+    if weight.shape != (n_rows,):
+        raise InputError(f"sample_weight must have shape ({n_rows},), but has {weight.shape}.")
+    if not np.isfinite(weight).all() or (weight < 0).any():
+        raise InputError("sample_weight must be finite and not negative.")
+    if not weight.any():
+        raise InputError("sample_weight is zero for every row; some weights must be positive.")
+    return weight

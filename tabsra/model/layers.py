@@ -1,0 +1,72 @@
+"""Building blocks. Randomness comes from a generator, so global state is never touched."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+
+def random_parameter(rng: np.random.Generator, deviation: float, *shape: int) -> nn.Parameter:
+    return nn.Parameter(torch.from_numpy(rng.standard_normal(shape, np.float32)) * deviation)
+
+
+class Perceptrons(nn.Module):
+    """Several ReLU networks of one shape, run side by side.
+
+    They map (inputs, rows) or (networks, inputs, rows) to (networks, outputs, rows).
+    ``last_gain`` scales the last layer's first weights: at 0 the outputs start constant.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        widths: Sequence[int],
+        dropout: float,
+        rng: np.random.Generator,
+        last_gain: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.count, self.dropout, self.rng = count, dropout, rng
+        gains = [GAIN] * (len(widths) - 2) + [last_gain]
+        self.layers = nn.ModuleList(
+            _Layer(count, inputs, outputs, gain, rng)
+            for (inputs, outputs), gain in zip(pairwise(widths), gains, strict=True)
+        )
+
+    def forward(self, units: Tensor) -> Tensor:
+        *hidden, last = self.layers
+        units = units.expand(self.count, -1, -1)
+        for layer in hidden:
+            units = self._drop(layer(units).relu_())
+        return last(units)
+
+    def _drop(self, units: Tensor) -> Tensor:
+        if not (self.training and self.dropout):
+            return units
+        kept = torch.from_numpy(self.rng.random(units.shape, np.float32) >= self.dropout)
+        return units * (kept.to(units) / (1 - self.dropout))
+
+
+GAIN = 1.0
+
+
+class _Layer(nn.Module):
+    def __init__(
+        self, count: int, inputs: int, outputs: int, gain: float, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.weight = random_parameter(rng, gain / inputs**0.5, count, outputs, inputs)
+        self.bias = random_parameter(rng, gain * 0.1, count, outputs, 1)
+
+    def forward(self, units: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, self.weight, units)
+
+
+def sparsemax(scores: Tensor, dim: int) -> Tensor:
+    """Project scores onto the simplex: like softmax, but low scores get exactly zero."""
+    scores = scores.movedim(dim, -1)
+    totals = scores.sort(descending=True).values.cumsum(-1)
+    threshold = ((totals - 1) / torch.ones_like(totals).cumsum(-1)).amax(-1, keepdim=True)
+    return (scores - threshold).clamp(0, 1).movedim(-1, dim)
