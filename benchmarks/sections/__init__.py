@@ -7,13 +7,28 @@ from collections.abc import Callable
 
 from benchmarks.bench import Bench
 from benchmarks.findings import Findings
-from benchmarks.sections import accuracy, speed
+from benchmarks.sections import (
+    accuracy,
+    calibration,
+    cases,
+    paper_accuracy,
+    reinforced,
+    speed,
+    synthetic,
+    wide,
+)
 
 SECTIONS: dict[str, Callable[[Bench], Findings]] = {
     "accuracy": accuracy.main_sets,
     "check": accuracy.check_sets,
     "categorical": accuracy.categorical_tables,
     "speed": speed.run,
+    "calibration": calibration.run,
+    "synthetic": synthetic.run,
+    "table4": paper_accuracy.run,
+    "cases": cases.run,
+    "reinforced": reinforced.run,
+    "wide": wide.run,
 }
 
 # The check sets stay out of tuning, or they could not reveal overfitted defaults.
