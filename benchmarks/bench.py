@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 
 from benchmarks import datasets, measure
 from benchmarks.datasets import Dataset, Split
@@ -50,7 +51,9 @@ class Bench:
         return table(rows, "Data")
 
     def save(self, figure: Figure, name: str) -> None:
-        folder = (self.cache if self.quick else self.docs) / "figures"
-        folder.mkdir(parents=True, exist_ok=True)
-        figure.savefig(folder / f"{name}.png", dpi=100)
-        log.info("Drew %s", folder / f"{name}.png")
+        path = (self.cache if self.quick else self.docs) / "figures" / f"{name}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=110)
+        # A palette makes the file a third of the size, and the repository keeps every version.
+        Image.open(path).convert("RGB").quantize(256).save(path)
+        log.info("Drew %s", path)

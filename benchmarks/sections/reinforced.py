@@ -1,5 +1,7 @@
 """Figures 3 to 5 of the TabSRA paper: two columns, before and after reinforcement."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,6 +15,8 @@ from benchmarks.findings import Findings
 from benchmarks.models import PAPER_FORM
 
 COLOURS = ListedColormap(["#440154", "#e6b800"])
+# Several heads would each have a reinforced vector and a line of their own.
+ONE_HEAD = replace(PAPER_FORM, settings=PAPER_FORM.settings | {"n_heads": 1})
 
 
 def run(bench: Bench) -> Findings:
@@ -49,7 +53,7 @@ def _dataset(name: str, points: np.ndarray, y: np.ndarray) -> Dataset:
 
 def _draw(above: Axes, below: Axes, data: Dataset) -> None:
     split = data.folds[0]
-    fitted = PAPER_FORM.fit(split)
+    fitted = ONE_HEAD.fit(split)
     reinforced = np.asarray(fitted.reinforce(data.X))
     accuracy = fitted.score(split.X_test, split.y_test)
     _scatter(above, data.X.to_numpy(), data.y)
@@ -68,5 +72,5 @@ def _boundary(axes: Axes, reinforced: np.ndarray, scores: np.ndarray) -> None:
     design = np.column_stack([reinforced, np.ones(len(scores))])
     (*beta, intercept) = np.linalg.lstsq(design, scores)[0]
     x, y = -intercept * np.array(beta) / np.dot(beta, beta)
-    axes.autoscale(False)
+    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())  # the line must not stretch the view
     axes.axline((x, y), (x - beta[1], y + beta[0]), color="tab:green")
