@@ -1,4 +1,4 @@
-"""The one failure that a caller is expected to handle."""
+"""The failures that a caller is expected to handle."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Bad input or usage. The message names the cause and, where there is one, the fix."""
+
+
+class UnavailableError(InputError):
+    """A database or server did not answer. Only this failure is worth a retry."""
 
 
 def did_you_mean(name: object, known: Iterable[object]) -> str:

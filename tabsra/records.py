@@ -1,0 +1,115 @@
+"""The small values that every stage reports in: estimates, checks and the verdict."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Status = Literal["pass", "warn", "fail", "not_assessable"]
+Verdict = Literal["pass", "warn", "fail"]
+SEVERITY = ("fail", "warn", "not_assessable", "pass")
+
+#: No figure, label or sample case in a report describes fewer rows than this.
+SMALLEST_GROUP = 10
+
+
+class Record(BaseModel):
+    """An immutable value that is saved as strict JSON."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
+
+
+class Estimate(Record):
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Check(Record):
+    """One figure judged against the policy.
+
+    A check that has a `p_value` states its status on size alone until `settle` has
+    weighed it against the other checks of the run.
+    """
+
+    id: str
+    title: str
+    status: Status
+    value: float | None = None
+    threshold: float | None = None
+    n: int
+    message: str
+    action: str = ""
+    p_value: float | None = None
+
+    @property
+    def severity(self) -> int:
+        """The check's place in a list that starts with the gravest."""
+        return SEVERITY.index(self.status)
+
+
+def judge(
+    id: str,
+    title: str,
+    *,
+    value: float,
+    n: int,
+    fact: str,
+    concern: str,
+    action: str,
+    at_most: float | None = None,
+    at_least: float | None = None,
+    p_value: float | None = None,
+    worst: Status = "fail",
+) -> Check:
+    """Hold a figure to its limit. The message states the `fact`, after the `concern` if any."""
+    too_high = at_most is not None and value > at_most
+    too_low = at_least is not None and value < at_least
+    breached = (too_high or too_low) and worst != "pass"
+    return Check(
+        id=id,
+        title=title,
+        status=worst if breached else "pass",
+        value=value,
+        threshold=at_least if at_most is None else at_most,
+        n=n,
+        message=f"{concern} {fact}".strip() if breached else fact,
+        action=action if breached else "",
+        p_value=None if p_value is None else min(p_value, 1.0),
+    )
+
+
+def not_assessable(id: str, title: str, n: int, why: str, action: str = "") -> Check:
+    """Report a check that could not be made, and why."""
+    return Check(id=id, title=title, status="not_assessable", n=n, message=why, action=action)
+
+
+def settle(checks: Sequence[Check], significance: float) -> list[Check]:
+    """Turn into a warning each failure that is not significant after Holm's correction."""
+    tested = sorted((c.p_value, c.id) for c in checks if c.p_value is not None)
+    significant = set()
+    for rank, (p_value, id) in enumerate(tested):
+        if p_value * (len(tested) - rank) > significance:
+            break
+        significant.add(id)
+    return [
+        _doubted(c)
+        if c.status == "fail" and c.p_value is not None and c.id not in significant
+        else c
+        for c in checks
+    ]
+
+
+def _doubted(check: Check) -> Check:
+    message = f"{check.message} This is too close to call: it could be chance."
+    return check.model_copy(update={"status": "warn", "message": message})
+
+
+def verdict_of(checks: Iterable[Check]) -> Verdict:
+    """Return the worst status. What could not be assessed counts as a warning."""
+    statuses = {check.status for check in checks}
+    if "fail" in statuses:
+        return "fail"
+    return "pass" if statuses <= {"pass"} else "warn"

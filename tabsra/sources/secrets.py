@@ -1,0 +1,57 @@
+"""Credentials, which project files name but never hold."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote, urlsplit
+
+from tabsra.errors import InputError, UnavailableError
+
+#: Reads a Prefect Secret block by its name. The flows supply it.
+BlockReader = Callable[[str], str]
+
+
+def reveal(name: str, read_block: BlockReader | None = None) -> str:
+    """Return the secret that `env:VARIABLE` or `block:secret-name` names."""
+    kind, _, key = name.partition(":")
+    if kind == "block" and read_block:
+        return read_block(key)
+    if kind == "env" and os.environ.get(key):
+        return os.environ[key]
+    raise InputError(f"The credentials `{name}` are not set here.")
+
+
+@contextmanager
+def reaching(what: str, secret: str) -> Iterator[None]:
+    """Report any failure to reach `what` without the secret, which drivers like to quote."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # drivers and file systems share no base class
+        cause = getattr(error, "orig", None) or error
+        detail = (str(cause).strip() or type(cause).__name__).splitlines()[0]
+        for part in sorted(_parts(secret), key=len, reverse=True):
+            detail = detail.replace(part, "***")
+        by_chance = isinstance(error, ConnectionError | TimeoutError) or any(
+            word in f"{type(cause).__name__} {detail}".lower()
+            for word in ("connect", "timeout", "timed out", "locked", "unavailable")
+        )
+        # `from None`, or the traceback that Prefect logs would hold the original message.
+        raise (UnavailableError if by_chance else InputError)(
+            f"Cannot read {what}: {detail}"
+        ) from None
+
+
+def _parts(secret: str) -> set[str]:
+    try:
+        values = json.dumps(json.loads(secret)).split('"')[1::2]
+    except ValueError:
+        password = urlsplit(secret.replace("[", "").replace("]", "")).password or ""
+        values = [
+            password,
+            unquote(password),
+            *urlsplit(secret.partition("?")[2]).path.split("=")[1:],
+        ]
+    return {part for part in (secret, *values) if len(part) > 2}

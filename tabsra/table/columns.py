@@ -1,0 +1,65 @@
+"""A sheet's columns, matched to known names and given their types."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from tabsra.table.dates import DateOrder, dates, share_of_dates
+from tabsra.table.files import Sheet
+from tabsra.table.values import DecimalMark, fold, labels, numbers, share_of_numbers, text
+
+#: A key, such as an id, is kept to the letter; a category ignores case and spacing.
+Kind = Literal["number", "date", "category", "key"]
+
+_SAMPLE = 2000
+_MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns, and per column how many cells held something else than its type."""
+
+    frame: pd.DataFrame
+    unreadable: dict[str, int]
+
+
+def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
+    """Give columns the spelling that they have in `names`, whatever their letter case."""
+    known = {fold(name): name for name in names}
+    return Sheet(
+        sheet.cells.rename(columns=lambda name: known.get(fold(name), name)), sheet.decimal
+    )
+
+
+def type_columns(
+    sheet: Sheet,
+    kinds: Mapping[str, Kind],
+    decimal: DecimalMark | None = None,
+    order: DateOrder | None = None,
+) -> Table:
+    """Read each column as its stated kind, or else as the kind that its cells show."""
+    columns, unreadable = {}, {}
+    for name, cells in sheet.cells.items():
+        kind = kinds.get(name) or infer_kind(cells)
+        if kind == "number":
+            columns[name], unreadable[name] = numbers(cells, sheet.decimal or decimal)
+        elif kind == "date":
+            columns[name] = dates(cells, order)
+            unreadable[name] = int(text(cells[columns[name].isna()]).count())
+        else:
+            columns[name] = labels(cells) if kind == "category" else text(cells)
+    frame = pd.DataFrame(columns, index=sheet.cells.index, copy=False)
+    return Table(frame, {name: n for name, n in unreadable.items() if n})
+
+
+def infer_kind(cells: pd.Series) -> Kind:
+    """Tell a column's kind from an even sample of its filled cells."""
+    filled = cells.dropna()
+    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE)]
+    if share_of_dates(sample) >= _MOSTLY:
+        return "date"
+    if share_of_numbers(sample) >= _MOSTLY:
+        return "number"
+    return "key" if len(sample) > 100 and sample.nunique() > _MOSTLY * len(sample) else "category"

@@ -1,0 +1,98 @@
+"""Dates in any common spelling, on one time line.
+
+A time with a zone is converted to UTC, and one without is taken to be in UTC. A month
+stands for its first day. The order of day and month is never guessed.
+"""
+
+import warnings
+from typing import Literal
+
+import pandas as pd
+
+from tabsra.errors import InputError
+from tabsra.table.values import is_numeric, text
+
+DateOrder = Literal["day-first", "month-first"]
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY_AND_MONTH = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(?:\d{4}|\d{2})(?:\D|$)"
+_DATE = "|".join(
+    [
+        r"^(?:19|20)\d\d[-/.]\d{1,2}[-/.]\d{1,2}(?:\D|$)",
+        r"^(?:19|20)\d\d(?:[-/](?:0[1-9]|1[0-2])|-?q[1-4])$",
+        r"^(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d$",
+        _DAY_AND_MONTH.replace(r"(\d", r"(?:\d"),
+        rf"^(?:[a-z]+,? )?(?:\d{{1,2}}(?:st|nd|rd|th|\.)?[- /]?)?{_MONTH}[- /]?\d\d?.{{0,24}}$",
+    ]
+)
+_COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+
+
+def share_of_dates(cells: pd.Series) -> float:
+    """Return the share of the filled cells that are written like dates."""
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return 1.0
+    filled = text(cells).dropna()
+    if is_numeric(cells) or filled.empty:
+        return 0.0
+    return float(filled.str.contains(_DATE, case=False).mean())
+
+
+def dates(cells: pd.Series, order: DateOrder | None) -> pd.Series:
+    """Return the cells as times in UTC, without a zone. What is no date becomes a gap.
+
+    The column's own cells decide the order of day and month; `order` settles it where
+    they cannot.
+    """
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return _naive(pd.to_datetime(cells, utc=True))
+    codes, distinct = pd.factorize(text(cells))
+    parsed = _naive(_parse(pd.Series(distinct, name=cells.name), order))
+    return pd.Series(parsed.array.take(codes, allow_fill=True), cells.index, name=cells.name)
+
+
+def _naive(times: pd.Series) -> pd.Series:
+    return times.dt.tz_localize(None).dt.as_unit("us")
+
+
+def _parse(spelled: pd.Series, order: DateOrder | None) -> pd.Series:
+    digits = spelled.str.removesuffix(".0")
+    for length, pattern in _COMPACT.items():
+        if len(digits) and digits.str.fullmatch(rf"(?:19|20)\d{{{length - 2}}}").all():
+            return pd.to_datetime(digits, format=pattern, utc=True, errors="coerce")
+    spelled = spelled.where(spelled.str.contains(_DATE, case=False))
+    if (date_order(spelled) or order or _refuse_if_ambiguous(spelled)) == "day-first":
+        spelled = spelled.str.replace(r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?", r"\2/\1/", regex=True)
+    # Spreadsheets shorten September 2016 to Sep-16, which a parser would take for a day.
+    spelled = spelled.str.replace(rf"(?i)^({_MONTH})[- ](\d\d)$", r"1 \1 \2", regex=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about unknown zone names, and it quotes the cell
+        return pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
+
+
+def _leading_pair(spelled: pd.Series) -> tuple[pd.Series, pd.Series]:
+    pair = spelled.str.extract(_DAY_AND_MONTH).dropna().astype(int)
+    return pair[0], pair[1]
+
+
+def date_order(spelled: pd.Series) -> DateOrder | None:
+    """Return the order of day and month that the cells show, if they show one."""
+    pair = _leading_pair(text(spelled.drop_duplicates()))
+    first, second = (bool((part > 12).any()) for part in pair)
+    if first and second:
+        raise InputError(
+            f"Column {spelled.name!r} holds both day-first and month-first dates. "
+            "Save it with one spelling, such as 2024-03-31."
+        )
+    return "day-first" if first else "month-first" if second else None
+
+
+def _refuse_if_ambiguous(spelled: pd.Series) -> DateOrder:
+    first, second = _leading_pair(spelled)
+    if unclear := int((first != second).sum()):
+        raise InputError(
+            f"In column {spelled.name!r}, {unclear:,} dates could be day-first or month-first, "
+            "as 01/02/2024 can. Say which: `dates: day-first` or `dates: month-first` in the "
+            "project file, or --dates."
+        )
+    return "month-first"

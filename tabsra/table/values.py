@@ -1,0 +1,144 @@
+"""Cells as people type them, turned into text, labels and numbers."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabsra.errors import InputError
+
+DecimalMark = Literal[".", ","]
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+
+_GAPS = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n"])
+#: These mean "no number", but are real categories in a column of text.
+_NO_NUMBER = pa.array(["-", "–", "—", ".", "none"])
+_DECORATION = r"^(?:[A-Z]{3}\s)|[\s\x{00a0}\x{202f}'’%$€£¥]|(?:[A-Z]{3}$)"
+_WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,]0{1,2}")
+
+
+def _number_pattern(mark: str, group: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})"
+    return rf"(?i)^[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)$"
+
+
+_NUMBER: dict[DecimalMark, str] = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def is_numeric(cells: pd.Series) -> bool:
+    """Say whether the file itself stores this column as numbers."""
+    return pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
+
+
+def text(cells: pd.Series) -> pd.Series:
+    """Return the cells as trimmed text, with every spelling of a gap as a gap."""
+    return _series(_trimmed(cells), cells)
+
+
+def label(value: object) -> str:
+    """Return the one spelling of a category under which 1, 1.0 and ' 1' are the same."""
+    spelled = " ".join(str(value).split())
+    whole = _WHOLE_WITH_ZEROS.fullmatch(spelled)
+    return whole[1] if whole else spelled
+
+
+def fold(value: object) -> str:
+    """Return the key under which names and categories are compared."""
+    return label(value).casefold()
+
+
+def labels(cells: pd.Series, known: Iterable[str] = ()) -> pd.Series:
+    """Return categories, each in its `known` spelling or else its commonest one."""
+    codes, spellings = pd.factorize(text(cells))
+    by_frequency = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
+    preferred = {fold(name): name for name in known}
+    for spelling in spellings[by_frequency].tolist():
+        preferred.setdefault(fold(spelling), label(spelling))
+    respelled = pa.array([preferred[fold(s)] for s in spellings.tolist()], pa.large_string())
+    return _series(respelled.take(pa.array(codes, mask=codes < 0)), cells)
+
+
+def numbers(cells: pd.Series, decimal: DecimalMark | None) -> tuple[pd.Series, int]:
+    """Return the cells as floats, and how many held something that is not a number.
+
+    The column's own cells decide its decimal mark; `decimal` settles it where they cannot.
+    """
+    if is_numeric(cells):
+        return cells.astype("float64"), 0
+    if decimal == "." and (plain := _plain_numbers(cells)) is not None:
+        return plain, 0
+    bare = _undecorated(cells)
+    mark = _own_mark(bare) or decimal or _refuse_if_ambiguous(bare, str(cells.name))
+    readable = pc.if_else(pc.match_substring_regex(bare, _NUMBER[mark]), bare, None)
+    ungrouped = pc.replace_substring(readable, "," if mark == "." else ".", "")
+    values = pc.cast(pc.replace_substring(ungrouped, ",", "."), pa.float64())
+    return _series(values, cells), readable.null_count - bare.null_count
+
+
+def share_of_numbers(cells: pd.Series) -> float:
+    """Return the share of the filled cells that read as numbers; 1 if none is filled."""
+    if is_numeric(cells):
+        return 1.0
+    bare = _undecorated(cells).drop_null()
+    point, comma = _readable(bare)
+    return float(pc.mean(pc.or_(point, comma)).as_py()) if len(bare) else 1.0
+
+
+def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """Return the decimal mark that these cells show, if they show one."""
+    return _own_mark(_undecorated(pd.Series(list(cells), dtype=TEXT)))
+
+
+def _trimmed(cells: pd.Series) -> pa.Array:
+    trimmed = pc.utf8_trim_whitespace(_arrow(cells))
+    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _GAPS), None, trimmed)
+
+
+def _arrow(cells: pd.Series) -> pa.Array:
+    return pa.chunked_array(pa.array(cells.astype(TEXT), pa.large_string())).combine_chunks()
+
+
+def _series(values: pa.Array, like: pd.Series) -> pd.Series:
+    data = TEXT.__from_arrow__(values) if values.type != pa.float64() else np.array(values)
+    return pd.Series(data, index=like.index, name=like.name)
+
+
+def _plain_numbers(cells: pd.Series) -> pd.Series | None:
+    """Take the quick way through a column that a program wrote."""
+    try:
+        return _series(pc.cast(_arrow(cells), pa.float64()), cells)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _undecorated(cells: pd.Series) -> pa.Array:
+    """Strip units and spacing, and rewrite the minus signs that accountants use."""
+    trimmed = _trimmed(cells)
+    filled = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _NO_NUMBER), None, trimmed)
+    bare = pc.replace_substring_regex(filled, _DECORATION, "")
+    return pc.replace_substring_regex(bare, r"^\((.+)\)$|^−(.+)$|^([\d.,]+)-$", r"-\1\2\3")
+
+
+def _readable(bare: pa.Array) -> tuple[pa.Array, pa.Array]:
+    point, comma = (pc.match_substring_regex(bare, pattern) for pattern in _NUMBER.values())
+    return point, comma
+
+
+def _own_mark(bare: pa.Array) -> DecimalMark | None:
+    point, comma = (pc.sum(readable).as_py() or 0 for readable in _readable(bare))
+    return None if point == comma else "." if point > comma else ","
+
+
+def _refuse_if_ambiguous(bare: pa.Array, name: str) -> DecimalMark:
+    unclear = pc.sum(pc.match_substring_regex(bare, r"^[+-]?\d{1,3}[.,]\d{3}$")).as_py()
+    if unclear:
+        raise InputError(
+            f"In column {name!r}, {unclear:,} numbers are written like 1.234 or 1,234, and nothing "
+            "in the file shows whether that mark is for decimals or for thousands. Say which mark "
+            'is for decimals: `decimal: "."` or `decimal: ","` in the project file, or --decimal.'
+        )
+    return "."

@@ -1,0 +1,37 @@
+"""How numbers and lists read in messages and reports."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float, digits: int = 4) -> str:
+    """Write a number with thousands separators and about `digits` significant digits."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value + 0.0:g}"
+    if not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    # Four digits stay ungrouped, so that a year or a code reads as it was written.
+    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Write a share as a percentage that never rounds something to nothing."""
+    step = 10.0 ** -(decimals + 2)
+    if 0 < share < step / 2:
+        return f"<{step:.{decimals}%}"
+    return f"{share:.{decimals}%}"
+
+
+def count(n: int, noun: str) -> str:
+    """Write '1 row' or '1,200 rows'."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:
+    """Write 'a, b and c', cut short after `most` items."""
+    names = [str(item) for item in items]
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
