@@ -1,0 +1,19 @@
+"""Stage 2: label the rows, choose the inputs and hold out the test rows."""
+
+from tabsra.dataset.bins import Bins, is_quantity
+from tabsra.dataset.prepare import Dataset, DataSummary, prepare, project_table
+from tabsra.dataset.rows import Rows
+from tabsra.dataset.schema import Column, Schema, Value
+
+__all__ = [
+    "Bins",
+    "Column",
+    "DataSummary",
+    "Dataset",
+    "Rows",
+    "Schema",
+    "Value",
+    "is_quantity",
+    "prepare",
+    "project_table",
+]

@@ -1,0 +1,104 @@
+"""A column's values in bins that are frozen on the training rows.
+
+The binned baseline, the leak search, the audits and the drift tests all use these.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tabsra.records import SMALLEST_GROUP, Record
+from tabsra.words import number
+
+GAP, NEW, RARE = "(no value)", "(new category)", "(rare categories)"
+_MOST_CATEGORIES = 50
+
+
+class Bins(Record):
+    """The bins of one column. The last two always hold new categories and gaps."""
+
+    kind: Literal["number", "category"]
+    names: list[str]
+    edges: list[float] = []
+    special: list[float] = []
+    common: list[str] = []
+    rare: list[str] = []
+    #: Categories seen just once. About as many rows of a like sample bring a new one.
+    once_seen: int = 0
+
+    @classmethod
+    def fit(cls, values: pd.Series, special: Sequence[float] = (), most: int = 10) -> "Bins":
+        """Cut numbers into about `most` equal groups; give each common category a bin."""
+        if not pd.api.types.is_numeric_dtype(values):
+            return cls._of_categories(values)
+        ordered = np.sort(quantities(values, special))
+        edges = _edges(ordered, most)
+        names = [*_range_names(ordered, edges), *(f"code {number(code)}" for code in special)]
+        return cls(kind="number", names=[*names, NEW, GAP], edges=edges, special=list(special))
+
+    @classmethod
+    def _of_categories(cls, values: pd.Series) -> "Bins":
+        counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        common = counts[counts >= SMALLEST_GROUP].index[:_MOST_CATEGORIES].tolist()
+        rare = sorted(counts[counts > 0].index[len(common) :])
+        names, once_seen = [*common, RARE, NEW, GAP], int((counts == 1).sum())
+        return cls(kind="category", names=names, common=common, rare=rare, once_seen=once_seen)
+
+    def codes(self, values: pd.Series) -> np.ndarray:
+        """Return the position in `names` of each value's bin."""
+        gap = len(self.names) - 1
+        if self.kind == "category":
+            found, distinct = pd.factorize(values)
+            position = pd.Index([*self.common, *self.rare]).get_indexer(list(distinct))
+            bins = np.where(position < 0, gap - 1, np.minimum(position, len(self.common)))
+            return np.append(bins, gap)[found]
+        x = values.to_numpy(dtype=float)
+        bins = np.searchsorted(self.edges, x, side="right")
+        for offset, code in enumerate(self.special, start=len(self.edges) + 1):
+            bins[x == code] = offset
+        return np.where(np.isfinite(x), bins, gap)
+
+    def counts(self, values: pd.Series) -> np.ndarray:
+        """Count the values in each bin."""
+        return np.bincount(self.codes(values), minlength=len(self.names))
+
+
+def is_quantity(values: pd.Series, special: Sequence[float] = ()) -> np.ndarray:
+    """Mark the numbers that are neither gaps, infinities nor special codes."""
+    x = values.to_numpy(dtype=float)
+    return np.isfinite(x) & ~np.isin(x, special)
+
+
+def quantities(values: pd.Series, special: Sequence[float] = ()) -> np.ndarray:
+    """Return the numbers that are neither gaps, infinities nor special codes."""
+    return values.to_numpy(dtype=float)[is_quantity(values, special)]
+
+
+def _edges(ordered: np.ndarray, most: int) -> list[float]:
+    """Place edges at quantiles, and on both sides of a value that fills a bin by itself."""
+    distinct, counts = np.unique(ordered, return_counts=True)
+    if len(distinct) <= 1:  # so that a constant that starts to vary leaves its bin
+        return [float(edge) for x in distinct for edge in (x, np.nextafter(x, np.inf))]
+    if len(distinct) <= most:
+        return [float(x) for x in distinct[1:]]
+    cuts = ordered[np.arange(1, most) * len(ordered) // most]
+    after_heavy = distinct[1:][counts[:-1] * most >= len(ordered)]
+    return [float(x) for x in np.union1d(cuts, after_heavy) if x > distinct[0]]
+
+
+def _range_names(ordered: np.ndarray, edges: list[float]) -> list[str]:
+    names = []
+    for low, high in pairwise([-np.inf, *edges, np.inf]):
+        inside = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high)]
+        if len(inside) >= SMALLEST_GROUP and inside[0] == inside[-1]:
+            names.append(number(inside[0]))
+        elif low == -np.inf:
+            names.append(f"below {number(high, 3)}" if edges else "any number")
+        elif high == np.inf:
+            names.append(f"{number(low, 3)} or more")
+        else:
+            names.append(f"{number(low, 3)} to {number(high, 3)}")
+    return names

@@ -1,0 +1,114 @@
+"""Which columns are inputs, and why each other one is not."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from tabsra.project import Project
+
+_ID = re.compile(
+    r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member)?id$"
+    r"|\b(?:iban|ssn)$"
+)
+_NUMBERING = re.compile(r"\b(?:number|no|nr|num|ref|reference|code|key|account|phone|mobile)$")
+_PERSONAL = re.compile(
+    r"^(?:(?:first|last|full|given|family|middle|maiden|customer|applicant|borrower|client) ?)?"
+    r"name$|\b(?:surname|forename|e ?mail|phone|telephone|mobile|address|street)\b"
+)
+_PROTECTED = re.compile(
+    r"\b(?:sex|gender|race|racial|ethnic\w*|religio\w*|marital|marriage|married|nationality"
+    r"|citizen\w*|foreign worker|native country|national origin|disab\w+|pregnan\w+|birth\w*|dob"
+    r"|geography|orientation)\b"
+)
+_AGE = re.compile(
+    r"^(?:(?:applicant|borrower|customer|client|person|cust) )?age"
+    r"(?: (?:years|yrs|in years|band|group|at \w+))?$"
+)
+
+
+def words_of(name: str) -> str:
+    """Split CustomerId, customer_id and 'Customer ID' into the same lower-case words."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced)).lower()
+
+
+def is_age(name: str) -> bool:
+    """Say whether the name is that of a person's age."""
+    return bool(_AGE.search(words_of(name)))
+
+
+def seems_protected(name: str) -> bool:
+    """Say whether the name suggests a ground on which the law forbids discrimination."""
+    return is_age(name) or bool(_PROTECTED.search(words_of(name)))
+
+
+def named_like_id(name: str) -> bool:
+    """Say whether the name alone suggests an identifier."""
+    return bool(_ID.search(words_of(name)))
+
+
+def seems_id(values: pd.Series) -> bool:
+    """Say whether a column numbers or names the rows, rather than describing them."""
+    filled = values.dropna()
+    if len(filled) < 20 or pd.api.types.is_datetime64_any_dtype(values):
+        return False
+    name, distinct = str(values.name), filled.nunique() / len(filled)
+    if named_like_id(name) and distinct > 0.1:
+        return True
+    if not pd.api.types.is_numeric_dtype(values):
+        return distinct > 0.9 and _words_per_cell(filled) < 2
+    if distinct < 0.9 or not (filled == np.floor(filled)).all():
+        return False
+    counts_rows = filled.max() - filled.min() < 1.1 * len(filled)
+    return bool(counts_rows or _NUMBERING.search(words_of(name)))
+
+
+def why_unfit(values: pd.Series) -> str | None:
+    """Say why a column cannot be an input, if it cannot."""
+    if not values.count():
+        return "it has no values"
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return "it is a date, and future dates are unlike those seen in training"
+    if seems_id(values):
+        return "it looks like an identifier"
+    if pd.api.types.is_numeric_dtype(values):
+        return None
+    distinct = values.nunique()
+    if distinct > 50 and _PERSONAL.search(words_of(str(values.name))):
+        return "it looks like a name or a contact detail"
+    if distinct > 50 and (distinct > values.count() / 2 or _words_per_cell(values.dropna()) > 5):
+        return "it looks like free text"
+    return None
+
+
+def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) -> dict[str, str]:
+    """Give the reason for each column that is not an input.
+
+    `expected` holds the suite's columns. With a suite, a column that nobody has reviewed
+    never slips into an unattended retraining.
+    """
+    roles = {
+        project.id: "it identifies the case",
+        project.group: "it identifies the customer",
+        project.time: "it dates the case, and decides which rows are test rows",
+        project.weight: "it gives each row's weight",
+    }
+    reasons = {}
+    for name, values in frame.drop(columns=project.target).items():
+        if name in roles:
+            reasons[name] = roles[name]
+        elif name in project.protected and name not in project.allow_protected:
+            reasons[name] = "it is protected: audited, but kept out of the model"
+        elif name in project.drop:
+            reasons[name] = why_unfit(values) or "the project file drops it"
+        elif expected and name not in expected:
+            reasons[name] = "it is new: the expectation suite does not list it"
+        elif name not in project.categorical and (why := why_unfit(values)):
+            reasons[name] = why
+    return reasons
+
+
+def _words_per_cell(filled: pd.Series) -> float:
+    return float(filled.head(1000).str.count(" ").median()) + 1

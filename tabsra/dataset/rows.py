@@ -1,0 +1,39 @@
+"""Labelled rows, as the later stages use them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Rows:
+    """Inputs and outcomes, with what is known of each row but is no input."""
+
+    X: pd.DataFrame
+    y: np.ndarray
+    #: Averages 1. Rows of an unweighted table all weigh 1.
+    weight: np.ndarray
+    #: Equal for rows of one customer, which are not independent of each other.
+    unit: np.ndarray
+    protected: pd.DataFrame
+    time: pd.Series | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, which: np.ndarray) -> "Rows":
+        """Select rows by mask or by position."""
+
+        def part(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+            return values.iloc[which].reset_index(drop=True)
+
+        time = None if self.time is None else part(self.time)
+        weight, unit = self.weight[which], self.unit[which]
+        return Rows(part(self.X), self.y[which], weight, unit, part(self.protected), time)
+
+    def sample(self, most: int, seed: int = 0) -> "Rows":
+        """Draw at most `most` rows, in their own order."""
+        if len(self) <= most:
+            return self
+        return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, False)))

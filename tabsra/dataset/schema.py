@@ -1,0 +1,103 @@
+"""What the training rows say about each input: its kind, range and usual values."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset.bins import GAP, Bins, is_quantity, quantities
+from tabsra.records import SMALLEST_GROUP, Record
+from tabsra.words import number
+
+Value = float | str | None
+_GRID = 41
+_MOST_CATEGORIES = 20
+
+
+class Column(Record):
+    """One input. It is stored with the model and never printed whole: it holds extremes."""
+
+    bins: Bins
+    counts: list[int]
+    #: Rounded values that span the middle 98% of the rows, rising. Empty for a category.
+    grid: list[float] = []
+    #: The share of rows below each value of the grid, counting half of those that equal it.
+    ranks: list[float] = []
+    #: The categories, special codes and gaps that enough rows have to be shown.
+    levels: list[Value] = []
+    meanings: dict[float, str] = {}
+    low: float = 0.0
+    high: float = 0.0
+    scale: float = 0.0
+    decimals: int = 0
+
+    @classmethod
+    def fit(cls, values: pd.Series, special: Sequence[float] = ()) -> "Column":
+        """Describe a training column."""
+        bins = Bins.fit(values, special)
+        counts = bins.counts(values).tolist()
+        gaps: list[Value] = [None] * (counts[-1] >= SMALLEST_GROUP)
+        if bins.kind == "category":
+            return cls(bins=bins, counts=counts, levels=[*bins.common[:_MOST_CATEGORIES], *gaps])
+        codes = [code for code in special if (values == code).sum() >= SMALLEST_GROUP]
+        x = np.sort(quantities(values, special))
+        if not len(x):
+            return cls(bins=bins, counts=counts, levels=[*codes, *gaps])
+        tail = min(0.5, max(0.01, SMALLEST_GROUP / len(x)))
+        grid = np.quantile(x, np.linspace(tail, 1 - tail, _GRID), method="nearest")
+        decimals = _decimals(x, grid)
+        grid = np.unique(grid.round(decimals) + 0.0)
+        return cls(
+            bins=bins,
+            counts=counts,
+            grid=grid.tolist(),
+            ranks=((x.searchsorted(grid) + x.searchsorted(grid, "right")) / 2 / len(x)).tolist(),
+            levels=[*codes, *gaps],
+            low=x.min(),
+            high=x.max(),
+            scale=x.std(),
+            decimals=decimals,
+        )
+
+    @property
+    def is_number(self) -> bool:
+        """Whether the column holds numbers rather than categories."""
+        return self.bins.kind == "number"
+
+    @property
+    def values(self) -> list[Value]:
+        """The values at which the column's effect is probed and shown."""
+        return [*self.grid, *self.levels]
+
+    def show(self, value: Value) -> str:
+        """Write one of the column's values for a reader."""
+        if isinstance(value, str):
+            return value
+        if value is None or not math.isfinite(value):
+            return GAP
+        if value in self.bins.special:
+            return self.meanings.get(value, f"code {number(value)}")
+        return number(value, 6)
+
+    def is_unusual(self, values: pd.Series) -> np.ndarray:
+        """Mark what training never saw: a new category, a first gap, a number out of range."""
+        unseen = np.asarray(self.counts)[self.bins.codes(values)] == 0
+        if not self.is_number:
+            return unseen
+        x = values.to_numpy(dtype=float)
+        outside = is_quantity(values, self.bins.special) & ((x < self.low) | (x > self.high))
+        return unseen | outside | np.isinf(x)
+
+
+Schema = dict[str, Column]
+
+
+def _decimals(x: np.ndarray, grid: np.ndarray) -> int:
+    """Keep enough digits to tell usual values apart, and too few to single out a row."""
+    steps = np.diff(np.unique(grid))
+    step = np.quantile(steps, 0.25) if len(steps) else max(abs(grid[0]), 1) / 100
+    decimals = -math.floor(math.log10(step) + 1e-9)
+    if len(steps) < _GRID // 2:  # the few values of a stepped column are kept as they are
+        decimals += 3
+    return min(decimals, 0) if (x == x.round()).all() else decimals

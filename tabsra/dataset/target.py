@@ -1,0 +1,71 @@
+"""The target column, turned into 0 and 1 or into a quantity."""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.errors import InputError, did_you_mean
+from tabsra.project import Project
+from tabsra.table import fold
+from tabsra.words import listing
+
+_MOST_VALUES_NAMED = 12
+
+
+def is_ignored(target: pd.Series, project: Project) -> pd.Series:
+    """Mark the rows that the project leaves out."""
+    return _is_among(target, project.ignore)
+
+
+def outcomes(target: pd.Series, project: Project) -> pd.Series:
+    """Return 1 for an event and 0 for a non-event, or the quantity. Unknown is a gap."""
+    target = target.mask(is_ignored(target, project))
+    if not project.is_binary:
+        if not pd.api.types.is_numeric_dtype(target):
+            raise _neither_kind(target)
+        return target.where(np.isfinite(target))
+    event = _is_among(target, project.positive)
+    others = target[target.notna() & ~event & ~_is_among(target, project.negative)]
+    if others.nunique() > (0 if project.negative else 1):
+        if not event.any():
+            raise _no_events(target, project)
+        raise _neither_kind(target)
+    return event.astype(float).where(target.notna())
+
+
+def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None:
+    """Refuse a target that leaves nothing to learn, or a two-valued one taken as a quantity."""
+    if project.is_binary and not y.any():
+        raise _no_events(target, project)
+    if y.nunique() < 2:
+        raise InputError(f"The target {project.target!r} has one value only: nothing to learn.")
+    if not project.is_binary and y.nunique() == 2:
+        raise _neither_kind(target)
+
+
+def describe_values(target: pd.Series) -> str:
+    """List a target's values with their counts, unless it has so many that they may be names."""
+    counts = target.value_counts()
+    if len(counts) > _MOST_VALUES_NAMED:
+        return f"{len(counts):,} different values"
+    named = (f"{value!r} ({n:,})" for value, n in counts.items())
+    return f"the values {listing(named, _MOST_VALUES_NAMED)}" if len(counts) else "no values"
+
+
+def _is_among(target: pd.Series, values: list[str]) -> pd.Series:
+    wanted = set(map(fold, values))
+    return target.isin([v for v in target.dropna().unique() if fold(v) in wanted] if wanted else [])
+
+
+def _no_events(target: pd.Series, project: Project) -> InputError:
+    return InputError(
+        f"`positive` is {listing(map(repr, project.positive))}, but the target {project.target!r} "
+        f"has {describe_values(target)}.{did_you_mean(project.positive[0], target.dropna().unique())}"
+    )
+
+
+def _neither_kind(target: pd.Series) -> InputError:
+    return InputError(
+        f"The target {target.name!r} has {describe_values(target)}. tabsra predicts a number, or "
+        "one event against its opposite. Say which values are the event (`positive`) and, if more "
+        "than one remains, which are not (`negative`) and which rows to leave out (`ignore`)."
+    )

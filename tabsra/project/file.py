@@ -1,0 +1,78 @@
+"""Project files on disk."""
+
+import io
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.comments import CommentedMap
+
+from tabsra.errors import InputError
+from tabsra.project.settings import Project
+
+
+def load_project(path: Path) -> Project:
+    """Read and check a project file."""
+    try:
+        # YAML 1.2, in which `yes` stays a word and a repeated key is an error.
+        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the project file {path}: {error.strerror}.") from error
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML{_where(error)}.") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} is not a project file. `tabsra init` drafts one from a table.")
+    return parse_project(settings, str(path))
+
+
+def parse_project(settings: dict[str, object], source: str) -> Project:
+    """Check settings, and name each fault in them."""
+    try:
+        return Project.model_validate(settings)
+    except ValidationError as error:
+        faults = "; ".join(_describe(fault) for fault in error.errors())
+        raise InputError(f"In {source}: {faults}") from error
+
+
+def project_text(project: Project) -> str:
+    """Write out what the project sets, with a comment that explains each key."""
+    settings = CommentedMap(project.model_dump(exclude_unset=True))
+    for key, value in settings.items():
+        if key in ("positive", "negative", "ignore") and len(value) == 1:
+            settings[key] = int(value[0]) if _is_plain_integer(value[0]) else value[0]
+        if key == "special":
+            settings[key] = {
+                n: [int(c) if c.is_integer() else c for c in v] for n, v in value.items()
+            }
+        if key == "data" and list(value) == ["path"]:
+            settings[key] = value["path"]
+        if description := Project.model_fields[key].description:
+            settings.yaml_set_comment_before_after_key(key, before=description)
+    writer, stream = YAML(), io.StringIO()
+    writer.default_flow_style = None
+    writer.width = 100
+    writer.dump(settings, stream)
+    return stream.getvalue()
+
+
+def _is_plain_integer(text: str) -> bool:
+    return text.isascii() and text.isdigit() and str(int(text)) == text
+
+
+def _where(error: Exception) -> str:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    return f" at line {mark.line + 1}: {problem}" if mark else f": {problem}"
+
+
+def _describe(fault: ErrorDetails) -> str:
+    key = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "missing":
+        return f"`{key}` is missing"
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "model_type":
+        message = "this needs `key: value` lines below it"
+    elif fault["type"] != "value_error":
+        message += f", not {str(fault['input'])[:40]!r}"
+    return f"`{key}`: {message}" if key else message

@@ -1,0 +1,123 @@
+"""The keys of a project file that say where data lies, and when and where things run."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Self
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, Field, model_validator
+
+from tabsra.errors import did_you_mean
+from tabsra.project.base import Section, Text
+
+_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@|[?&;](?:\w*(?:sig|token|key|pass|pwd|secret)\w*)=", re.I)
+
+
+def _without_password(address: str) -> str:
+    if _PASSWORD.search(address):
+        raise ValueError("this address holds a password or token. Name it under `credentials`")
+    return address
+
+
+def _secret_name(name: str) -> str:
+    if not re.fullmatch(r"(?:env|block):[\w-]+", name):
+        raise ValueError("write `env:VARIABLE` or `block:secret-name`, never the secret itself")
+    return name
+
+
+def _cron(line: str) -> str:
+    try:
+        CronSim(line, datetime.now())
+    except CronSimError as error:
+        raise ValueError(f"{line!r} is no cron line, such as '0 6 * * 1' ({error})") from error
+    return line
+
+
+def _timezone(name: str) -> str:
+    if name not in (known := available_timezones()):
+        raise ValueError(f"unknown time zone {name!r}.{did_you_mean(name, known)}")
+    return name
+
+
+Address = Annotated[Text, AfterValidator(_without_password)]
+SecretName = Annotated[Text, AfterValidator(_secret_name)]
+Cron = Annotated[Text, AfterValidator(_cron)]
+
+
+class Source(Section):
+    """Where a table comes from. A plain text stands for `path`."""
+
+    path: Address | None = None
+    """A file, a folder, a glob such as `loans/*.csv`, or an fsspec URL."""
+    query: Text | None = None
+    """A SQL query."""
+    database: Address | None = None
+    """The query's SQLAlchemy URL, if it needs no password."""
+    credentials: SecretName | None = None
+    """`env:VARIABLE` or `block:secret-name`: a database URL, or fsspec's options as JSON."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_a_path(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.path) == bool(self.query):
+            raise ValueError("give either a `path` or a `query`")
+        if self.query and bool(self.database) == bool(self.credentials):
+            raise ValueError("a `query` needs either `database` or `credentials`")
+        return self
+
+
+class Schedule(Section):
+    """When `tabsra serve` retrains and monitors."""
+
+    retrain: Cron | None = None
+    """A cron line for retraining."""
+    monitor: Cron | None = None
+    """A cron line for looking for new batches and outcomes."""
+    timezone: Annotated[Text, AfterValidator(_timezone)] = "UTC"
+    """The time zone of both."""
+    retrain_on_drift: bool = True
+    """Whether a drift alert starts a retraining."""
+    cooldown_hours: Annotated[float, Field(ge=0)] = 24.0
+    """The least time between two retrainings that drift starts."""
+
+
+class Monitor(Section):
+    """Where batches and their outcomes arrive."""
+
+    batches: Source | None = None
+    """A folder, glob or query. Each new file, or a query's new rows, is one batch."""
+    outcomes: Source | None = None
+    """A table with the `id` and the target, for cases of earlier batches."""
+    outcome_days: Annotated[int, Field(ge=0)] = 0
+    """Days after a case's `time` until its outcome is known. Younger cases are left out."""
+
+    def needs(self) -> dict[str, str]:
+        """Return the top-level key that each of these settings depends on."""
+        used = {"outcomes": (self.outcomes, "id"), "outcome_days": (self.outcome_days, "time")}
+        return {name: key for name, (value, key) in used.items() if value}
+
+
+class Storage(Section):
+    """Where versions and the ledger are kept."""
+
+    folder: Text | None = None
+    """The folder for all files, which workers can share. By default `<name>-store`."""
+    database: Address | None = None
+    """The ledger's SQLAlchemy URL, if it needs no password. By default SQLite in the folder."""
+    credentials: SecretName | None = None
+    """`env:VARIABLE`, which holds that URL with its password."""
+    snapshots: bool = True
+    """Keep a private copy of each version's data, for `tabsra verify --rerun`."""
+
+    @model_validator(mode="after")
+    def _readable_without_prefect(self) -> Self:
+        if self.credentials and not self.credentials.startswith("env:"):
+            raise ValueError(
+                "`credentials` must be `env:VARIABLE`: the ledger opens without Prefect"
+            )
+        return self
