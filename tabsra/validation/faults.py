@@ -1,0 +1,120 @@
+"""What is wrong with a table, in words that say what to mend."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset.target import describe_values
+from tabsra.project import Project
+from tabsra.records import Record
+from tabsra.table import Table
+from tabsra.validation import suite
+from tabsra.words import count, listing, number, percent
+
+if TYPE_CHECKING:
+    from tabsra.validation.engine import Breach
+
+_OR_EDIT = "If the change is real, edit the expectation suite."
+#: Each family of faults is one check: its title, and what to do when it does not pass.
+FAMILIES = {
+    "columns": ("Columns", f"Export the same columns as before. {_OR_EDIT}"),
+    "rows": ("Number of rows", f"Check that the export is complete. {_OR_EDIT}"),
+    "target": (
+        "Outcome values",
+        "Correct these outcomes, or declare each value in the project file as an event "
+        "(`positive`), a non-event (`negative`) or a row to leave out (`ignore`).",
+    ),
+    "types": ("Kinds of values", "Correct these cells at their source, or leave them empty."),
+    "ranges": ("Ranges", f"Look for a change of unit or a new code. {_OR_EDIT}"),
+    "categories": ("Categories", f"Look for renamed or misspelt categories. {_OR_EDIT}"),
+    "gaps": ("Missing values", f"Find out why the values are missing. {_OR_EDIT}"),
+    "other": ("Other data rules", f"Correct the data. {_OR_EDIT}"),
+}
+_MOST_UNREADABLE = 0.1
+
+
+class Fault(Record):
+    """One thing that is wrong with the data. It holds counts, never cells."""
+
+    family: str
+    column: str | None
+    critical: bool
+    found: str
+
+
+def describe_breach(breach: "Breach", frame: pd.DataFrame, project: Project) -> Fault:
+    """Put a failed expectation into words."""
+    rule = breach.rule
+    family, found = _finding(breach, frame, project)
+    critical = rule.severity == "critical"
+    return Fault(family=family, column=rule.column, critical=critical, found=found)
+
+
+def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
+    """Find what expectations let through: unreadable cells, infinities and empty columns."""
+    for name in names:
+        values = table.frame[name]
+        is_number = pd.api.types.is_numeric_dtype(values)
+        if n := table.unreadable.get(name):
+            kind = "number" if is_number else "date"
+            found = f"{name} has {count(n, 'cell')} with something other than a {kind}"
+            critical = n > _MOST_UNREADABLE * len(values)
+            yield Fault(family="types", column=name, critical=critical, found=found)
+        elif not values.count():
+            yield Fault(family="gaps", column=name, critical=False, found=f"{name} has no values")
+        if is_number and (n := int(np.isinf(values).sum())):
+            found = f"{name} has {count(n, 'infinite value')}"
+            yield Fault(family="ranges", column=name, critical=False, found=found)
+
+
+def _finding(breach: "Breach", frame: pd.DataFrame, project: Project) -> tuple[str, str]:
+    rule, name, arguments = breach.rule, breach.rule.column, breach.rule.kwargs
+    rows = f"{count(breach.rows or 0, 'row')} ({percent((breach.rows or 0) / max(1, len(frame)))})"
+    if name is not None and name not in frame:
+        return "columns", f"the column {name} is missing"
+    match rule.type:
+        case suite.COLUMNS:
+            return "columns", _column_changes(list(frame), arguments["column_set"])
+        case suite.ROWS:
+            return "rows", f"the table has {count(len(frame), 'row')}, not {_bounds(arguments)}"
+        case suite.TYPE:
+            expected = "text" if arguments["type_"] == "str" else "numbers"
+            return "types", f"{name} should hold {expected}, but does not"
+        case suite.CATEGORIES if name == project.target:
+            known = listing(map(repr, arguments["value_set"]), last="or")
+            return "target", f"{name} should be {known}, but has {describe_values(frame[name])}"
+        case suite.CATEGORIES:
+            return "categories", f"{name} has an unknown category in {rows}"
+        case suite.RANGE if breach.rows:
+            return "ranges", f"{name} should be {_bounds(arguments)}, but is not in {rows}"
+        case suite.FILLED:
+            return "gaps", f"{name} is empty in {rows}"
+        case suite.UNIQUE:
+            return "other", f"{name} repeats a value in {rows}"
+    where = f" in {rows}" if breach.rows else ""
+    return "other", f"{name or 'the table'} breaks the rule {rule.type}{where}"
+
+
+def _column_changes(found: list[str], expected: list[str]) -> str:
+    changes = {
+        "has the new": [name for name in found if name not in expected],
+        "lacks the": [name for name in expected if name not in found],
+    }
+    parts = (
+        f"{verb} column{'s' * (len(names) > 1)} {listing(names)}"
+        for verb, names in changes.items()
+        if names
+    )
+    return f"the table {listing(parts)}"
+
+
+def _bounds(arguments: dict[str, object]) -> str:
+    low, high = (
+        number(bound) if isinstance(bound := arguments.get(key), int | float) else bound
+        for key in ("min_value", "max_value")
+    )
+    if low is None or high is None:
+        return f"at most {high}" if low is None else f"at least {low}"
+    return f"between {low} and {high}"
