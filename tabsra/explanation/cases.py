@@ -1,0 +1,128 @@
+"""One case's score as a waterfall, and sample cases that are nobody."""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Column, Dataset, Value, is_quantity
+from tabsra.decisions import Scorer, principal_reasons
+from tabsra.records import SMALLEST_GROUP, Record
+from tabsra.training import Predictor
+from tabsra.words import count
+
+_STEPS = 8
+_POOL, _CANDIDATES, _BLENDED = 5000, 12, 2 * SMALLEST_GROUP + 1
+
+
+class Step(Record):
+    """One bar of a waterfall."""
+
+    label: str
+    value: str
+    contribution: float
+
+
+class Reason(Record):
+    """A principal reason, with the case's value and the reference group's."""
+
+    wording: str
+    value: str
+    reference: str
+    #: The score if this input alone took the reference value.
+    score_at_reference: float
+
+
+class Case(Record):
+    """A score, taken apart: `intercept` and the steps add up to `total`."""
+
+    intercept: float
+    steps: list[Step]
+    total: float
+    score: float
+    decision: str | None
+    reasons: list[Reason]
+
+
+def explain_case(scorer: Scorer, case: pd.DataFrame) -> Case:
+    """Explain the single row of `case`."""
+    model, explanation = scorer.model, scorer.model.explain(case)
+    parts = explanation.contributions.iloc[0]
+    ranked = parts.abs().sort_values(ascending=False, kind="stable").index
+    shown = ranked if len(ranked) <= _STEPS + 1 else ranked[:_STEPS]
+    steps = [
+        Step(label=model.project.label(n), value=show(scorer, n, case[n].iloc[0]), contribution=c)
+        for n, c in parts[shown].items()
+    ]
+    if len(rest := parts.drop(shown)):
+        steps.append(Step(label=count(len(rest), "other input"), value="", contribution=rest.sum()))
+    total = explanation.intercept + parts.sum()
+    declined = scorer.cutoff is not None and scorer.cutoff.declines(model.sign * total)
+    return Case(
+        intercept=explanation.intercept,
+        steps=steps,
+        total=total,
+        score=model.to_score(total),
+        decision=scorer.cutoff and ("decline" if declined else "approve"),
+        reasons=_reasons(scorer, case, parts.to_numpy(), total) if declined else [],
+    )
+
+
+def show(scorer: Scorer, name: str, value: Value) -> str:
+    """Write an input's value with its unit."""
+    column, unit = scorer.schema[name], scorer.model.project.about(name).unit
+    has_unit = column.is_number and is_quantity(pd.Series([value]), column.bins.special)[0]
+    return f"{column.show(value)} {unit if has_unit else ''}".strip()
+
+
+def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
+    """Explain a high-risk, a borderline and a low-risk composite of similar training rows."""
+    model, pool = scorer.model, data.train.sample(_POOL).X
+    contributions, risks = model.contributions(pool), model.risk(pool)
+    low, middle, high = np.quantile(risks, [0.05, 0.5, 0.95])
+    if scorer.cutoff:
+        middle = scorer.cutoff.risk
+        low, high = min(low, middle - 1), max(high, middle + 1)
+    cases = {}
+    for title, aim in {"high": high, "borderline": middle, "low": low}.items():
+        anchors = np.argsort(np.abs(risks - aim))[: _CANDIDATES * 10 : 10]
+        distances = (((contributions - contributions[a]) ** 2).sum(axis=1) for a in anchors)
+        blends = _composites(pool, [np.argsort(d)[:_BLENDED] for d in distances], data)
+        cases[title] = explain_case(scorer, _nearest(model, blends, aim))
+    return cases
+
+
+def _reasons(scorer: Scorer, case: pd.DataFrame, parts: np.ndarray, total: float) -> list[Reason]:
+    model, reference = scorer.model, scorer.reference
+    assert reference is not None
+    found = principal_reasons(model, reference, case, parts[None])
+    return [
+        Reason(
+            wording=scorer.wording(name := case.columns[j]),
+            value=show(scorer, name, case[name].iloc[0]),
+            reference=show(scorer, name, reference.values.get(name)),
+            score_at_reference=model.to_score(total - model.sign * relief),
+        )
+        for j, relief in zip(found.inputs[0], found.relief[0], strict=True)
+        if j >= 0
+    ]
+
+
+def _nearest(model: Predictor, cases: pd.DataFrame, risk: float) -> pd.DataFrame:
+    return cases.iloc[[np.abs(model.risk(cases) - risk).argmin()]]
+
+
+def _composites(pool: pd.DataFrame, groups: list[np.ndarray], data: Dataset) -> pd.DataFrame:
+    columns = {}
+    for name, column in data.schema.items():
+        values = pool[name].to_numpy()
+        columns[name] = pd.array([_blend(values[g], column) for g in groups], pool[name].dtype)
+    return pd.DataFrame(columns)
+
+
+def _blend(values: np.ndarray, column: Column) -> Value:
+    """Return the printable value that lies nearest to the middle of several rows' values."""
+    if column.grid:
+        plain = values[np.isfinite(values) & ~np.isin(values, column.bins.special)]
+        if 2 * len(plain) > len(values) or (len(plain) and not column.levels):
+            return column.grid[np.abs(np.subtract(column.grid, np.median(plain))).argmin()]
+    votes = [(pd.isna(values) if v is None else values == v).sum() for v in column.levels]
+    return column.levels[np.argmax(votes)] if votes else None

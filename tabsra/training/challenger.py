@@ -1,0 +1,46 @@
+"""Boosted trees as a challenger: what would a black box gain?"""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Dataset
+from tabsra.errors import InputError
+
+_STOPPING_SHARE = 0.15
+
+
+def challenger_scores(data: Dataset) -> np.ndarray:
+    """Fit XGBoost, stopped early on part of the training rows, and score the test rows."""
+    try:
+        import xgboost
+    except ImportError as error:
+        raise InputError("`model.challenger` needs tabsra's `challenger` extra.") from error
+
+    rows, is_binary = data.train, data.project.is_binary
+    place = np.argsort(np.lexsort((np.random.default_rng(0).random(len(rows)), rows.y)))
+    stops = (place * _STOPPING_SHARE) % 1 < _STOPPING_SHARE
+    fit, stop = rows.take(~stops), rows.take(stops)
+    trees = (xgboost.XGBClassifier if is_binary else xgboost.XGBRegressor)(
+        n_estimators=3000,
+        learning_rate=0.03,
+        max_depth=5,
+        subsample=0.8,
+        colsample_bytree=0.6,
+        early_stopping_rounds=100,
+        enable_categorical=True,
+        random_state=data.project.model.seed,
+    ).fit(
+        _plain(fit.X),
+        fit.y,
+        sample_weight=fit.weight,
+        eval_set=[(_plain(stop.X), stop.y)],
+        sample_weight_eval_set=[stop.weight],
+        verbose=False,
+    )
+    X = _plain(data.test.X)
+    return np.asarray(trees.predict_proba(X)[:, 1] if is_binary else trees.predict(X), dtype=float)
+
+
+def _plain(X: pd.DataFrame) -> pd.DataFrame:
+    """XGBoost refuses infinities, and some characters in names."""
+    return X.replace([np.inf, -np.inf], np.nan).set_axis(range(X.shape[1]), axis=1)
