@@ -1,0 +1,212 @@
+"""Do outcomes happen as often, or come out as high, as the model says?"""
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit
+
+from tabsra.audits.subject import AuditResult, Subject
+from tabsra.dataset import Dataset, Rows
+from tabsra.evaluation.uncertainty import Rate, Z, estimate, mean
+from tabsra.project import Policy
+from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge, not_assessable
+from tabsra.words import number, percent
+
+_GRADES = 7
+_FEWEST_EVENTS = 10
+_REFIT = "Do not read the scores as they stand. Retrain on more recent rows, or recalibrate."
+
+
+class CalibrationPoint(Record):
+    """Cases with like predictions: what was predicted, and what happened."""
+
+    n: int
+    predicted: float
+    observed: Estimate
+
+
+class Grade(Record):
+    """One rating grade's back-test. Grades too small to show have counts only."""
+
+    grade: int
+    low: float
+    high: float
+    n: int
+    predicted: float | None = None
+    observed: Estimate | None = None
+    p_value: float | None = None
+
+
+class Calibration(AuditResult):
+    """The calibration curve, its slope and intercept, and the back-test per grade."""
+
+    curve: list[CalibrationPoint] = []
+    slope: Estimate | None = None
+    intercept: Estimate | None = None
+    grades: list[Grade] = []
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Calibration:
+    """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
+    rows, is_binary = model.rows, data.project.is_binary
+    too_few = is_binary and min(rows.y.sum(), (1 - rows.y).sum()) < _FEWEST_EVENTS
+    if too_few or np.ptp(model.sums) < 1e-6 or np.ptp(rows.y) == 0:
+        why = "The test rows have too few different outcomes or scores to test calibration."
+        return Calibration(
+            checks=[not_assessable("calibration.slope", "Calibration", len(rows), why)]
+        )
+    slope, intercept = calibration_line(rows, model.sums, is_binary)
+    grades = back_test(model, grade_bounds(model, data)) if is_binary else []
+    checks = [
+        _slope_check(slope, len(rows), policy),
+        _level_check(intercept, model, is_binary, policy),
+        *([grade_check(grades, policy)] if grades else []),
+    ]
+    curve = _curve(model, is_binary)
+    return Calibration(checks=checks, curve=curve, slope=slope, intercept=intercept, grades=grades)
+
+
+def calibration_line(rows: Rows, sums: np.ndarray, is_binary: bool) -> tuple[Estimate, Estimate]:
+    """Return the slope, and the intercept with the slope held at 1.
+
+    For regression the intercept is in standard deviations of the outcome.
+    """
+    scale, centre = (1.0, 0.0) if is_binary else (rows.y.std(), rows.y.mean())
+    x, y, one = (sums - centre) / scale, (rows.y - centre) / scale, np.ones(len(rows))
+    slope = _last_coefficient(np.column_stack([one, x]), x, y, rows, is_binary)
+    intercept = _last_coefficient(one[:, None], x, y, rows, is_binary)
+    return Estimate(**{k: 1 + v for k, v in slope.model_dump().items()}), intercept
+
+
+def _last_coefficient(
+    design: np.ndarray, offset: np.ndarray, y: np.ndarray, rows: Rows, is_binary: bool
+) -> Estimate:
+    """Fit by damped Newton steps. Sandwich errors allow for weights and repeat customers."""
+    beta = np.zeros(design.shape[1])
+    for _ in range(50):
+        fitted = expit(design @ beta + offset) if is_binary else design @ beta + offset
+        curvature = rows.weight * (fitted * (1 - fitted) if is_binary else 1)
+        bread = np.linalg.pinv(design.T * curvature @ design)
+        gradients = design * (rows.weight * (y - fitted))[:, None]
+        step = bread @ gradients.sum(axis=0)
+        beta += step / max(1.0, 2 * np.abs(step).max() * is_binary)
+        if np.abs(step).max() < 1e-9:
+            break
+    influence = np.bincount(np.unique(rows.unit, return_inverse=True)[1], gradients @ bread[-1])
+    margin = Z * np.sqrt((influence**2).sum())
+    return Estimate(value=beta[-1], low=beta[-1] - margin, high=beta[-1] + margin)
+
+
+def _p_value(figure: Estimate, null: float) -> float:
+    error = max((figure.high - figure.value) / Z, 1e-12)
+    return float(2 * stats.norm.sf(abs(figure.value - null) / error))
+
+
+def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
+    fault = "too extreme" if slope.value < 1 else "too cautious"
+    return judge(
+        "calibration.slope",
+        "Calibration: spread of the scores",
+        value=abs(slope.value - 1),
+        at_most=policy.max_slope_error,
+        n=n,
+        p_value=_p_value(slope, 1),
+        concern=f"The scores are {fault}.",
+        fact=f"The calibration slope is {slope.value:.2f}, where 1 is ideal.",
+        action=_REFIT,
+    )
+
+
+def _level_check(intercept: Estimate, model: Subject, is_binary: bool, policy: Policy) -> Check:
+    rows, write = model.rows, percent if is_binary else number
+    predicted, observed = (np.average(v, weights=rows.weight) for v in (model.scores, rows.y))
+    return judge(
+        "calibration.intercept",
+        "Calibration: level of the scores",
+        value=abs(intercept.value),
+        at_most=policy.max_intercept_error,
+        n=len(rows),
+        p_value=_p_value(intercept, 0),
+        concern=f"The scores are too {'low' if intercept.value > 0 else 'high'} on the whole.",
+        fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred.",
+        action=_REFIT,
+    )
+
+
+def _curve(model: Subject, is_binary: bool) -> list[CalibrationPoint]:
+    rows, points = model.rows, []
+    groups = int(np.clip(len(rows) // 30, 1, 10))
+    for group in np.array_split(np.argsort(model.scores, kind="stable"), groups):
+        y, weight = rows.y[group], rows.weight[group]
+        observed = (
+            Rate.of(y, weight).estimate()
+            if is_binary
+            else estimate(mean(y, model.weights[:, group]))
+        )
+        predicted = np.average(model.scores[group], weights=weight)
+        points.append(CalibrationPoint(n=len(group), predicted=predicted, observed=observed))
+    return points
+
+
+def grade_bounds(model: Subject, data: Dataset) -> list[float]:
+    """Take the project's grades, or else cut the training rows into equal ones."""
+    if data.project.grades:
+        return sorted(set(data.project.grades))
+    adverse = expit(model.predictor.risk(data.train.sample(20_000).X))
+    cuts = np.quantile(adverse, np.arange(1, _GRADES) / _GRADES)
+    return sorted({float(f"{cut:.2g}") for cut in cuts} - {0.0, 1.0})
+
+
+def back_test(model: Subject, bounds: list[float]) -> list[Grade]:
+    """Compare each grade's share of adverse outcomes with its mean predicted probability."""
+    predicted, happened = map(model.predictor.adverse, (model.scores, model.rows.y))
+    grade_of, grades = np.searchsorted(bounds, predicted), []
+    for i, (low, high) in enumerate(zip([0, *bounds], [*bounds, 1], strict=True)):
+        inside, figures = grade_of == i, {}
+        if inside.sum() >= SMALLEST_GROUP:
+            weight = model.rows.weight[inside]
+            rate, mean_pd = (
+                Rate.of(happened[inside], weight),
+                np.average(predicted[inside], 0, weight),
+            )
+            figures = {
+                "predicted": mean_pd,
+                "observed": rate.estimate(),
+                "p_value": rate.p_above(mean_pd),
+            }
+        grades.append(Grade(grade=i + 1, low=low, high=high, n=inside.sum(), **figures))
+    return grades
+
+
+def grade_check(grades: list[Grade], policy: Policy) -> Check:
+    """Judge the grade whose excess of adverse outcomes is the hardest to put down to chance."""
+    id, title, n = "calibration.grades", "Back-test of the rating grades", sum(g.n for g in grades)
+    tested = [
+        (
+            g.p_value,
+            g.observed.value / max(g.predicted, 1e-9) - 1,
+            g.predicted,
+            g.observed.value,
+            g.grade,
+        )
+        for g in grades
+        if g.observed and g.predicted is not None and g.p_value is not None
+    ]
+    if not tested:
+        return not_assessable(id, title, n, "No grade has enough test rows for a back-test.")
+    # One extra default in a very safe grade is a large excess, yet no evidence of anything.
+    evident = [t for t in tested if t[0] * len(tested) < policy.significance]
+    material = [t for t in evident if t[1] > policy.max_grade_excess]
+    p_value, excess, predicted, observed, grade = min(material or evident or tested)
+    return judge(
+        id,
+        title,
+        value=excess,
+        at_most=policy.max_grade_excess,
+        n=n,
+        p_value=p_value * len(tested),
+        worst="fail" if evident else "pass",
+        concern="A rating grade is riskier than the model says.",
+        fact=f"In the weakest grade, number {grade}, {percent(observed)} of cases went badly "
+        f"against {percent(predicted)} predicted{'' if evident else ', which chance can explain'}.",
+        action=_REFIT,
+    )

@@ -1,0 +1,109 @@
+"""What does the cut-off approve, and what does that cost?"""
+
+import numpy as np
+
+from tabsra.audits.subject import AuditResult, Subject
+from tabsra.dataset import Dataset
+from tabsra.evaluation.uncertainty import Rate, estimate, mean, p_above
+from tabsra.project import Policy
+from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge
+from tabsra.words import percent
+
+
+class Outcome(Record):
+    """What one cut-off does on the test rows. A cost of 1 is that of declining a good case."""
+
+    chosen: bool
+    score: float
+    approved: Estimate
+    adverse_among_approved: Estimate | None
+    good_declined: float
+    adverse_declined: float
+    cost_per_100: Estimate
+
+
+class CutoffAudit(AuditResult):
+    """The chosen cut-off beside others, and the cost of using no model."""
+
+    counts: dict[str, int]
+    outcomes: list[Outcome]
+    approve_all_cost: float
+    decline_all_cost: float
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> CutoffAudit | None:
+    """Count the four kinds of decision, and price them at the cut-off's cost ratio."""
+    if model.cutoff is None:
+        return None
+    ratio, risk = model.cutoff.cost_ratio, model.predictor.sign * model.sums
+    bad, declined = model.predictor.adverse(model.rows.y) == 1, model.declined
+
+    def cost(declines: np.ndarray) -> np.ndarray:
+        return 100 * mean(ratio * (bad & ~declines) + (~bad & declines), model.weights)
+
+    def outcome(at: float, chosen: bool) -> Outcome:
+        weight, passed = model.rows.weight, risk <= at
+        shown = passed.sum() >= SMALLEST_GROUP
+        return Outcome(
+            chosen=chosen,
+            score=model.predictor.to_score(model.predictor.sign * at),
+            approved=Rate.of(passed, weight).estimate(),
+            adverse_among_approved=Rate.of(bad[passed], weight[passed]).estimate()
+            if shown
+            else None,
+            good_declined=np.average(~passed[~bad], weights=weight[~bad]),
+            adverse_declined=np.average(~passed[bad], weights=weight[bad]),
+            cost_per_100=estimate(cost(~passed), least=0),
+        )
+
+    outcomes = [outcome(model.cutoff.risk + shift, not shift) for shift in (-1, -0.5, 0, 0.5, 1)]
+    approve_all, decline_all = cost(np.zeros_like(bad)), cost(np.ones_like(bad))
+    blanket = min(approve_all, decline_all, key=lambda draws: draws[0])
+    return CutoffAudit(
+        checks=[
+            _cost_check(cost(declined), blanket, len(bad), policy),
+            _approval_check(
+                outcomes[2].approved.value, model.cutoff.training_approval_rate, len(bad), policy
+            ),
+        ],
+        counts={
+            f"{decision}_{kind}": int((made & was).sum())
+            for decision, made in (("approved", ~declined), ("declined", declined))
+            for kind, was in (("good", ~bad), ("adverse", bad))
+        },
+        outcomes=outcomes,
+        approve_all_cost=approve_all[0],
+        decline_all_cost=decline_all[0],
+    )
+
+
+def _cost_check(own: np.ndarray, blanket: np.ndarray, n: int, policy: Policy) -> Check:
+    excess = own[0] / blanket[0] - 1
+    return judge(
+        "cutoff.cost",
+        "Cost of the cut-off",
+        value=excess,
+        at_most=policy.max_excess_cost,
+        n=n,
+        p_value=p_above(own - blanket),
+        concern="The cut-off does worse than using no model.",
+        fact=f"Its wrong decisions cost {percent(abs(excess), 0)} {'more' if excess > 0 else 'less'} "
+        "than those of the better blanket rule: approve all, or decline all.",
+        action="Review `cutoff` in the project file, and the calibration.",
+    )
+
+
+def _approval_check(now: float, planned: float, n: int, policy: Policy) -> Check:
+    beyond_chance = Rate(now, n).p_differs(Rate(planned, 4 * n)) < policy.significance
+    return judge(
+        "cutoff.approval_rate",
+        "Approval rate",
+        value=abs(now - planned),
+        at_most=policy.max_approval_shift,
+        n=n,
+        worst="warn" if beyond_chance else "pass",
+        concern="The approval rate is not the one that was planned.",
+        fact=f"The cut-off approves {percent(now)} of test cases and {percent(planned)} of "
+        "training cases.",
+        action="Plan for the rate on the test cases, or move `cutoff`.",
+    )

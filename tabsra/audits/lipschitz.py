@@ -1,0 +1,58 @@
+"""The local Lipschitz estimate of an explanation (Amekoe et al., equation 9)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import is_quantity
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Slightly changed copies of some rows: those of the first row, then of the second, ..."""
+
+    rows: pd.DataFrame
+    #: How far each copy lies from its row, in standard deviations; shape (rows, copies).
+    distances: np.ndarray
+
+    @classmethod
+    def around(
+        cls,
+        rows: pd.DataFrame,
+        scales: pd.Series,
+        epsilon: float,
+        copies: int,
+        seed: int = 0,
+        special: Mapping[str, Sequence[float]] | None = None,
+    ) -> "Neighbours":
+        """Add Gaussian noise of `epsilon` standard deviations. Gaps and codes stay as they are."""
+        repeated = rows.iloc[np.repeat(np.arange(len(rows)), copies)].reset_index(drop=True)
+        noise = np.random.default_rng(seed).normal(0, epsilon, (len(scales), len(repeated)))
+        moved = {}
+        for steps, (name, scale) in zip(noise, scales.items(), strict=True):
+            steps *= is_quantity(repeated[name], (special or {}).get(name, ()))
+            moved[name] = repeated[name] + steps * scale
+        changed = pd.DataFrame({name: moved.get(name, repeated[name]) for name in rows})
+        return cls(changed, np.linalg.norm(noise, axis=0).reshape(len(rows), copies))
+
+    def lipschitz(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Give each row's steepest change of explanation, leaving out rows that cannot move."""
+        moves = after.reshape(*self.distances.shape, -1) - before[:, None]
+        movable = self.distances[:, 0] > 0
+        return (np.linalg.norm(moves[movable], axis=2) / self.distances[movable]).max(axis=1)
+
+
+def lipschitz_estimates(
+    explain: Callable[[pd.DataFrame], np.ndarray],
+    rows: pd.DataFrame,
+    scales: pd.Series,
+    *,
+    epsilon: float = 0.01,
+    neighbours: int = 100,
+    seed: int = 0,
+) -> np.ndarray:
+    """Estimate, per row, how fast `explain` changes as the columns in `scales` do."""
+    near = Neighbours.around(rows, scales, epsilon, neighbours, seed)
+    return near.lipschitz(np.asarray(explain(rows)), np.asarray(explain(near.rows)))

@@ -1,0 +1,114 @@
+"""Do nearly identical cases get nearly identical explanations?"""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.audits.lipschitz import Neighbours
+from tabsra.audits.subject import AuditResult, Subject
+from tabsra.dataset import Dataset, is_quantity
+from tabsra.evaluation.uncertainty import Rate
+from tabsra.project import Policy
+from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.words import number, percent
+
+EPSILON, NEIGHBOURS = 0.01, 100
+_MOST_ROWS, _MOST_CELLS = 500, 15_000
+_STEADY = "Treat explanations with care for such cases; more rows or fewer inputs steady them."
+
+
+class Spread(Record):
+    """The 5th, 25th, 50th, 75th and 95th percentiles of a figure over cases."""
+
+    lowest: float
+    low: float
+    median: float
+    high: float
+    highest: float
+
+
+class Robustness(AuditResult):
+    """Local Lipschitz estimates per model, and how often a tiny change alters what is said."""
+
+    epsilon: float = EPSILON
+    neighbours: int = NEIGHBOURS
+    rows: int = 0
+    lipschitz: dict[str, Spread] = {}
+    decision_flips: Estimate | None = None
+    top_input_flips: Estimate | None = None
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
+    """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
+    X, special = model.sample(_MOST_CELLS).sample(_MOST_ROWS).X, data.project.special
+    scales = pd.Series({name: c.scale for name, c in data.schema.items() if c.scale > 0})
+    if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
+        why = "No input is a number that could be changed a little."
+        return Robustness(
+            checks=[not_assessable("robustness.lipschitz", "Steady explanations", len(X), why)]
+        )
+    near = Neighbours.around(X, scales, EPSILON, NEIGHBOURS, special=special)
+    explanation = model.predictor.explain(X)
+    before, after = explanation.contributions.to_numpy(), model.predictor.contributions(near.rows)
+    estimates = {"tabsra": near.lipschitz(before, after)} | {
+        name: near.lipschitz(baseline.contributions(X), baseline.contributions(near.rows))
+        for name, baseline in model.baselines.items()
+    }
+    lipschitz = {name: _spread(values) for name, values in estimates.items()}
+    top = _flips(*(np.abs(c).argmax(axis=1) for c in (before, after)))
+    decisions = _flips(
+        *(model.declines(explanation.intercept + c.sum(axis=1)) for c in (before, after))
+    )
+    checks = [
+        _lipschitz_check(lipschitz, len(X), policy),
+        _flip_check(
+            "top_input", "leading input of the explanation", top, policy.max_top_input_flips
+        ),
+    ]
+    if model.cutoff:
+        checks.append(_flip_check("decision", "decision", decisions, policy.max_decision_flips))
+    return Robustness(
+        checks=checks,
+        rows=len(X),
+        lipschitz=lipschitz,
+        top_input_flips=top.estimate(),
+        decision_flips=decisions.estimate() if model.cutoff else None,
+    )
+
+
+def _spread(values: np.ndarray) -> Spread:
+    quantiles = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95])
+    return Spread(**dict(zip(Spread.model_fields, quantiles, strict=True)))
+
+
+def _flips(before: np.ndarray, after: np.ndarray) -> Rate:
+    """The neighbours of one case are not independent, so each case counts once."""
+    return Rate(float((after.reshape(len(before), -1) != before[:, None]).mean()), len(before))
+
+
+def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Check:
+    ratio = lipschitz["tabsra"].median / max(lipschitz["lr"].median, 1e-9)
+    return judge(
+        "robustness.lipschitz",
+        "Steady explanations",
+        value=ratio,
+        at_most=policy.max_lipschitz_ratio,
+        n=n,
+        worst="warn",  # a curve that is truly steep must be steeper than a straight line
+        concern="Explanations react sharply to small changes in the inputs.",
+        fact=f"Typically they move {number(ratio, 2)} times as much as those of plain regression.",
+        action="Check on the curves that the steep parts make sense.",
+    )
+
+
+def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
+    return judge(
+        f"robustness.{key}_flips",
+        f"Steady {what.removesuffix(' of the explanation')}s",
+        value=flips.value,
+        at_most=limit,
+        n=round(flips.n),
+        p_value=flips.p_above(limit),
+        concern="Nearly identical cases are treated differently.",
+        fact=f"A tiny change in the inputs alters the {what} {percent(flips.value)} of the time.",
+        action=_STEADY,
+    )

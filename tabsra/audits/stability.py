@@ -1,0 +1,92 @@
+"""Does the model hold up from one period to the next?"""
+
+from datetime import date
+
+import numpy as np
+
+from tabsra.audits.subject import AuditResult, Subject
+from tabsra.dataset import Dataset, Rows
+from tabsra.evaluation.metrics import skill, skill_name
+from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above
+from tabsra.project import Policy
+from tabsra.records import Check, Estimate, Record, judge, not_assessable
+
+_TRAINING_PERIODS, _TEST_PERIODS = 6, 4
+_FEWEST_ROWS, _FEWEST_EVENTS = 100, 10
+_ID, _TITLE = "stability.periods", "Stability over time"
+
+
+class Period(Record):
+    """Accuracy on the rows of one stretch of time."""
+
+    first: date
+    last: date
+    is_test: bool
+    n: int
+    skill: Estimate
+    predicted: float
+    observed: float
+
+
+class Stability(AuditResult):
+    """The headline measure per period; training periods are there for comparison."""
+
+    periods: list[Period] = []
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Stability:
+    """Cut the rows into periods of like size, and compare the weakest test period with the rest."""
+    n = len(model.rows)
+    if model.rows.time is None:
+        why = "The data has no dates, so it is unknown whether the model holds up over time."
+        action = "Name a date column under `time`, or rely on monitoring."
+        return Stability(checks=[not_assessable(_ID, _TITLE, n, why, action)])
+    earlier = _periods(model, data.train.sample(20_000), _TRAINING_PERIODS, is_test=False)
+    later = _periods(model, model.rows, _TEST_PERIODS, is_test=True)
+    why = "The test rows do not span two periods with enough outcomes to compare."
+    check = _check(later, data, policy) if len(later) > 1 else not_assessable(_ID, _TITLE, n, why)
+    return Stability(checks=[check], periods=[period for period, _ in earlier + later])
+
+
+def _periods(
+    model: Subject, rows: Rows, most: int, is_test: bool
+) -> list[tuple[Period, np.ndarray]]:
+    assert rows.time is not None
+    is_binary, days = model.cutoff is not None, rows.time.dt.normalize()
+    pieces = int(np.clip(len(rows) // (2 * _FEWEST_ROWS), 1, most))
+    period_of = ((days.rank() - 1) * pieces // len(rows)).to_numpy()
+    found = []
+    for index in np.unique(period_of):
+        part, dates = rows.take(period_of == index), days[period_of == index]
+        rarer = min(part.y.sum(), (1 - part.y).sum()) if is_binary else np.inf
+        if len(part) >= _FEWEST_ROWS and rarer >= _FEWEST_EVENTS and np.ptp(part.y):
+            scores = model.predictor.score(part.X)
+            draws = skill(part.y, scores, bootstrap_weights(part, int(index)), is_binary)
+            period = Period(
+                first=dates.min().date(),
+                last=dates.max().date(),
+                is_test=is_test,
+                n=len(part),
+                skill=estimate(draws, most=1),
+                predicted=np.average(scores, weights=part.weight),
+                observed=np.average(part.y, weights=part.weight),
+            )
+            found.append((period, draws))
+    return found
+
+
+def _check(periods: list[tuple[Period, np.ndarray]], data: Dataset, policy: Policy) -> Check:
+    (weakest, own), *others = sorted(periods, key=lambda found: found[1][0])
+    rest = np.mean([draws for _, draws in others], axis=0)
+    return judge(
+        _ID,
+        _TITLE,
+        value=rest[0] - own[0],
+        at_most=policy.max_period_drop,
+        n=weakest.n,
+        p_value=p_above(rest - own) * len(periods),
+        concern="Accuracy broke down in one period.",
+        fact=f"In the weakest test period, {weakest.first} to {weakest.last}, the "
+        f"{skill_name(data.project.is_binary)} is {own[0]:.3f}, against {rest[0]:.3f} in the others.",
+        action="Find out what changed then, and whether it will last.",
+    )

@@ -1,0 +1,146 @@
+"""Does the score survive noisy inputs, missing inputs and a different population?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tabsra.audits.lipschitz import Neighbours
+from tabsra.audits.subject import AuditResult, Subject
+from tabsra.dataset import Dataset
+from tabsra.dataset.bins import quantities
+from tabsra.evaluation.metrics import skill, skill_name
+from tabsra.evaluation.uncertainty import Rate, estimate, p_above
+from tabsra.project import Policy
+from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.words import percent
+
+NOISE, GAPS = 0.1, 0.05
+_SHIFTED_INPUTS, _TILT = 3, 5.0
+_STEPPED = 12
+#: Below this Gini or R², a share of it is all noise.
+_LEAST_SKILL = 0.05
+
+
+class Scenario(Record):
+    """The headline measure under one stress, for the model and for the binned baseline."""
+
+    name: str
+    skill: Estimate
+    baseline: float
+    decisions_changed: Estimate | None = None
+
+
+class Stress(AuditResult):
+    """The scenarios, after the test rows as they are."""
+
+    scenarios: list[Scenario]
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Stress:
+    """Score the test rows with noise, with gaps, and reweighted towards their extremes."""
+    X, baseline = model.rows.X, model.baselines["lr_binned"]
+    as_is, rival = model.skill(model.scores), baseline.score(X)
+    scenarios = [
+        Scenario(name="As they are", skill=estimate(as_is, most=1), baseline=model.skill(rival)[0])
+    ]
+    checks = []
+    for key, name, changed in _damaged(X, data):
+        sums = model.predictor.sum(changed)
+        draws = model.skill(model.predictor.to_score(sums))
+        flips = Rate.of(model.declines(sums) != model.declined).estimate() if model.cutoff else None
+        scenarios.append(
+            Scenario(
+                name=name.capitalize(),
+                skill=estimate(draws, most=1),
+                baseline=model.skill(baseline.score(changed))[0],
+                decisions_changed=flips,
+            )
+        )
+        checks.append(_loss_check(key, name, as_is, draws, model, policy))
+    shifts = {}
+    for name, tilt in _populations(model, data):
+        own, other = (
+            skill(model.rows.y, s, model.weights * tilt, data.project.is_binary)
+            for s in (model.scores, rival)
+        )
+        scenarios.append(
+            Scenario(name=f"More cases {name}", skill=estimate(own, most=1), baseline=other[0])
+        )
+        shifts[name] = other - own
+    return Stress(checks=[*checks, _shift_check(shifts, len(X), data, policy)], scenarios=scenarios)
+
+
+def _damaged(X: pd.DataFrame, data: Dataset) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Noise follows the usual spread, which outliers do not widen, and spares counts and flags."""
+    spreads = {
+        name: np.subtract(
+            *np.quantile(quantities(data.train.X[name], c.bins.special), [0.84, 0.16])
+        )
+        / 2
+        for name, c in data.schema.items()
+        if len(c.grid) > _STEPPED
+    }
+    if spreads:
+        noisy = Neighbours.around(X, pd.Series(spreads), NOISE, 1, special=data.project.special)
+        yield "noise", "small errors in every measured input", noisy.rows
+    blank = np.random.default_rng(0).random(X.shape) < GAPS
+    yield "gaps", f"{percent(GAPS, 0)} of all values missing", X.mask(blank)
+
+
+def _populations(model: Subject, data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    """Weigh up the cases at each end of the leading inputs, or in their main categories."""
+    X = model.rows.X
+    spread = model.predictor.explain(model.rows.sample(1000).X).contributions.std()
+    for name in spread.nlargest(_SHIFTED_INPUTS).index:
+        column, label = data.schema[name], data.project.label(name)
+        if column.grid:
+            rank = X[name].mask(X[name].isin(column.bins.special)).rank(pct=True)
+            ends = {
+                f"with low {label}": rank <= max(0.2, rank.min()),
+                f"with high {label}": rank >= min(0.8, rank.max()),
+            }
+        else:
+            ends = {f"where {label} is {v}": X[name] == v for v in column.bins.common[:2]}
+        for what, inside in ends.items():
+            yield what, np.where(inside, _TILT, 1.0).astype(np.float32)
+
+
+def _loss_check(
+    key: str, name: str, before: np.ndarray, after: np.ndarray, model: Subject, policy: Policy
+) -> Check:
+    is_binary, n = model.cutoff is not None, len(model.rows)
+    id, title, chance = f"stress.{key}", f"Stress: {key} in the inputs", 0.5 * is_binary
+    if (before[0] - chance) / (1 - chance) < _LEAST_SKILL:
+        return not_assessable(id, title, n, "The model has too little accuracy to lose.")
+    lost = (before - after) / (before[0] - chance)
+    return judge(
+        id,
+        title,
+        value=lost[0],
+        at_most=policy.max_stress_loss,
+        n=n,
+        p_value=p_above(lost, policy.max_stress_loss),  # any model loses something
+        concern="The model depends on flawless inputs.",
+        fact=f"With {name}, its {skill_name(is_binary)} goes from {before[0]:.3f} to {after[0]:.3f}.",
+        action="Check the inputs' quality before each decision, and set a fallback.",
+    )
+
+
+def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: Policy) -> Check:
+    id, title = "stress.shift", "Stress: a different population"
+    if not shifts:
+        return not_assessable(id, title, n, "No leading input has values to shift towards.")
+    name, gap = max(shifts.items(), key=lambda item: item[1][0])
+    return judge(
+        id,
+        title,
+        value=gap[0],
+        at_most=policy.max_shifted_gap,
+        n=n,
+        p_value=p_above(gap) * len(shifts),
+        concern="A change of population would favour the simpler model.",
+        fact=f"At worst, with more cases {name}, the model's {skill_name(data.project.is_binary)} is "
+        f"{abs(gap[0]):.3f} {'below' if gap[0] > 0 else 'above'} that of binned regression.",
+        action="Watch that input in monitoring, and retrain if it shifts.",
+    )

@@ -1,0 +1,99 @@
+"""What an audit is given, and what it returns."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Dataset, Rows
+from tabsra.decisions import Cutoff
+from tabsra.evaluation.metrics import skill
+from tabsra.evaluation.uncertainty import bootstrap_weights
+from tabsra.records import Check, Record
+from tabsra.training import Baseline, Predictor
+
+#: Bounds on the work of the audits. The card states them.
+MOST_TEST_ROWS, MOST_REFIT_ROWS = 50_000, 50_000
+_PROBES = 3
+
+
+class AuditResult(Record):
+    """An audit's checks. Each audit adds the figures that its section of the card shows."""
+
+    checks: list[Check]
+
+
+@dataclass(frozen=True, repr=False)
+class Subject:
+    """The model under audit, with the work that several audits share."""
+
+    predictor: Predictor
+    cutoff: Cutoff | None
+    baselines: dict[str, Baseline]
+    data: Dataset
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The test rows, or a sample of them."""
+        return self.data.test.sample(MOST_TEST_ROWS)
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        """The model's log-odds or predictions for `rows`."""
+        return self.predictor.sum(self.rows.X)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """The model's scores for `rows`."""
+        return np.asarray(self.predictor.to_score(self.sums))
+
+    @cached_property
+    def declined(self) -> np.ndarray:
+        """Which of `rows` the cut-off declines; none for regression."""
+        return self.declines(self.sums)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Bootstrap weights for `rows`."""
+        return bootstrap_weights(self.rows)
+
+    def declines(self, sums: np.ndarray) -> np.ndarray:
+        """Mark the sums that the cut-off declines."""
+        if self.cutoff is None:
+            return np.zeros(len(sums), dtype=bool)
+        return self.cutoff.declines(self.predictor.sign * sums)
+
+    def skill(self, scores: np.ndarray) -> np.ndarray:
+        """Return the AUC or R² of scores for `rows`, followed by its replicates."""
+        return skill(self.rows.y, scores, self.weights, self.data.project.is_binary)
+
+    def sample(self, cells: int) -> Rows:
+        """Draw as many test rows as make about this many cells, and 100 at the least."""
+        return self.rows.sample(max(100, cells // len(self.data.schema)))
+
+    @cached_property
+    def twin(self) -> Predictor:
+        """An independent refit, from another seed, that is also given the `probes`."""
+        return self.refit()
+
+    @cached_property
+    def probes(self) -> dict[str, str]:
+        """Shuffled copies of inputs, by name. What they are credited with is noise."""
+        X = self.data.train.sample(5000).X
+        richest = X.nunique().clip(upper=50).sort_values(ascending=False, kind="stable")
+        return {f"{name}\N{SYMBOL FOR NULL}shuffled": name for name in richest.index[:_PROBES]}
+
+    def with_probes(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Add the probes to rows, as `twin` needs."""
+        rng = np.random.default_rng(0)
+        shuffled = {
+            p: X[name].array.take(rng.permutation(len(X))) for p, name in self.probes.items()
+        }
+        return pd.concat([X, pd.DataFrame(shuffled, X.index)], axis=1)
+
+    def refit(self, without: str | None = None) -> Predictor:
+        """Fit a model like `twin`, and leave one input out of it if asked."""
+        rows, project = self.data.train.sample(MOST_REFIT_ROWS), self.predictor.project
+        X = self.with_probes(rows.X).drop(columns=[without] if without else [])
+        return Predictor.fit(replace(rows, X=X), project, random_state=project.model.seed + 1)

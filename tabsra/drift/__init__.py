@@ -1,0 +1,5 @@
+"""Stage 9: measure drift against a reference that is frozen on the training rows."""
+
+from tabsra.drift.measure import ColumnDrift, Distribution, drift_check, measure_drift
+
+__all__ = ["ColumnDrift", "Distribution", "drift_check", "measure_drift"]
