@@ -1,0 +1,176 @@
+"""The evidence of a governed run, from which its card is rendered."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, SerializeAsAny, computed_field
+
+from tabsra.audits import AuditResult
+from tabsra.audits.relevance import InputRole, Relevance
+from tabsra.dataset import DataSummary
+from tabsra.decisions import Cutoff, Scorer
+from tabsra.drift import ColumnDrift
+from tabsra.evaluation import Evaluation
+from tabsra.evaluation.metrics import skill_name
+from tabsra.evaluation.tuning import Tuning
+from tabsra.evidence.provenance import Provenance
+from tabsra.explanation import Case, Effect
+from tabsra.explanation.changes import Changes
+from tabsra.project import Project
+from tabsra.project.card import CardText
+from tabsra.records import Check, Estimate, Record, Verdict, settle, verdict_of
+from tabsra.validation import Validation
+from tabsra.words import listing
+
+FORMAT = 1
+
+
+class Evidence(Record):
+    """What every report's evidence has. It holds aggregates, never a row or an id."""
+
+    format: int = FORMAT
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    version: int | None
+    by: str
+    project: dict[str, Any]
+    checks: list[Check]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        """The worst status of any check."""
+        return verdict_of(self.checks)
+
+    @classmethod
+    def of(cls, project: Project, checks: Iterable[Check], **parts: Any) -> Self:
+        """Weigh the checks against each other, and bind them to the settings."""
+        settled = settle(list(checks), project.policy.significance)
+        return cls(project=project.modelling(), checks=settled, **parts)
+
+    def text(self) -> str:
+        """Write strict JSON. Checks stand once, at the top, with their final status."""
+        unsettled = {"checks"}
+        exclude = {
+            "evaluation": {"checks", "metrics"},
+            "changes": unsettled,
+            "audits": {"__all__": unsettled},
+        }
+        return self.model_dump_json(indent=1, exclude=exclude)  # type: ignore[arg-type]
+
+
+class Refusal(Evidence):
+    """A run whose data broke a critical rule, and that trained nothing."""
+
+    kind: Literal["refusal"] = "refusal"
+    provenance: Provenance
+    validation: Validation
+
+    def headline(self) -> str:
+        """Sum the run up in a line."""
+        return "The data breaks a critical rule, so nothing was trained"
+
+
+class Feature(Effect, InputRole):
+    """All that is known of one input."""
+
+    drift: ColumnDrift | None
+
+
+class ModelFacts(Record):
+    """The fitted estimator, its cut-off and its reference group."""
+
+    estimator: str
+    settings: dict[str, Any]
+    parameters: int
+    steps: int
+    cutoff: Cutoff | None
+    reference_rows: int | None
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> "ModelFacts":
+        """Read them off a trained model."""
+        estimator, per_column = scorer.model.estimator, {"special", "monotone", "categorical"}
+        return cls(
+            estimator=type(estimator).__name__,
+            settings={k: v for k, v in estimator.get_params().items() if k not in per_column},
+            parameters=estimator.n_parameters_,
+            steps=estimator.n_steps_,
+            cutoff=scorer.cutoff,
+            reference_rows=scorer.reference and scorer.reference.rows,
+        )
+
+
+class HumanSection(Record):
+    """A part of the card that a person writes."""
+
+    title: str
+    text: str
+
+
+class Run(Evidence):
+    """A run that made a version."""
+
+    kind: Literal["run"] = "run"
+    provenance: Provenance
+    validation: Validation
+    data: DataSummary
+    model: ModelFacts
+    tuning: Tuning | None
+    evaluation: Evaluation
+    features: dict[str, Feature]
+    cases: dict[str, Case]
+    audits: dict[str, SerializeAsAny[AuditResult]]
+    changes: Changes | None
+    sections: dict[str, HumanSection]
+    #: Seconds per stage, up to the one that wrote this.
+    timings: dict[str, float]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def metrics(self) -> dict[str, dict[str, Estimate]]:
+        """Each model's measures on the test rows."""
+        return self.evaluation.metrics
+
+    def headline(self) -> str:
+        """Sum the run up in a line."""
+        key, names = self.evaluation.headline, self.evaluation.names
+        own, *rivals = ((f"{m[key].value:.3f}", names[model]) for model, m in self.metrics.items())
+        others = listing(f"{value} for {name}" for value, name in rivals)
+        return f"{skill_name(key == 'auc')} {own[0]} on the test rows, against {others}"
+
+
+def features(
+    effects: Mapping[str, Effect], relevance: Relevance, drift: Mapping[str, ColumnDrift]
+) -> dict[str, Feature]:
+    """Gather what three stages found about each input."""
+    return {
+        name: Feature(**dict(effect), **dict(relevance.inputs[name]), drift=drift.get(name))
+        for name, effect in effects.items()
+    }
+
+
+def human_sections(card: CardText) -> dict[str, HumanSection]:
+    """Collect the titled entries of `card`, written or not."""
+    titles = {key: field.title for key, field in CardText.model_fields.items() if field.title}
+    return {
+        key: HumanSection(title=t, text=getattr(card, key).strip()) for key, t in titles.items()
+    }
+
+
+def open_sections_check(sections: Mapping[str, HumanSection]) -> Check:
+    """Warn while any section that a person must write is empty."""
+    empty = [section.title.lower() for section in sections.values() if not section.text]
+    more = "; and others" * (len(empty) > 3)
+    return Check(
+        id="card.sections",
+        title="Sections that a person must write",
+        status="warn" if empty else "pass",
+        value=len(empty),
+        threshold=0,
+        n=len(sections),
+        message=f"{len(empty)} of {len(sections)} are not provided: {'; '.join(empty[:3])}{more}."
+        if empty
+        else "Every section that a person must write is provided.",
+        action="Write them under `card` in the project file." if empty else "",
+    )

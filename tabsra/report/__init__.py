@@ -1,0 +1,6 @@
+"""Stage 11: render evidence as a PDF, through Jinja2 and WeasyPrint."""
+
+from tabsra.report.look import Look
+from tabsra.report.pdf import write_report
+
+__all__ = ["Look", "write_report"]

@@ -1,0 +1,98 @@
+"""The one place that runs WeasyPrint: evidence in, tagged PDF/A-3 out."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+
+from tabsra.errors import InputError
+from tabsra.report.look import Look
+from tabsra.report.pages import environment
+
+_OPTIONS = {"pdf_variant": "pdf/a-3a"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
+
+
+def write_report(evidence: str, path: Path, look: Look | None = None) -> None:
+    """Render evidence, and attach it. Unsigned, the same evidence gives the same bytes."""
+    look, weasyprint = look or Look(), _weasyprint()
+    facts = json.loads(evidence)
+    created = datetime.fromisoformat(facts["created"])
+    attachment = weasyprint.Attachment(
+        string=evidence.encode(),
+        name="evidence.json",
+        description="The figures from which this document was rendered",
+        relationship="Data",
+        created=created,
+        modified=created,
+    )
+    html = _html(facts, look)
+    with _missing_characters() as missing:
+        pdf = _layout(html).write_pdf(attachments=[attachment], **_OPTIONS)
+    if missing:  # an empty box would hide a name, and break PDF/A
+        spelled = html.translate({code: f"[U+{code:04X}]" for code in missing})
+        pdf = _layout(spelled).write_pdf(attachments=[attachment], **_OPTIONS)
+    path.write_bytes(look.signed(pdf))
+
+
+def _html(facts: dict[str, Any], look: Look) -> str:
+    """Fill the template, with as much detail on page one as fits there."""
+    template = environment(look.templates).get_template(f"{facts['kind']}.html.j2")
+
+    def fill(**switches: Any) -> str:
+        try:
+            return _CONTROL.sub(" ", template.render(facts, logo=look.logo, **switches))
+        except TemplateError as error:
+            if look.templates:
+                raise InputError(f"A template under `card.templates` fails: {error}") from error
+            raise
+
+    squeeze, findings = 0, sum(check["status"] != "pass" for check in facts.get("checks", ()))
+    while (
+        squeeze <= findings + 1
+        and len(_layout(fill(squeeze=squeeze, page_one_only=True)).pages) > 1
+    ):
+        squeeze += 1
+    return fill(squeeze=squeeze, page_one_only=False)
+
+
+def _layout(html: str) -> Any:
+    weasyprint = _weasyprint()
+    # The default fetcher would read local files and the network.
+    fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
+    return weasyprint.HTML(string=html, url_fetcher=fetcher).render(**_OPTIONS)
+
+
+def _weasyprint() -> Any:
+    try:
+        import weasyprint.urls
+    except OSError as error:
+        raise InputError(
+            "PDFs need Pango. On Debian or Ubuntu: sudo apt-get install libpango-1.0-0 "
+            "libpangoft2-1.0-0 libharfbuzz-subset0 fonts-dejavu-core; on macOS: brew install pango"
+        ) from error
+    return weasyprint
+
+
+@contextmanager
+def _missing_characters() -> Iterator[set[int]]:
+    """Collect the characters that no installed font has. WeasyPrint only logs them."""
+    missing: set[int] = set()
+
+    def collect(record: logging.LogRecord) -> bool:
+        if is_missing := ".notdef" in (message := record.getMessage()):
+            missing.update(int(code, 16) for code in re.findall(r"\(U\+([0-9A-F]+)\)", message))
+        return not is_missing
+
+    logger = logging.getLogger("weasyprint")
+    logger.addFilter(collect)
+    try:
+        yield missing
+    finally:
+        logger.removeFilter(collect)
