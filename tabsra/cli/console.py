@@ -1,0 +1,80 @@
+"""How commands talk: progress and messages on standard error, results on standard output."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from tabsra import progress
+
+if TYPE_CHECKING:
+    from tabsra.lifecycle.workspace import Outcome
+
+BAD_INPUT, FAILED_VERDICT, INTERRUPTED = 2, 3, 130
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+# Without markup, so that brackets in a column's name stay text.
+_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True}
+_STYLES = {"pass": "green", "warn": "yellow", "fail": "red", "not_assessable": "yellow"}
+
+
+def say(text: str, style: str | None = None, error: bool = False) -> None:
+    """Print a line, without any terminal code that a file may have smuggled into it."""
+    safe = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    Console(stderr=error, **_PLAIN).print(safe, style=style)
+
+
+def finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
+    """Print a command's result, for a program or for a person."""
+    if as_json:
+        print(json.dumps(result, default=str, allow_nan=False))
+    else:
+        say("\n".join(lines))
+
+
+@contextmanager
+def showing_progress(first: str, stages: int | None = None) -> Iterator[None]:
+    """Show a bar on a terminal, and one line per stage in a log."""
+    console = Console(stderr=True, **_PLAIN)
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description:<32}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(first, total=stages)
+
+        def announce(title: str) -> None:
+            done = bar.tasks[0].completed + 1
+            bar.update(task, description=title, completed=min(done, (stages or done) - 1))
+            if not console.is_terminal:
+                print(f"{title}...", file=sys.stderr, flush=True)
+
+        token = progress.listener.set(announce)
+        try:
+            yield
+        finally:
+            progress.listener.reset(token)
+
+
+def report(outcome: "Outcome", heading: str, as_json: bool) -> None:
+    """Print a run's or a batch's verdict, findings and files."""
+    if as_json:
+        finish(True, outcome.model_dump(mode="json"))
+        return
+    say(f"{heading}: verdict {outcome.verdict}", f"bold {_STYLES[outcome.verdict]}")
+    if outcome.headline:
+        say(f"  {outcome.headline}")
+    for check in outcome.findings:
+        mend = f" {check.action}" if check.status == "fail" else ""
+        say(f"  {check.status.replace('_', ' ')}: {check.title}. {check.message}{mend}")
+    say(f"Report:   {outcome.report}\nEvidence: {outcome.evidence}")

@@ -1,0 +1,97 @@
+"""The commands that make a model: `init` and `run`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabsra.cli.console import FAILED_VERDICT, AsJson, finish, report, showing_progress
+from tabsra.cli.prefect import prefect_server, result_of
+from tabsra.words import count, listing, percent
+
+ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file.")]
+RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine", "tabsra.drift.engine")
+RUN_STAGES = 28
+
+
+class Event(StrEnum):
+    """Whether the event is bad or good for the case."""
+
+    adverse = "adverse"
+    favourable = "favourable"
+
+
+def init(
+    data: Annotated[str, typer.Argument(help="The table: a file, a folder, a glob or a URL.")],
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    out: Annotated[Path, typer.Option(help="The project file to write.")],
+    positive: Annotated[list[str] | None, typer.Option(help="The value that is the event.")] = None,
+    negative: Annotated[list[str] | None, typer.Option(help="A value that is a non-event.")] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A value whose rows are left out.")
+    ] = None,
+    event: Annotated[
+        Event | None, typer.Option(help="Is the event bad or good for the case?")
+    ] = None,
+    regression: Annotated[
+        bool, typer.Option("--regression", help="The target is a quantity.")
+    ] = False,
+    dates: Annotated[str | None, typer.Option(help="day-first or month-first.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draft a project file and its expectation suite, and say what was inferred."""
+    options = {"target": target, "positive": positive, "negative": negative, "ignore": ignore}
+    options |= {"event": event and event.value, "dates": dates, "decimal": decimal}
+    with showing_progress("Read the table"):
+        from tabsra.lifecycle.draft import draft_project
+
+        draft = draft_project(data, out, {k: v for k, v in options.items() if v}, regression)
+    project, summary = draft.data.project, draft.data.summary
+    aim = "a quantity, and a high value"
+    if project.is_binary:
+        aim = f"the event is {listing(project.positive)} ({percent(summary.train.mean)} of rows), which"
+    held_out = f"the latest by {project.time}" if project.time else "drawn by a fixed lottery"
+    finish(
+        as_json,
+        {
+            "project": draft.project_file.absolute(),
+            "expectations": draft.suite_file.absolute(),
+            "settings": project.model_dump(mode="json", exclude_unset=True),
+            "inputs": list(draft.data.schema),
+            "set_aside": summary.set_aside,
+            "unreadable": draft.unreadable,
+        },
+        f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
+        f"Target:    {project.target}; {aim} counts as {project.event}",
+        f"Inputs:    {listing(draft.data.schema, 12)}",
+        f"Test rows: {summary.test.rows:,}, {held_out}",
+        *(f"Set aside: {name}, as {why}" for name, why in summary.set_aside.items()),
+        *([f"Codes:     special values in {listing(project.special)}"] if project.special else []),
+        *(f"Left out:  {count(n, 'row')} with {why}" for why, n in summary.left_out.items()),
+        *(f"Unreadable: {count(n, 'cell')} in {name}" for name, n in draft.unreadable.items()),
+        f"Review {draft.project_file} and {draft.suite_file.name}, then: tabsra run {out}",
+    )
+
+
+def run(
+    project: ProjectFile,
+    by: Annotated[str, typer.Option(help="Who starts the run; by default the system user.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Validate, train, compare and audit; store a candidate version with its model card."""
+    from tabsra.lifecycle.workspace import Workspace
+
+    space = Workspace.open(project)  # a faulty project file is refused before anything starts
+    with showing_progress("Start Prefect", RUN_STAGES), prefect_server(*RUN_MODULES):
+        from tabsra.flows.run import governed_run
+
+        outcome = result_of(governed_run, project_file=str(space.path), by=by)
+    made = f"version {outcome.version}" if outcome.version else "no version"
+    report(
+        outcome,
+        f"{space.project.name}, {made}{'' if outcome.is_new else ' (inputs unchanged)'}",
+        as_json,
+    )
+    raise typer.Exit(FAILED_VERDICT if outcome.verdict == "fail" else 0)

@@ -1,0 +1,113 @@
+"""What a data engineer sees of a run in the Prefect UI: its name, state and artifacts."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from prefect import Flow, State, get_run_logger
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.blocks.abstract import NotificationBlock
+from prefect.blocks.core import Block
+from prefect.client.schemas.objects import FlowRun
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from tabsra.errors import InputError
+from tabsra.files import sha256_of_file
+from tabsra.lifecycle.workspace import Outcome, Workspace
+from tabsra.project import Project, load_project
+from tabsra.words import count
+
+#: Where the inventory serves the reports. `tabsra serve` sets it for the runs that it starts.
+REPORTS_URL = "TABSRA_REPORTS_URL"
+_STATES = {
+    "pass": (Completed, "Passed"),
+    "warn": (Completed, "Warnings"),
+    "fail": (Failed, "ChecksFailed"),
+}
+
+
+def run_name(verb: str) -> Callable[[], str]:
+    """Name a run after what it does to which project, such as 'Approve loans v3'."""
+
+    def name() -> str:
+        parameters = flow_run.get_parameters()
+        version = f" v{parameters['version']}" if parameters.get("version") else ""
+        project = _project(parameters)
+        what = project.name if project else Path(parameters["project_file"]).stem
+        return f"{verb} {what}{version}".replace("{", "(").replace("}", ")")
+
+    return name
+
+
+def conclude(space: Workspace, outcome: Outcome) -> State[Any]:
+    """Publish an outcome, and turn its verdict into the run's state."""
+    summary = show(space, outcome)
+    make, name = _STATES[outcome.verdict]
+    return make(name=name, message=summary, data=outcome)
+
+
+def show(space: Workspace, outcome: Outcome) -> str:
+    """Attach the verdict, the findings and a link to the PDF to the run; return a summary."""
+    what = f"Version {outcome.version}" if outcome.version else "No version"
+    summary = f"{what}: verdict {outcome.verdict}, {count(len(outcome.findings), 'finding')}"
+    summary += "" if outcome.is_new else " (inputs unchanged)"
+    key = f"{space.registry.slug}-{outcome.report.stem}"
+    lines = [f"# {_text(space.project.name)}", f"**{summary}**", link(space, outcome.report, key)]
+    rows = [
+        f"| {c.status.replace('_', ' ')} | {_text(c.title)} | {_text(c.message)} |"
+        for c in outcome.findings
+    ]
+    table = "\n".join(["| Result | Check | Finding |", "|---|---|---|", *rows]) if rows else ""
+    create_markdown_artifact("\n\n".join([*lines, table]), f"{key}-verdict", summary)
+    return summary
+
+
+def link(space: Workspace, report: Path, key: str) -> str:
+    """Link to a PDF where the inventory serves it; the UI blanks links to files."""
+    where = f"{_text(str(report))} (SHA-256 {sha256_of_file(report)})"
+    if base := os.environ.get(REPORTS_URL):
+        url = f"{base.rstrip('/')}/{space.registry.slug}/{quote(report.relative_to(space.registry.root).as_posix())}"
+        create_link_artifact(url, "Open the PDF", key, f"The PDF: {report.name}")
+        return f"[Open the PDF]({url}): {where}"
+    return where
+
+
+def notify(project: Project, subject: str, body: str) -> None:
+    """Send to the project's notification block. A failure to send never fails the run."""
+    if not project.notify:
+        return
+    try:
+        block = Block.load(project.notify)
+        if not isinstance(block, NotificationBlock):
+            raise TypeError("this is no notification block")
+        block.notify(body, subject=f"{project.name}: {subject}")  # type: ignore[unused-coroutine]
+    except Exception as error:  # its text may hold the webhook's secret address
+        get_run_logger().error("Could not notify %s (%s).", project.notify, type(error).__name__)
+
+
+def _notify_failure(flow: Flow[..., Any], run: FlowRun, state: State[Any]) -> None:
+    if project := _project(run.parameters):
+        notify(project, f"{run.name} ended as {state.name}", state.message or "")
+
+
+def _project(parameters: dict[str, Any]) -> Project | None:
+    try:
+        return load_project(Path(parameters["project_file"]))
+    except InputError:
+        return None
+
+
+def _text(text: str) -> str:
+    """Keep users' text from being read as Markdown, HTML or a link."""
+    return re.sub(r"[!-+/:-@\[-`{-~]|(?<=www)\.", lambda m: f"\\{m[0]}", " ".join(text.split()))
+
+
+FLOW_OPTIONS: dict[str, Any] = {
+    "persist_result": False,
+    "on_failure": [_notify_failure],
+    "on_crashed": [_notify_failure],
+}

@@ -1,0 +1,102 @@
+"""The governed run: from a table to a candidate version and its model card."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import State, flow
+
+from tabsra.audits import AUDITS, Subject, run_audit
+from tabsra.dataset import prepare
+from tabsra.decisions import choose_cutoff
+from tabsra.evidence.provenance import Provenance
+from tabsra.evidence.run import Refusal
+from tabsra.explanation import global_effects, sample_cases
+from tabsra.flows import publish
+from tabsra.flows.stage import read_block, stage
+from tabsra.flows.tuning import tuned
+from tabsra.lifecycle import training, versions
+from tabsra.lifecycle.workspace import CARD, REPORT, Outcome, Workspace, system_user
+from tabsra.progress import timing
+from tabsra.registry import Entry
+from tabsra.report import Look
+from tabsra.sources.fetch import Fetched, fetch
+from tabsra.training import Predictor, fit_baselines
+from tabsra.training.challenger import challenger_scores
+from tabsra.validation import Suite, load_suite, validate
+from tabsra.validation.leaks import leak_checks
+
+
+@flow(name="retrain", flow_run_name=publish.run_name("Train"), **publish.FLOW_OPTIONS)
+def governed_run(project_file: str, by: str = "") -> State[Any]:
+    """Validate the data, train, compare, audit, and store a candidate with its model card.
+
+    Args:
+        project_file: The path of the project file.
+        by: Who starts the run. Someone else must approve its version.
+    """
+    space = Workspace.open(project_file)
+    return publish.conclude(space, train_if_new(space, by.strip() or system_user()))
+
+
+def train_if_new(space: Workspace, by: str) -> Outcome:
+    """Make a version, unless these very inputs have made one. A project trains once at a time."""
+    project, registry = space.project, space.registry
+    suite, look = load_suite(project, space.folder), Look.of(project, space.folder)
+    with timing() as timings, registry.exclusive("training"), registry.staging() as scratch:
+        files = stage("Fetch the data", fetch, retry=True)(
+            project.data, space.folder, scratch, read_block
+        )
+        provenance = Provenance.of(space.path, project, suite, files, look.sha256)
+        earlier = versions.earlier_run(space, provenance)
+        with registry.staging() as staged:
+            entry = earlier or _train(space, by, files, suite, look, provenance, staged, timings)
+    return space.outcome(entry, is_new=not earlier).model_copy(update={"timings": timings})
+
+
+def _train(
+    space: Workspace,
+    by: str,
+    files: Fetched,
+    suite: Suite,
+    look: Look,
+    provenance: Provenance,
+    staged: Path,
+    timings: dict[str, float],
+) -> Entry:
+    project, store = space.project, stage("Store the result", versions.store_run, retry=True)
+    table = stage("Read the table", training.read)(files, project, suite)
+    validation = stage("Validate the data", validate)(table, suite, project)
+    known = {"by": by, "provenance": provenance, "validation": validation}
+    if not validation.passed:
+        refusal = Refusal.of(project, validation.checks(), version=None, **known)
+        stage("Write the report", versions.stage_report)(staged / REPORT, refusal, look)
+        return store(staged, space, refusal)
+
+    data = stage("Split the rows", prepare)(table.frame, project, suite.columns)
+    leaks = stage("Search for leaks", leak_checks)(data, project.policy)
+    settings, tuning = tuned(data)
+    model = stage("Train the model", Predictor.fit)(data.train, settings)
+    cutoff = stage("Set the cut-off", choose_cutoff)(model, data.train)
+    baselines = stage("Train the baselines", fit_baselines)(data)
+    trees = (
+        stage("Train the challenger", challenger_scores)(data) if project.model.challenger else None
+    )
+    evaluation = stage("Compare on the test rows", training.compare)(model, baselines, trees, data)
+
+    subject = Subject(model, cutoff, baselines, data)
+    audits = {name: stage(f"Audit {name}", run_audit)(name, subject) for name in AUDITS}
+    scorer = stage("Fix the reasons", training.make_scorer)(subject, audits)
+    effects = stage("Explain the model", global_effects)(model, data)
+    cases = stage("Explain sample cases", sample_cases)(scorer, data)
+    drift = stage("Measure drift", training.drift_in_test_rows)(data)
+    changes = stage("Compare with the last version", versions.changes_since)(
+        space, scorer, data, table.frame
+    )
+
+    evidence = training.gather(
+        scorer, data, leaks, evaluation, audits, effects, drift, changes,
+        version=versions.next_number(space), tuning=tuning, cases=cases, timings=dict(timings), **known,
+    )  # fmt: skip
+    stage("Save the model", versions.stage_model)(staged, space, scorer, data, table.frame, suite)
+    stage("Write the model card", versions.stage_report)(staged / CARD, evidence, look)
+    return store(staged, space, evidence)

@@ -1,0 +1,174 @@
+"""Which Prefect server a command uses: the user's own, that of `tabsra serve`, or a private one."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from prefect.settings import get_current_settings, temporary_settings
+
+from tabsra.errors import InputError, UnavailableError
+from tabsra.files import replacing
+
+_START_SECONDS = 180
+
+
+@dataclass(frozen=True, repr=False)
+class Server:
+    """A Prefect server that is up, or on its way."""
+
+    api_url: str
+    auth: str | None
+
+    def wait(self) -> None:
+        """Return once the server answers."""
+        import httpx
+        from prefect.client.orchestration import get_client
+
+        with get_client({"timeout": _START_SECONDS}, sync_client=True) as client:
+            try:
+                client.hello().raise_for_status()
+            except httpx.HTTPError as error:
+                where = httpx.URL(self.api_url).copy_with(userinfo=b"")
+                status = getattr(getattr(error, "response", None), "status_code", None)
+                raise UnavailableError(
+                    f"The Prefect server at {where} "
+                    + (f"refuses the request ({status})." if status else "does not answer.")
+                    + " Check it, or unset PREFECT_API_URL to run without it."
+                ) from None
+
+
+def home() -> Path:
+    """Return the private folder that holds the built-in server's database and password."""
+    folder = get_current_settings().home / "tabsra"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def configured() -> Server | None:
+    """Return the server that Prefect's own settings name, if they name one."""
+    api = get_current_settings().api
+    auth = api.auth_string and api.auth_string.get_secret_value()
+    return Server(api.url, auth or None) if api.url else None
+
+
+@contextmanager
+def connected() -> Iterator[Server]:
+    """Point Prefect at a server for as long as the block runs, starting one if there is none."""
+    with ExitStack() as stack:
+        server = configured()
+        if server is None:
+            server = _served() or stack.enter_context(started(f"tabsra:{secrets.token_urlsafe()}"))
+            stack.enter_context(using(server))
+        try:
+            yield server
+        finally:
+            _flush()
+
+
+@contextmanager
+def using(server: Server) -> Iterator[None]:
+    """Send Prefect's requests to one of our own servers, and not through a proxy."""
+    for name in ("no_proxy", "NO_PROXY"):
+        os.environ[name] = ",".join(
+            dict.fromkeys([*os.environ.get(name, "localhost").split(","), "127.0.0.1"])
+        )
+    with temporary_settings(
+        {"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth}
+    ):
+        yield
+
+
+@contextmanager
+def started(
+    auth: str, host: str = "127.0.0.1", port: int = 0, ui: bool = False
+) -> Iterator[Server]:
+    """Start a server behind a password, closed to web pages. It is not waited for."""
+    folder = home()
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+    with listener, (folder / "server.log").open("w") as log:
+        origin = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{listener.getsockname()[1]}"
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "tabsra.flows.server_process",
+                str(listener.fileno()),
+                folder,
+                "ui" if ui else "api",
+            ],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C must leave it up to record the run's end
+            env=os.environ | _server_settings(folder, origin, auth, ui),
+        )
+    try:
+        yield Server(f"{origin}/api", auth)
+    finally:
+        process.communicate()
+
+
+@contextmanager
+def announced(server: Server) -> Iterator[None]:
+    """Let this user's other commands find a running `tabsra serve`, so that they join it."""
+    lock = FileLock(home() / "serve.lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout as error:
+        raise InputError(
+            "`tabsra serve` is running already. Give it all projects at once."
+        ) from error
+    try:
+        with replacing(home() / "serve.json") as file:
+            file.write_text(json.dumps(asdict(server)))
+        yield
+    finally:
+        lock.release()
+
+
+def _served() -> Server | None:
+    try:
+        with FileLock(home() / "serve.lock", timeout=0.1):
+            return None
+    except Timeout:
+        return Server(**json.loads((home() / "serve.json").read_bytes()))
+
+
+def _server_settings(folder: Path, origin: str, auth: str, ui: bool) -> dict[str, str]:
+    settings = {
+        "SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
+        "SERVER_DATABASE_MIGRATE_ON_START": False,
+        "SERVER_DATABASE_TIMEOUT": 60,
+        "SERVER_MEMO_STORE_PATH": folder / "memo_store.toml",
+        "SERVER_REGISTER_BLOCKS_ON_START": ui,
+        "SERVER_API_AUTH_STRING": auth,
+        "SERVER_API_CORS_ALLOWED_ORIGINS": origin,
+        "SERVER_API_CSRF_PROTECTION_ENABLED": True,
+        "SERVER_UI_ENABLED": ui,
+        "SERVER_UI_API_URL": "/api",
+        "SERVER_UI_STATIC_DIRECTORY": folder / "ui",
+        "UI_URL": origin,
+    }
+    return {f"PREFECT_{name}": str(value) for name, value in settings.items()}
+
+
+def _flush() -> None:
+    """Send the logs and events that are still queued, while the server is there to take them."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=10)

@@ -1,0 +1,53 @@
+"""What turns a plain function into a stage of a flow."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar, cast
+
+from prefect import Task
+from prefect.blocks.system import Secret
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
+
+from tabsra.errors import InputError, UnavailableError
+from tabsra.files import canonical_json
+from tabsra.progress import timed
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+RETRY_SECONDS = [2.0, 10.0]
+
+
+def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable[P, R]:
+    """Make a timed Prefect task. Its values hold applicants' rows, so none is cached or stored."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        with timed(title):
+            return function(*args, **kwargs)
+
+    task = Task(
+        run,
+        name=title,
+        task_run_name=title,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_SECONDS) if retry else 0,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=_failed_by_chance,
+    )
+    return cast(Callable[P, R], task)
+
+
+def read_block(name: str) -> str:
+    """Return the value of a Prefect Secret block."""
+    try:
+        value = cast(Secret[Any], Secret.load(name)).get()
+    except ValueError:
+        raise InputError(f"The Prefect server has no Secret block named {name!r}.") from None
+    return value if isinstance(value, str) else canonical_json(value)
+
+
+def _failed_by_chance(task: Any, run: Any, state: State[Any]) -> bool:
+    return isinstance(state.data, UnavailableError)

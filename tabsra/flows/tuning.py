@@ -1,0 +1,54 @@
+"""Cross-validation and the search for settings as Prefect tasks, here or on a Dask cluster."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+
+from tabsra.dataset import Dataset
+from tabsra.errors import InputError
+from tabsra.evaluation.tuning import FoldScore, Settings, Tuning, score_fold, tune
+from tabsra.progress import timed
+from tabsra.project import Project
+
+_score_fold = task(
+    score_fold,
+    name="Score a fold",
+    task_run_name="Score fold {fold}",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+)
+
+
+def tuned(data: Dataset) -> tuple[Project, Tuning | None]:
+    """Return the project with the settings that won, and how they were chosen."""
+    project = data.project
+    if not (project.model.trials or project.model.folds):
+        return project, None
+    with timed("Cross-validate and tune"), _runner(project.dask) as runner:
+
+        def run(jobs: Sequence[tuple[Settings, int]]) -> list[FoldScore]:
+            common = {"rows": data.train, "project": project}
+            futures = [
+                runner.submit(_score_fold, common | {"settings": s, "fold": f}) for s, f in jobs
+            ]
+            return [future.result() for future in futures]
+
+        tuning = tune(project, run)
+    return project.model_copy(
+        update={"model": project.model.model_copy(update=tuning.chosen)}
+    ), tuning
+
+
+def _runner(dask: str | None) -> TaskRunner[Any]:
+    if not dask:
+        return ThreadPoolTaskRunner(max_workers=1)  # one fit already uses the cores
+    try:
+        from prefect_dask import DaskTaskRunner
+    except ImportError as error:
+        raise InputError("`dask` needs tabsra's `dask` extra.") from error
+    if dask == "local":
+        return DaskTaskRunner(cluster_kwargs={"threads_per_worker": 1, "dashboard_address": None})
+    return DaskTaskRunner(address=dask)

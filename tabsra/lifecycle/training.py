@@ -1,0 +1,101 @@
+"""The joints between the stages of a run: each fits one stage's result to the next."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tabsra.audits import AuditResult, Subject
+from tabsra.audits.relevance import Relevance
+from tabsra.dataset import Dataset, project_table
+from tabsra.decisions import Scorer, fit_reference
+from tabsra.drift import ColumnDrift, drift_check, measure_drift
+from tabsra.evaluation import Evaluation, evaluate
+from tabsra.evidence import run
+from tabsra.explanation import Effect
+from tabsra.explanation.changes import Changes
+from tabsra.project import Project
+from tabsra.records import Check
+from tabsra.sources.fetch import Fetched
+from tabsra.table import Table
+from tabsra.training import Baseline, Predictor
+from tabsra.validation import Suite, Validation
+
+Audits = Mapping[str, AuditResult | None]
+_MOST_CONDITIONING = 5
+
+
+def read(files: Fetched, project: Project, suite: Suite) -> Table:
+    """Read a project's data as one typed table."""
+    return project_table(files.sheet(), project, suite.columns)
+
+
+def compare(
+    model: Predictor, baselines: dict[str, Baseline], trees: np.ndarray | None, data: Dataset
+) -> Evaluation:
+    """Score the test rows with the model and its rivals, and measure them all."""
+    scores = {name: m.score(data.test.X) for name, m in {"tabsra": model, **baselines}.items()}
+    return evaluate(
+        scores | ({} if trees is None else {"xgboost": trees}), data, data.project.policy
+    )
+
+
+def make_scorer(subject: Subject, audits: Audits) -> Scorer:
+    """Fix the reference group, and tell the reasons which inputs act through others."""
+    model, data, cutoff = subject.predictor, subject.data, subject.cutoff
+    roles = _relevance(audits).inputs
+    conditioning = sorted(
+        (n for n in roles if roles[n].conditions), key=lambda n: -roles[n].others_share
+    )
+    reference = cutoff and fit_reference(model, data, cutoff, conditioning[:_MOST_CONDITIONING])
+    return Scorer(model, data.schema, cutoff, reference)
+
+
+def drift_in_test_rows(data: Dataset) -> dict[str, ColumnDrift]:
+    """Compare the test rows with the training rows."""
+    return measure_drift(data.schema, data.test.X, data.project.policy)
+
+
+def gather(
+    scorer: Scorer,
+    data: Dataset,
+    leaks: list[Check],
+    evaluation: Evaluation,
+    audits: Audits,
+    effects: dict[str, Effect],
+    drift: dict[str, ColumnDrift],
+    changes: Changes | None,
+    validation: Validation,
+    **rest: Any,
+) -> run.Run:
+    """Put every result and every check into the evidence."""
+    project, results = data.project, {name: a for name, a in audits.items() if a}
+    sections = run.human_sections(project.card)
+    by_label = {project.label(name): column for name, column in drift.items()}
+    advice = "The test results allow for this. Watch these inputs in monitoring."
+    checks = [
+        *validation.checks(),
+        *leaks,
+        *evaluation.checks,
+        *(check for result in results.values() for check in result.checks),
+        drift_check(by_label, len(data.test), "between the training and the test rows", advice),
+        *(changes.checks if changes else []),
+        run.open_sections_check(sections),
+    ]
+    return run.Run.of(
+        project,
+        checks,
+        validation=validation,
+        data=data.summary,
+        model=run.ModelFacts.of(scorer),
+        evaluation=evaluation,
+        features=run.features(effects, _relevance(audits), drift),
+        audits=results,
+        changes=changes,
+        sections=sections,
+        **rest,
+    )
+
+
+def _relevance(audits: Audits) -> Relevance:
+    return next(result for result in audits.values() if isinstance(result, Relevance))

@@ -1,0 +1,90 @@
+"""A project file, opened together with its registry."""
+
+import getpass
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tabsra.project import Project, load_project
+from tabsra.records import Check, Record, Verdict
+from tabsra.registry import Entry, Registry, Version
+
+if TYPE_CHECKING:
+    from tabsra.decisions import Scorer
+
+EVIDENCE, REPORT = "evidence.json", "report.pdf"
+CARD, SUITE, SNAPSHOT = "card.pdf", "expectations.json", "private/data.parquet"
+
+
+class Outcome(Record):
+    """What a run or a monitored batch came to."""
+
+    version: int | None
+    verdict: Verdict
+    report: Path
+    evidence: Path
+    #: False if the same inputs had been through before, so that nothing new was stored.
+    is_new: bool
+    #: The main figure, in a line.
+    headline: str
+    findings: list[Check]
+    #: Seconds per stage.
+    timings: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where one project's settings and records are."""
+
+    path: Path
+    project: Project
+    registry: Registry
+
+    @classmethod
+    def open(cls, path: str | PathLike[str]) -> "Workspace":
+        """Read a project file."""
+        file = Path(path).absolute()
+        project = load_project(file)
+        return cls(file, project, Registry(project, file.parent))
+
+    @property
+    def folder(self) -> Path:
+        """The folder that the project's paths are relative to."""
+        return self.path.parent
+
+    def version(self, number: int | None = None) -> Version:
+        """Return a version by its number, or the approved one."""
+        return self.registry.history().version(number)
+
+    def scorer(self, version: Version) -> "Scorer":
+        """Load a version's model, unless one of its files has changed."""
+        from tabsra.decisions import Scorer  # imports torch
+
+        return Scorer.load(self.registry.checked(version))
+
+    def outcome(self, entry: Entry, is_new: bool) -> Outcome:
+        """Describe a stored run or batch."""
+        evidence = self.registry.path(entry, EVIDENCE)
+        checks = _Checks.model_validate_json(evidence.read_bytes()).checks
+        return Outcome(
+            version=entry.version,
+            verdict=entry.details["verdict"],
+            report=evidence.with_name(CARD if CARD in entry.details["files"] else REPORT),
+            evidence=evidence,
+            is_new=is_new,
+            headline=entry.details["headline"],
+            findings=sorted((c for c in checks if c.status != "pass"), key=lambda c: c.severity),
+        )
+
+
+class _Checks(Record, extra="ignore"):
+    checks: list[Check]
+
+
+def system_user() -> str:
+    """Return the name under which this process runs."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user need not have a name
+        return "unknown"

@@ -1,0 +1,66 @@
+"""What a version's scores and contributions were like in training. It holds nobody's row."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Rows, Value
+from tabsra.decisions import Scorer
+from tabsra.drift import Distribution
+from tabsra.records import Record
+
+_FILE = "baseline.json"
+_MOST_ROWS, _MOST_CELLS, _SPREAD = 50_000, 5_000_000, 50
+
+
+class Baseline(Record):
+    """The reference for drift in the score and the contributions."""
+
+    score: Distribution
+    mean_score: float
+    contributions: dict[str, Distribution]
+    #: Per input, values that stand for its whole distribution; each column is drawn by itself.
+    values: dict[str, list[Value]]
+
+    @classmethod
+    def fit(cls, scorer: Scorer, train: Rows) -> "Baseline":
+        """Describe the model's output on its training rows."""
+        X = train.sample(min(_MOST_ROWS, _MOST_CELLS // len(scorer.schema))).X
+        contributions, scores = outputs(scorer, X)
+        return cls(
+            score=Distribution.fit(scores),
+            mean_score=scores.mean(),
+            contributions={name: Distribution.fit(c) for name, c in contributions.items()},
+            values={name: spread(values) for name, values in X.items()},
+        )
+
+    def save(self, folder: Path) -> None:
+        """Write it beside the model."""
+        (folder / _FILE).write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Baseline":
+        """Read what `save` wrote."""
+        return cls.model_validate_json((folder / _FILE).read_bytes())
+
+
+def outputs(scorer: Scorer, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return contributions and scores, rounded so that the last bits cannot cross a bin's edge."""
+    explanation = scorer.model.explain(X)
+    total = explanation.intercept + explanation.contributions.sum(axis=1)
+    parts = explanation.contributions[
+        [n for n in X if n not in scorer.model.estimator.screened_out_]
+    ]
+    return _coarse(parts), _coarse(scorer.model.to_score(total))
+
+
+def spread(values: pd.Series) -> list[Value]:
+    """Pick values at even steps through a sorted column, gaps included."""
+    ordered = values.replace([np.inf, -np.inf], np.nan).sort_values()
+    picked = ordered.iloc[((np.arange(_SPREAD) + 0.5) * len(ordered) / _SPREAD).astype(int)]
+    return [None if pd.isna(value) else value for value in picked.tolist()]
+
+
+def _coarse(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+    return values.astype(np.float32).astype(float).round(5)

@@ -1,0 +1,168 @@
+"""A project's stored files, each folder of them bound to the ledger entry that made it."""
+
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tabsra.errors import InputError
+from tabsra.files import flush, sha256_of, sha256_of_file
+from tabsra.project import Project
+from tabsra.registry.history import History, Version
+from tabsra.registry.ledger import Entry, Kind, Ledger, Writer
+from tabsra.sources.secrets import reveal
+
+#: What lies below this name holds applicants' rows. Only its owner can read it.
+PRIVATE = "private"
+
+
+class Registry:
+    """The ledger and the files of one project.
+
+    Files are written to a staging folder, which is renamed into place inside the
+    transaction that records their hashes. So they appear whole, or not at all.
+    """
+
+    def __init__(self, project: Project, project_folder: Path) -> None:
+        storage = project.storage
+        self.slug = slug(project.name)
+        self.root = (project_folder / (storage.folder or f"{self.slug}-store")).resolve()
+        url = reveal(storage.credentials) if storage.credentials else storage.database
+        url = url or f"sqlite:///{self.root / 'registry.db'}"
+        self._file = None
+        if url.startswith("sqlite:///"):
+            self._file = project_folder / url.removeprefix("sqlite:///")
+            url = f"sqlite:///{self._file.as_posix().replace('%', '%25').replace('?', '%3F')}"
+        self._ledger = Ledger(url, project.name)
+
+    def history(self) -> History:
+        """Read the ledger. Nothing is created by looking."""
+        history = History(self._ledger.read() if self._exists else [])
+        known = {entry.details.get("folder") for entry in history.entries}
+        for folder in sorted(self.root.glob("versions/[0-9]*")):
+            if self._name(folder) not in known and not _marker(folder).exists():
+                if self._exists and len(self._ledger.read()) > len(history.entries):
+                    return self.history()  # another process has just stored it
+                raise InputError(
+                    f"{folder} is not in the ledger. Restore the registry's database, or check "
+                    "that `name` and `storage` in the project file are as they were."
+                )
+        return history
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """Lock the ledger for a change that depends on what it holds."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        with self._ledger.writing() as writer:
+            yield writer
+        for entry in writer.entries:
+            if folder := entry.details.get("folder"):
+                _marker(self.root / folder).unlink(missing_ok=True)
+
+    def record(self, kind: Kind, version: int | None, by: str, **details: Any) -> Entry:
+        """Append one entry."""
+        with self.writing() as ledger:
+            return ledger.append(kind, version, by, **details)
+
+    def exclusive(self, activity: str) -> FileLock:
+        """Return the lock that lets one process at a time do this. It dies with its holder."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / f".{activity}.lock")
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """Yield an empty private folder, and clear away those that killed processes left."""
+        area = self.root / ".staging"
+        area.mkdir(0o700, parents=True, exist_ok=True)
+        with self.exclusive("staging"):
+            for left in area.iterdir():
+                with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0):
+                    shutil.rmtree(left)
+            own = Path(tempfile.mkdtemp(dir=area))
+            in_use = FileLock(own / "lock")
+            in_use.acquire()
+        try:
+            (own / "files").mkdir()
+            yield own / "files"
+        finally:
+            shutil.rmtree(own, ignore_errors=True)
+            in_use.release()
+
+    def publish(self, staged: Path, name: str) -> dict[str, Any]:
+        """Move staged files into place, inside `writing`, and return the entry's details."""
+        files = sorted(path for path in staged.rglob("*") if path.is_file())
+        hashes = {path.relative_to(staged).as_posix(): sha256_of_file(path) for path in files}
+        for path in files:
+            flush(path)
+            path.chmod(0o400 if path.parent.name == PRIVATE else path.stat().st_mode & 0o444)
+        folder = self.root / name
+        folder.parent.mkdir(exist_ok=True)
+        if _marker(folder).exists():  # a process died here before its entry was written
+            shutil.rmtree(folder, ignore_errors=True)
+        elif folder.exists():
+            raise InputError(f"{folder} exists, but is not in the ledger. Restore the database.")
+        _marker(folder).touch()
+        staged.rename(folder)
+        flush(folder.parent)
+        return {"folder": name, "files": hashes}
+
+    def path(self, entry: Entry, name: str) -> Path:
+        """Return where one of an entry's files lies."""
+        return self.root / str(entry.details["folder"]) / name
+
+    def checked(self, version: Version) -> Path:
+        """Return a version's folder, unless its entry or a file outside `private` has changed."""
+        shared = [name for name in version.run.details["files"] if not name.startswith(PRIVATE)]
+        if faults := self._ledger.faults() + self.damage(version.run, shared):
+            raise InputError(
+                f"Version {version.number} is refused: {faults[0]}. Restore it from a backup, or "
+                "make a new version with `tabsra run`."
+            )
+        return self.path(version.run, "")
+
+    def damage(self, entry: Entry, names: list[str] | None = None) -> list[str]:
+        """Say which of an entry's files are missing or changed."""
+        hashes, faults = entry.details.get("files", {}), []
+        for name in hashes if names is None else names:
+            path = self.path(entry, name)
+            if not path.is_file():
+                faults.append(f"{self._name(path)} is missing")
+            elif sha256_of_file(path) != hashes[name]:
+                faults.append(f"{self._name(path)} was changed")
+        return faults
+
+    def faults(self) -> list[str]:
+        """Recheck the chain, and every stored file against its hash."""
+        files = [fault for entry in self.history().entries for fault in self.damage(entry)]
+        return (self._ledger.faults() if self._exists else []) + files
+
+    @property
+    def _exists(self) -> bool:
+        return self._file is None or self._file.exists()
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def slug(name: str) -> str:
+    """Turn a name into one that folders, URLs and Prefect accept, and that stays distinct."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    short = re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:60]
+    is_faithful = short == re.sub(r"[ _]", "-", name.lower())
+    return short if is_faithful else f"{short}-{sha256_of(name)[:6]}".lstrip("-")
+
+
+def private_folder(staged: Path) -> Path:
+    """Make the part of a staged folder that only its owner can enter."""
+    (staged / PRIVATE).mkdir(0o700, exist_ok=True)
+    return staged / PRIVATE
+
+
+def _marker(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.pending")
