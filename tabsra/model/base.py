@@ -1,198 +1,285 @@
-"""The scikit-learn core that all four estimators share."""
+"""The scikit-learn core that all four estimators share: it checks, encodes and decodes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Self
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, column_or_1d
-from threadpoolctl import ThreadpoolController
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from tabsra.errors import InputError
-from tabsra.model import additive, networks
-from tabsra.model.columns import (
-    CategoricalColumn,
-    NumericColumn,
-    StandardColumn,
-    mean_and_deviation,
-)
+from tabsra.model.committee import Committee, Form, Reading
+from tabsra.model.curves import Slopes
+from tabsra.model.declarations import fit_columns
 from tabsra.model.encoding import Cells, Encoding, locate
-from tabsra.model.inputs import as_frame, as_weights, find_columns, headers, holds_numbers
-from tabsra.model.training import Rows, train
+from tabsra.model.inputs import as_frame, as_target, as_weights, check_choice, find_columns, headers
+from tabsra.model.preparation import batch_size, prepare
+from tabsra.model.threads import serial_operations
+from tabsra.model.training import Schedule
 
-HELD = 0.15
-REFIT = 1
+# By encoding, for the settings that default to None.
+HEADS = {"learned": 4, "standard": 1}
+LEARNING_RATE = {"learned": 0.04, "standard": 0.01}
 
 
 @dataclass(frozen=True)
 class Explanation:
+    """Each row's score, taken apart.
+
+    Attributes
+    ----------
+    contributions : DataFrame
+        What each cell adds to its row's score: log-odds for a classifier, the target's units for
+        a regressor. A column that the model does not use holds zeros.
+    attention : DataFrame
+        The weight that each cell was given, from 0 to 1, averaged over heads.
+    intercept : float
+        ``intercept + contributions.sum(axis=1)`` is the score.
+    """
+
     contributions: pd.DataFrame
     attention: pd.DataFrame
     intercept: float
 
 
-_pools = cache(ThreadpoolController)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with _pools().limit(limits=1, user_api="blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
 class Core(BaseEstimator):
-    binary: bool
+    """A subclass names its form of network, and a mixin its kind of target."""
+
+    binary: ClassVar[bool]
+    target_mean_: float
+    target_deviation_: float
 
     def __init__(
         self,
         *,
-        encoding="learned",
-        n_heads=2,
-        categorical=None,
-        special=None,
-        monotone=None,
-        learning_rate=0.01,
-        weight_decay=0.1,
-        dropout=0.0,
-        device="cpu",
-        random_state=None,
-    ):
+        encoding: str = "learned",
+        n_heads: int | None = None,
+        categorical: Iterable[Hashable] | None = None,
+        special: Mapping[Any, Iterable[float]] | None = None,
+        monotone: Mapping[Any, str] | None = None,
+        screening: bool = True,
+        learning_rate: float | None = None,
+        weight_decay: float = 0.0,
+        dropout: float = 0.0,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
         self.encoding = encoding
         self.n_heads = n_heads
         self.categorical = categorical
         self.special = special
         self.monotone = monotone
+        self.screening = screening
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.dropout = dropout
         self.device = device
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "committee_")
+
+    def _form(self) -> Form:
+        raise NotImplementedError
+
+    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        frame = as_frame(X)
-        weight = as_weights(sample_weight, len(frame))
-        weight = weight / weight.mean()
-        target = self._fit_target(column_or_1d(y), weight)
-        self.names_ = headers(frame)
-        self.n_features_in_ = len(self.names_)
-        rng = np.random.default_rng(self.random_state)
-        standard = self.encoding == "standard"
-        series = [values for _, values in frame.items()]
-        special = {str(k): v for k, v in (self.special or {}).items()}
-        monotone = {
-            str(k): {"increasing": 1, "decreasing": -1}[v] for k, v in (self.monotone or {}).items()
-        }
-        columns = [
-            (StandardColumn if standard else NumericColumn).fit(
-                v, weight, special.get(n, []), monotone.get(n, 0)
+        """Fit the model. Rows for early stopping are taken from those given.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, columns)
+            Numbers, text, categories and gaps, as they are.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            How much each row counts, relative to the others. Zero leaves it out.
+        """
+        vars(self).pop("committee_", None)  # a failed fit must not leave parts of two models
+        self._check_settings()
+        frame, target, weight = _training_rows(X, y, sample_weight)
+        target = self._encode_target(target, weight)
+        standard, rng = self.encoding == "standard", _generator(self.random_state)
+        declared = {name: getattr(self, name) for name in ("categorical", "special", "monotone")}
+        columns = fit_columns(frame, weight, standard=standard, **declared)
+        with serial_operations() as threads:
+            encoding, sample = prepare(
+                columns, frame, target, weight, self.binary, standard, self.screening, rng
             )
-            if holds_numbers(v) and n not in map(str, self.categorical or [])
-            else CategoricalColumn.fit(v, 2, 100 if standard else None)
-            for n, v in zip(self.names_, series)
-        ]
-        with one_thread():
-            cells = locate(columns, series, len(frame))
-            order = rng.permutation(len(frame))
-            cells = Cells(cells.slot[:, order], cells.amount[:, order])
-            target, weight = target[order], weight[order]
-            self.encoding_ = encoding = Encoding.fit(columns, cells, weight, standard)
-            self.network_ = net = self._network(rng)
-            k = int(HELD * len(frame))
-            if not standard:
-                start = additive.fit_additive(
-                    encoding, cells.rows(slice(k, None)), target[k:], weight[k:], self.binary
-                )
-                net.values.start.copy_(torch.tensor(start.curves * 2 / self.n_heads))
-                net.intercept.data.fill_(start.score.mean())
-            rows = Rows(
-                cells,
-                net.context(cells),
-                torch.tensor(target).float(),
-                torch.tensor(weight).float(),
-            )
-            self.n_steps_ = train(
-                net, rows, k, self.binary, self.learning_rate, self.weight_decay, rng
-            )
-        self.screened_out_ = []
-        self.n_parameters_ = sum(p.numel() for p in net.parameters())
+            committee = self._build(encoding, rng)
+            rate = self.learning_rate or LEARNING_RATE[self.encoding]
+            schedule = Schedule(rate, self.weight_decay, batch_size(sample), lasso=not standard)
+            self.n_steps_ = committee.fit(sample, schedule, _device(self.device), threads)
+        self._adopt(committee, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self
 
-    @torch.inference_mode()
-    def _run(self, X):
-        check_is_fitted(self)
-        frame = as_frame(X)
-        columns, net = self.encoding_.columns, self.network_
-        named = isinstance(X, pd.DataFrame)
-        where = find_columns(
-            [c.name for c in columns], headers(frame) if named else self.names_, "the model"
-        )
-        cells = locate(columns, [frame.iloc[:, j] for j in where], len(frame))
-        out = np.zeros((2, frame.shape[1], len(frame)))
-        score = np.zeros(len(frame))
-        with one_thread():
-            for start in range(0, len(frame), 1024):
-                rows = slice(start, start + 1024)
-                part = cells.rows(rows)
-                terms = net(part, net.context(part))
-                out[0, where, rows] = terms.contributions().mean(0).numpy()
-                out[1, where, rows] = terms.attention.mean((0, 1)).numpy()
-                score[rows] = net.score(terms).mean(0).numpy()
-        wrap = lambda a: pd.DataFrame(a.T, frame.index, frame.columns, copy=False)
-        e = Explanation(
-            wrap(out[0] * self.y_scale_),
-            wrap(out[1]),
-            net.intercept.item() * self.y_scale_ + self.y_mean_,
-        )
-        if getattr(self, "output", "") == "mlp":
-            return e, score * self.y_scale_ + self.y_mean_
-        return e, e.contributions.to_numpy().sum(1) + e.intercept
+    def _check_settings(self) -> None:
+        check_choice("encoding", self.encoding, HEADS)
+        heads, rate, decay = self.n_heads, self.learning_rate, self.weight_decay
+        rules = {
+            "n_heads": (
+                "a whole number above 0",
+                heads is None or _within(heads, 1, kind=Integral),
+            ),
+            "learning_rate": ("a number above 0", rate is None or _within(rate, 1e-12)),
+            "weight_decay": ("a number of at least 0", _within(decay, 0)),
+            "dropout": ("at least 0 and below 1", _within(self.dropout, 0, 1)),
+        }
+        for name, (rule, holds) in rules.items():
+            if not holds:
+                raise InputError(f"`{name}` must be {rule}, but is {getattr(self, name)!r}.")
+        _device(self.device)
+        self._form()
+
+    def _build(self, encoding: Encoding, rng: np.random.Generator) -> Committee:
+        n_heads = int(self.n_heads or HEADS[self.encoding])
+        return Committee(encoding, self._form(), n_heads, self.dropout, rng)
+
+    def _adopt(self, committee: Committee, labels: list[Hashable], named: bool) -> None:
+        """Set the fitted attributes that follow from the committee and the training columns."""
+        used = {column.name for column in committee.encoding.columns}
+        self.committee_, self.columns_, self.named_ = committee, labels, named
+        self.n_features_in_ = len(labels)
+        self.n_parameters_ = sum(parameter.numel() for parameter in committee.parameters())
+        self.screened_out_ = [label for label in labels if str(label) not in used]
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training frame's columns. As in scikit-learn, it exists only if all are text."""
+        if not all(isinstance(label, str) for label in self.columns_):
+            raise AttributeError("feature_names_in_")
+        return np.array(self.columns_, dtype=object)
 
     def explain(self, X: Any) -> Explanation:
-        return self._run(X)[0]
+        """Take each row's score apart, exactly, into one contribution for each column.
+
+        Returns
+        -------
+        Explanation
+            Frames with the columns and the index of ``X``, and the intercept.
+        """
+        table = self._locate(X)
+        if not self.committee_.additive:
+            raise InputError(
+                "With output='mlp' the score is not a sum of contributions, so there are none to "
+                "give. Call attention(X) for the weights, or fit with output='additive'."
+            )
+        reading = self._read(table)
+        contributions, intercept = self._in_target_units(reading)
+        return Explanation(table.label(contributions), table.label(reading.attention), intercept)
+
+    def attention(self, X: Any) -> pd.DataFrame:
+        """Return the weight of each cell, from 0 to 1, averaged over heads."""
+        table = self._locate(X)
+        return table.label(self._read(table).attention)
 
     def reinforce(self, X: Any) -> pd.DataFrame:
-        return self._run(X)[0].contributions
+        """Return the reinforced vector ``o = a ⊙ x`` (equation 1 of the TabSRA paper).
+
+        In the standard encoding ``x`` is a z-score, or the 1 of a category's one-hot. In the
+        learned encoding it is the column's curve, so ``o`` is the contribution, in standard
+        deviations of the target for a regressor.
+        """
+        table = self._locate(X)
+        reading, values = self._read(table), self.committee_.networks[0].values
+        if isinstance(values, Slopes):
+            return table.label(reading.attention * values.inputs(table.cells)[0].numpy())
+        return table.label(reading.contributions)
+
+    def _score(self, X: Any) -> np.ndarray:
+        reading = self._read(self._locate(X))
+        if not self.committee_.additive:
+            return self.target_mean_ + self.target_deviation_ * reading.score
+        # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
+        contributions, intercept = self._in_target_units(reading)
+        return sum(contributions, np.full(len(reading.score), intercept))
+
+    def _in_target_units(self, reading: Reading) -> tuple[np.ndarray, float]:
+        scale = self.target_deviation_
+        contributions = np.multiply(reading.contributions, scale, dtype=np.float64)
+        return contributions, self.target_mean_ + scale * self.committee_.intercept
+
+    def _read(self, table: "_Table") -> Reading:
+        with serial_operations() as threads:
+            return self.committee_.read(table.cells, threads)
+
+    def _locate(self, X: Any) -> "_Table":
+        """Find the model's columns: by name if it was fitted on a frame and gets one."""
+        check_is_fitted(self)
+        frame, columns = as_frame(X), self.committee_.encoding.columns
+        by_name = self.named_ and isinstance(X, pd.DataFrame)
+        if not by_name and frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        names = headers(frame) if by_name else [str(label) for label in self.columns_]
+        positions = find_columns([column.name for column in columns], names, "the model")
+        return _Table(frame, positions, locate(columns, frame, positions))
 
 
-class Classifier(ClassifierMixin, Core):
-    binary = True
+@dataclass(frozen=True)
+class _Table:
+    """A frame to score, where the model's columns lie in it, and their cells."""
 
-    def _fit_target(self, y, weight):
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise InputError("Only binary classification is supported.")
-        self.y_mean_, self.y_scale_ = 0.0, 1.0
-        return codes.astype(float)
+    frame: pd.DataFrame
+    positions: list[int]
+    cells: Cells
 
-    def decision_function(self, X):
-        return self._run(X)[1]
-
-    def predict_proba(self, X):
-        return expit(self.decision_function(X)[:, None] * [-1, 1])
-
-    def predict(self, X):
-        return self.classes_[(self.decision_function(X) > 0).astype(int)]
+    def label(self, values: np.ndarray) -> pd.DataFrame:
+        """Lay (model's columns, rows) out like the frame, with zeros in its other columns."""
+        full = np.zeros(self.frame.shape[::-1])
+        full[self.positions] = values
+        return pd.DataFrame(full.T, self.frame.index, self.frame.columns, copy=False)
 
 
-class Regressor(RegressorMixin, Core):
-    binary = False
+def _training_rows(
+    X: Any, y: Any, sample_weight: Any
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    frame = as_frame(X)
+    if frame.shape[1] == 0:
+        raise InputError(
+            f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
+        )
+    if len(frame) < 2:
+        raise InputError(f"Fitting needs at least 2 rows, but X has {len(frame)} sample(s).")
+    target, weight = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
+    counted = weight > 0
+    if counted.sum() < 2:
+        raise InputError("Fitting needs at least 2 rows whose sample_weight is not zero.")
+    return (
+        (frame, target, weight)
+        if counted.all()
+        else (frame[counted], target[counted], weight[counted])
+    )
 
-    def _fit_target(self, y, weight):
-        y = y.astype(float)
-        self.y_mean_, self.y_scale_ = mean_and_deviation(y, weight)
-        return (y - self.y_mean_) / self.y_scale_
 
-    def predict(self, X):
-        return self._run(X)[1]
+def _within(value: Any, low: float, high: float = np.inf, kind: type = Real) -> bool:
+    return isinstance(value, kind) and low <= value < high  # type: ignore[operator]
+
+
+def _generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+    if random_state is None:
+        return np.random.default_rng()  # scikit-learn would draw from the global state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31))
+
+
+def _device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"`device` must be 'cpu' or 'cuda', but is {name!r}.") from error
+    if device.type == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"`device` is {name!r}, but torch finds no GPU. Use device='cpu'.")
+    return device

@@ -8,18 +8,24 @@ A cell is located by its slot and an *amount*: how far it lies past that knot, a
 way to the next. The amount is zero off the scale.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from tabsra.model.inputs import as_categories, as_numbers
 
-QUANTILE_KNOTS = 40
+QUANTILE_KNOTS = 48
 MAX_KNOTS = 128  # a column with no more distinct values than this has a knot at each
-MAX_DEVIATIONS = 1e4  # keeps a wild value from overflowing float32
+MIN_SPIKE_ROWS = 10
+MIN_LEVEL_ROWS = 2
+REACH = 0.5  # how far a curve runs on beyond the training range, as a share of its end segment
+MAX_DEVIATIONS = 1e4  # keeps a wild z-score from overflowing float32
+TINY, HUGE = 1e-280, 1e280  # beyond these, the slope between two knots could overflow
 
 
 @dataclass(frozen=True)
@@ -27,29 +33,26 @@ class NumericColumn:
     """A scale with knots. ``direction`` is 1 or -1 for a monotone column, and otherwise 0."""
 
     name: str
-    knots: list[float]
     special: list[float]
     direction: int
+    knots: list[float]
 
     @classmethod
     def fit(
         cls, values: pd.Series, weight: np.ndarray, special: Sequence[float], direction: int
-    ) -> "NumericColumn":
+    ) -> Self:
         numbers = as_numbers(values)
         on_scale = np.isfinite(numbers) & ~np.isin(numbers, special)
-        knots = cls._choose_knots(numbers[on_scale], weight[on_scale]) if on_scale.any() else [0.0]
-        return cls(str(values.name), knots, sorted(set(map(float, special))), direction)
+        numbers = np.where(np.abs(numbers) < TINY, 0, numbers.clip(-HUGE, HUGE))
+        scale = cls._fit_scale(numbers[on_scale], weight[on_scale])
+        return cls(str(values.name), sorted(set(special)), direction, **scale)
 
     @staticmethod
-    def _choose_knots(numbers: np.ndarray, weight: np.ndarray) -> list[float]:
+    def _fit_scale(numbers: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
         distinct, counts = np.unique(numbers, return_counts=True)
-        if len(distinct) <= MAX_KNOTS:
-            return distinct.tolist()
-        # Capped, so that one very common value does not use up the knots.
-        rank = np.minimum(counts, len(numbers) / QUANTILE_KNOTS).cumsum()
-        # Closer together in the tails, where rare events live.
-        levels = np.sin(np.linspace(0, np.pi / 2, QUANTILE_KNOTS)) ** 2
-        return np.unique(distinct[np.searchsorted(rank, levels * rank[-1])]).tolist()
+        if len(distinct) > MAX_KNOTS:
+            distinct = distinct[np.union1d(_quantiles(counts), _spikes(counts))]
+        return {"knots": distinct.tolist() or [0.0]}
 
     @property
     def n_knots(self) -> int:
@@ -63,35 +66,60 @@ class NumericColumn:
         """Return the slot and the amount of each cell. Infinities count as gaps."""
         numbers = as_numbers(values)
         gap = ~np.isfinite(numbers)
-        slot, amount = self._place(np.where(gap, self.knots[0], numbers))
-        for own_slot, rows in enumerate([*(numbers == c for c in self.special), gap], self.n_knots):
+        slot, amount = self._place(np.where(gap, self.knots[0], numbers.clip(-HUGE, HUGE)))
+        off_scale = [*(numbers == code for code in self.special), gap]
+        for own_slot, rows in enumerate(off_scale, start=self.n_knots):
             slot[rows], amount[rows] = own_slot, 0
         return slot, amount
 
     def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        position = np.interp(numbers, self.knots, np.arange(self.n_knots))
-        slot = position.astype(np.int64)
+        position = np.interp(numbers, *self._ruler).clip(-REACH, self.n_knots - 1 + REACH)
+        # Beyond the last knot, a cell belongs to the last segment.
+        slot = position.astype(np.int64) - (position > self.n_knots - 1)
         return slot, position - slot
+
+    @cached_property
+    def _ruler(self) -> tuple[np.ndarray, np.ndarray]:
+        """Values and their positions: the knots at 0, 1, 2..., and the two ends of the reach."""
+        knots, positions = np.array(self.knots), np.arange(self.n_knots, dtype=np.float64)
+        if self.n_knots == 1:
+            return knots, positions
+        return _extended(knots), _extended(positions)
+
+
+def _extended(points: np.ndarray) -> np.ndarray:
+    first, last = points[[0, -1]] + REACH * (points[[0, -1]] - points[[1, -2]])
+    return np.array([first, *points, last])
+
+
+def _quantiles(counts: np.ndarray) -> np.ndarray:
+    """Choose among sorted distinct values, more densely in the tails, where rare events live."""
+    # Capped, so that one very common value does not use up the knots.
+    rank = np.minimum(counts, counts.sum() / QUANTILE_KNOTS).cumsum()
+    levels = np.sin(np.linspace(0, np.pi / 2, QUANTILE_KNOTS)) ** 2
+    return np.searchsorted(rank, levels * rank[-1])
+
+
+def _spikes(counts: np.ndarray) -> np.ndarray:
+    """Choose values that are far commoner than most: limits, round sums and undeclared codes."""
+    common = np.flatnonzero(counts >= max(MIN_SPIKE_ROWS, 3 * np.median(counts)))
+    return common[np.argsort(-counts[common], kind="stable")[: MAX_KNOTS - QUANTILE_KNOTS]]
 
 
 @dataclass(frozen=True)
 class StandardColumn(NumericColumn):
     """The paper's z-score: a single knot at the mean, and an amount in standard deviations."""
 
-    deviation: float = 1.0
+    deviation: float
 
-    @classmethod
-    def fit(
-        cls, values: pd.Series, weight: np.ndarray, special: Sequence[float], direction: int
-    ) -> "StandardColumn":
-        numbers = as_numbers(values)
-        on_scale = np.isfinite(numbers) & ~np.isin(numbers, special)
-        mean, deviation = mean_and_deviation(numbers[on_scale], weight[on_scale])
-        return cls(str(values.name), [mean], sorted(set(map(float, special))), direction, deviation)
+    @staticmethod
+    def _fit_scale(numbers: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
+        mean, deviation = mean_and_deviation(numbers, weight)
+        return {"knots": [mean], "deviation": deviation}
 
     def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        reach = MAX_DEVIATIONS * self.deviation
-        z_score = np.clip(numbers - self.knots[0], -reach, reach) / self.deviation
+        mean, reach = self.knots[0], MAX_DEVIATIONS * self.deviation
+        z_score = (numbers.clip(mean - reach, mean + reach) - mean) / self.deviation
         return np.zeros(len(numbers), dtype=np.int64), z_score
 
 
@@ -106,12 +134,12 @@ class CategoricalColumn:
     direction = 0
 
     @classmethod
-    def fit(cls, values: pd.Series, min_rows: int, max_levels: int | None) -> "CategoricalColumn":
+    def fit(cls, values: pd.Series, max_levels: int | None) -> Self:
         codes, labels = as_categories(values)
-        counts: dict[str, int] = {}
+        counts: Counter[str] = Counter()
         for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
-            counts[label] = counts.get(label, 0) + count
-        common = [label for label, count in counts.items() if count >= min_rows]
+            counts[label] += count
+        common = [label for label, count in counts.items() if count >= MIN_LEVEL_ROWS]
         common.sort(key=lambda label: (-counts[label], label))
         return cls(str(values.name), common[:max_levels])
 
@@ -141,4 +169,4 @@ def mean_and_deviation(numbers: np.ndarray, weight: np.ndarray) -> tuple[float, 
     size = np.abs(numbers).max()  # divided out, so that squares cannot overflow
     mean = np.average(numbers / size, weights=weight)
     variance = np.average((numbers / size - mean) ** 2, weights=weight)
-    return float(mean * size), float(np.sqrt(variance) * size)
+    return float(mean * size), float(np.sqrt(variance) * size) or 1.0

@@ -13,12 +13,9 @@ import numpy as np
 import pandas as pd
 import torch
 from scipy.special import ndtri
-from torch import Tensor, nn
+from torch import Tensor
 
-from tabsra.model.columns import Column, NumericColumn, StandardColumn, mean_and_deviation
-
-MAX_INDICATORS = 64  # per column, in the learned encoding
-MIN_INDICATOR_ROWS = 20
+from tabsra.model.columns import Column, NumericColumn, mean_and_deviation
 
 
 class Cells(NamedTuple):
@@ -27,7 +24,7 @@ class Cells(NamedTuple):
     slot: Tensor
     amount: Tensor
 
-    def rows(self, rows: slice) -> "Cells":
+    def rows(self, rows: slice | np.ndarray) -> "Cells":
         return Cells(self.slot[:, rows].contiguous(), self.amount[:, rows])
 
     def read(self, value: Tensor, rise: Tensor) -> Tensor:
@@ -45,12 +42,13 @@ def spans(columns: Sequence[Column]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def locate(columns: Sequence[Column], values: Sequence[pd.Series], n_rows: int) -> Cells:
-    """Locate every cell of the given columns."""
+def locate(columns: Sequence[Column], frame: pd.DataFrame, positions: Sequence[int]) -> Cells:
+    """Locate every cell of the columns, which lie at the given positions in the frame."""
+    values, n_rows = [series for _, series in frame.items()], len(frame)
     slot = np.empty((len(columns), n_rows), dtype=np.int64)
     amount = np.empty((len(columns), n_rows), dtype=np.float32)
     for index, (column, span) in enumerate(zip(columns, spans(columns), strict=True)):
-        own_slot, amount[index] = column.locate(values[index])
+        own_slot, amount[index] = column.locate(values[positions[index]])
         np.add(own_slot, span.start, out=slot[index])
     return Cells(torch.from_numpy(slot), torch.from_numpy(amount))
 
@@ -58,8 +56,11 @@ def locate(columns: Sequence[Column], values: Sequence[pd.Series], n_rows: int) 
 def spread(slot: np.ndarray, amount: np.ndarray, weight: np.ndarray, n_slots: int) -> np.ndarray:
     """Share each cell's weight between the knots on its two sides, and total it by slot."""
     total = np.bincount(slot, weight, n_slots)
+    if not amount.any():
+        return total
     onward = np.bincount(slot, weight * amount, n_slots)
-    return total - onward + np.roll(onward, 1)
+    total[1:] += onward[:-1]
+    return total - onward
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,6 @@ class Encoding:
     columns: list[Column]
     mass: np.ndarray
     standard: bool
-
-    @classmethod
-    def fit(
-        cls, columns: list[Column], cells: Cells, weight: np.ndarray, standard: bool
-    ) -> "Encoding":
-        n_slots = spans(columns)[-1].stop
-        amounts = cells.amount.numpy() * (not standard)
-        pairs = zip(cells.slot.numpy(), amounts, strict=True)
-        mass = np.sum([spread(slot, amount, weight, n_slots) for slot, amount in pairs], axis=0)
-        return cls(columns, mass, standard)
 
     @property
     def spans(self) -> list[slice]:
@@ -102,6 +93,35 @@ class Encoding:
     def is_knot(self) -> np.ndarray:
         return np.concatenate([np.arange(c.n_slots) < c.n_knots for c in self.columns])
 
+    @property
+    def share(self) -> np.ndarray:
+        """The mass of each slot, as a share of its column's."""
+        return self.mass / np.bincount(self.owner, self.mass)[self.owner]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Located rows with their targets: 0 or 1 if ``binary``, and otherwise z-scores."""
+
+    cells: Cells
+    y: np.ndarray
+    weight: np.ndarray
+    binary: bool
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
+        return Sample(self.cells.rows(rows), self.y[rows], self.weight[rows], self.binary)
+
+    def weigh(self, columns: list[Column], standard: bool) -> Encoding:
+        """Count the rows in each slot of the columns."""
+        n_slots = spans(columns)[-1].stop
+        amounts = self.cells.amount.numpy() * (not standard)  # a z-score is not a share
+        pairs = zip(self.cells.slot.numpy(), amounts, strict=True)
+        mass = sum((spread(*pair, self.weight, n_slots) for pair in pairs), np.zeros(n_slots))
+        return Encoding(columns, mass, standard)
+
 
 def ranks(mass: np.ndarray) -> np.ndarray:
     """Return the share of rows below each knot, counting half of its own."""
@@ -110,6 +130,7 @@ def ranks(mass: np.ndarray) -> np.ndarray:
 
 
 def standardise(values: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Return the z-scores of a column's knots."""
     mean, deviation = mean_and_deviation(values, mass + 1e-9)
     return (values - mean) / deviation
 
@@ -119,51 +140,7 @@ def normal_scores(mass: np.ndarray) -> np.ndarray:
     return standardise(ndtri(ranks(mass)), mass)
 
 
-class Context(nn.Module):
-    """What attention reads: one unit for each scale and one for each common category.
-
-    Scales are z-scores in the standard encoding and normal scores in the learned one. The scale of
-    a monotone column is left out, so that it cannot move any weight.
-    """
-
-    home: Tensor
-    unit: Tensor
-    value: Tensor
-    rise: Tensor
-
-    def __init__(self, encoding: Encoding) -> None:
-        super().__init__()
-        opens_unit = ~encoding.is_knot & _has_indicator(encoding)
-        is_read = opens_unit.copy()
-        value, rise = np.ones((2, len(is_read))) * [[1], [0]]
-        for column, knots in encoding.scales:
-            opens_unit[knots.start] = True
-            is_read[knots] = not column.direction
-            value[knots] = normal_scores(encoding.mass[knots])
-            rise[knots] = np.append(np.diff(value[knots]), isinstance(column, StandardColumn))
-        self.width = max(1, int(opens_unit.sum()))
-        home = (opens_unit.cumsum() - 1).clip(0)
-        unit = np.where(is_read, home, self.width)
-        add_constants(self, home=home, unit=unit, value=value[None], rise=rise[None])
-
-    def forward(self, cells: Cells) -> Tensor:
-        """Return (width, rows)."""
-        units = cells.amount.new_zeros(self.width + 1, cells.slot.shape[1])
-        units.scatter_(0, self.unit.take(cells.slot), cells.read(self.value, self.rise)[0])
-        return units[:-1]  # the last unit collects the cells that are not read
-
-
-def _has_indicator(encoding: Encoding) -> np.ndarray:
-    if encoding.standard:
-        return encoding.mass > 0
-    chosen = encoding.mass >= MIN_INDICATOR_ROWS
-    for column, span in zip(encoding.columns, encoding.spans, strict=True):
-        chosen[span][column.n_knots + MAX_INDICATORS : -1] = False
-    return chosen
-
-
-def add_constants(module: nn.Module, **arrays: np.ndarray) -> None:
-    """Attach arrays that follow the module to its device, but are rebuilt rather than saved."""
-    for name, array in arrays.items():
-        tensor = torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
-        module.register_buffer(name, tensor, persistent=False)
+def line(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
+    """Return z-scores, scaled down where a long tail would give a few rows great leverage."""
+    z_scores = standardise(np.array(column.knots), mass)
+    return z_scores / max(1, np.abs(z_scores).max() / 5)

@@ -1,38 +1,54 @@
-"""The four public estimators."""
+"""The four public estimators: two forms of network, each for two kinds of target."""
 
-from tabsra.model.base import Classifier, Core, Regressor
+from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from tabsra.errors import InputError
+from tabsra.model.base import Core
+from tabsra.model.committee import Form
+from tabsra.model.inputs import check_choice
+from tabsra.model.layers import sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
+from tabsra.model.targets import Classifier, Regressor
+
+NORMALIZERS = {"softmax": torch.softmax, "sparsemax": sparsemax}
+OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}
 
 
 class _TabSRALinear(Core):
-    def _network(self, rng):
-        form = PaperSRA if self.encoding_.standard else LearnedSRA
-        return form(self.encoding_, self.n_heads, self.dropout, rng)
+    def _form(self) -> Form:
+        return PaperSRA if self.encoding == "standard" else LearnedSRA
 
 
 class _FeatureAttention(Core):
     def __init__(
         self,
         *,
-        normalizer="softmax",
-        output="additive",
-        encoding="learned",
-        n_heads=2,
-        categorical=None,
-        special=None,
-        monotone=None,
-        learning_rate=0.01,
-        weight_decay=0.1,
-        dropout=0.0,
-        device="cpu",
-        random_state=None,
-    ):
+        normalizer: str = "softmax",
+        output: str = "additive",
+        encoding: str = "learned",
+        n_heads: int | None = None,
+        categorical: Iterable[Hashable] | None = None,
+        special: Mapping[Any, Iterable[float]] | None = None,
+        monotone: Mapping[Any, str] | None = None,
+        screening: bool = True,
+        learning_rate: float | None = None,
+        weight_decay: float = 0.0,
+        dropout: float = 0.0,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
         super().__init__(
             encoding=encoding,
             n_heads=n_heads,
             categorical=categorical,
             special=special,
             monotone=monotone,
+            screening=screening,
             learning_rate=learning_rate,
             weight_decay=weight_decay,
             dropout=dropout,
@@ -42,22 +58,91 @@ class _FeatureAttention(Core):
         self.normalizer = normalizer
         self.output = output
 
-    def _network(self, rng):
-        form = FeatureAttentionMLP if self.output == "mlp" else FeatureAttention
-        return form(self.encoding_, self.n_heads, self.dropout, rng, self.normalizer)
+    def _form(self) -> Form:
+        check_choice("normalizer", self.normalizer, NORMALIZERS)
+        check_choice("output", self.output, OUTPUTS)
+        if self.monotone and self.output == "mlp":
+            raise InputError(
+                "With output='mlp' no column can be kept monotone, since the MLP may reverse any "
+                "effect. Use output='additive', or drop `monotone`."
+            )
+        return partial(OUTPUTS[self.output], normalise=NORMALIZERS[self.normalizer])
 
 
 class TabSRALinearClassifier(_TabSRALinear, Classifier):
-    """TabSRALinear for a binary target."""
+    """A self-explaining classifier: ``logit(p) = b + Σ a_i(x) f_i(x_i)``.
+
+    Each column has a curve ``f_i``, and the whole row decides how much it counts, through an
+    attention weight ``a_i`` between 0 and 1.
+
+    Parameters
+    ----------
+    encoding : {"learned", "standard"}, default="learned"
+        Learn a curve for each column, or use the paper's form: z-scores and one-hot columns.
+    n_heads : int, optional
+        Curves and weights for each column; their products add up. Two or more let context reverse
+        an effect. By default 4 in the learned encoding and 1 in the standard one.
+    categorical : list of columns, optional
+        Numeric columns to treat as categories. Text and ``category`` columns always are.
+    special : dict of column to list of numbers, optional
+        Codes that are not on the column's scale, such as -9. Each gets its own effect.
+    monotone : dict of column to {"increasing", "decreasing"}, optional
+        Columns in which the score may move only one way, by construction.
+    screening : bool, default=True
+        In the learned encoding, drop those columns of a wide table that show no effect, alone or
+        with another.
+    learning_rate : float, optional
+        By default 0.04 in the learned encoding and 0.01 in the standard one.
+    weight_decay : float, default=0.0
+        AdamW's decay of the attention network's weights.
+    dropout : float, default=0.0
+        The share of the attention network's hidden units to drop in training.
+    device : str, default="cpu"
+        Where to train: "cpu" or "cuda". Scoring is always on the CPU.
+    random_state : int or RandomState, optional
+        The same seed and data give the same model.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (2,)
+        The sorted classes. Scores and contributions speak for the second.
+    screened_out_ : list
+        The columns that screening dropped.
+    n_parameters_ : int
+        The number of trained weights.
+    n_steps_ : int
+        The gradient steps behind the model; 0 if attention did not improve on the additive fit.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+    """
 
 
 class TabSRALinearRegressor(_TabSRALinear, Regressor):
-    """TabSRALinear for a numeric target."""
+    """A self-explaining regressor: ``y = b + Σ a_i(x) f_i(x_i)``.
+
+    It has the parameters and attributes of :class:`TabSRALinearClassifier`, except ``classes_``.
+    """
 
 
 class FeatureAttentionClassifier(_FeatureAttention, Classifier):
-    """Feature attention for a binary target."""
+    """A classifier whose columns compete for attention: ``logit(p) = b + Σ α_i(x) f_i(x_i)``.
+
+    A row's weights ``α`` add up to 1. Beside the parameters below, it has those of
+    :class:`TabSRALinearClassifier`, and the same attributes.
+
+    Parameters
+    ----------
+    normalizer : {"softmax", "sparsemax"}, default="softmax"
+        Sparsemax can give a column a weight of exactly 0.
+    output : {"additive", "mlp"}, default="additive"
+        With "mlp", a network follows the pooling. That form has weights (``attention``) but no
+        additive contributions, so ``explain`` and ``monotone`` refuse it.
+    """
 
 
 class FeatureAttentionRegressor(_FeatureAttention, Regressor):
-    """Feature attention for a numeric target."""
+    """A regressor whose columns compete for attention: ``y = b + Σ α_i(x) f_i(x_i)``.
+
+    It has the parameters and attributes of :class:`FeatureAttentionClassifier`, except
+    ``classes_``.
+    """

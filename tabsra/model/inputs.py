@@ -1,14 +1,14 @@
 """Raw frames, arrays and weights, checked and turned into plain values."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, column_or_1d
 
 from tabsra.errors import InputError, did_you_mean
 
@@ -119,3 +119,32 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weight.any():
         raise InputError("sample_weight is zero for every row; some weights must be positive.")
     return weight
+
+
+def as_target(y: Any, n_rows: int) -> np.ndarray:
+    """Return one value for each row, with no gaps."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    try:
+        target = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    except ValueError as error:
+        raise InputError(
+            f"The target must be one column of real values: {str(error).splitlines()[0]}"
+        ) from None
+    if len(target) != n_rows:
+        raise InputError(f"X has {n_rows} rows, but y has {len(target)}.")
+    unusable = ~np.isfinite(target) if target.dtype.kind == "f" else pd.isna(target)
+    if unusable.any():
+        raise InputError(
+            f"The target y is NaN, empty or infinite in {unusable.sum()} rows. Leave them out."
+        )
+    return target
+
+
+def check_choice(setting: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a setting that is none of its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(
+            f"`{setting}` must be one of {list(choices)}, but is {value!r}."
+            + did_you_mean(value, choices)
+        )

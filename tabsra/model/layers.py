@@ -8,7 +8,15 @@ import torch
 from torch import Tensor, nn
 
 
+def add_constants(module: nn.Module, **arrays: np.ndarray) -> None:
+    """Attach arrays that follow the module to its device, but are rebuilt rather than saved."""
+    for name, array in arrays.items():
+        tensor = torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
+        module.register_buffer(name, tensor, persistent=False)
+
+
 def random_parameter(rng: np.random.Generator, deviation: float, *shape: int) -> nn.Parameter:
+    """Return Gaussian weights."""
     return nn.Parameter(torch.from_numpy(rng.standard_normal(shape, np.float32)) * deviation)
 
 
@@ -16,7 +24,7 @@ class Perceptrons(nn.Module):
     """Several ReLU networks of one shape, run side by side.
 
     They map (inputs, rows) or (networks, inputs, rows) to (networks, outputs, rows).
-    ``last_gain`` scales the last layer's first weights: at 0 the outputs start constant.
+    The last layer starts at zero, so the outputs are constant until the data says otherwise.
     """
 
     def __init__(
@@ -25,11 +33,10 @@ class Perceptrons(nn.Module):
         widths: Sequence[int],
         dropout: float,
         rng: np.random.Generator,
-        last_gain: float = 0.0,
     ) -> None:
         super().__init__()
         self.count, self.dropout, self.rng = count, dropout, rng
-        gains = [GAIN] * (len(widths) - 2) + [last_gain]
+        gains = [1.0] * (len(widths) - 2) + [0.0]
         self.layers = nn.ModuleList(
             _Layer(count, inputs, outputs, gain, rng)
             for (inputs, outputs), gain in zip(pairwise(widths), gains, strict=True)
@@ -47,9 +54,6 @@ class Perceptrons(nn.Module):
             return units
         kept = torch.from_numpy(self.rng.random(units.shape, np.float32) >= self.dropout)
         return units * (kept.to(units) / (1 - self.dropout))
-
-
-GAIN = 1.0
 
 
 class _Layer(nn.Module):

@@ -1,20 +1,39 @@
-"""The torch modules. Each scores a row as ``b + Σ attention · value`` over heads and columns."""
+"""The torch modules. Each scores a row as ``b + Σ attention · value``, over heads and columns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tabsra.model.context import Context
 from tabsra.model.curves import Curves, Slopes
-from tabsra.model.encoding import Cells, Context, Encoding
-from tabsra.model.layers import Perceptrons, random_parameter, sparsemax
+from tabsra.model.encoding import Cells, Encoding
+from tabsra.model.layers import Perceptrons, add_constants, random_parameter
 
-MEMBERS = 4
-HIDDEN = (32,)
+MEMBERS = 2
+HIDDEN = 32
+KEY_SIZE = 8
+NARROW = 32  # inputs; beyond this the paper's encoders, which grow as (inputs · d_k)², halve d_k
+
+
+class Design(NamedTuple):
+    """What every form of network is built from."""
+
+    encoding: Encoding
+    context: Context
+    n_heads: int
+    dropout: float
 
 
 class Terms(NamedTuple):
+    """The two factors of each contribution.
+
+    Members are attention networks that share the values but each minimise a loss of their own.
+    The model's attention is their mean.
+    """
+
     attention: Tensor  # (members, heads, columns, rows)
     values: Tensor  # (heads, columns, rows)
 
@@ -24,76 +43,104 @@ class Terms(NamedTuple):
 
 
 class Network(nn.Module):
-    """What the forms share: values, the context that attention reads, and an intercept."""
+    """What the forms share: the values and the intercept. They differ in how they attend."""
 
-    first_attention = 0.5
+    additive = True
 
-    def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
         super().__init__()
-        self.n_heads, self.n_columns = n_heads, len(encoding.columns)
-        self.context = Context(encoding)
-        self.values = (Slopes if encoding.standard else Curves)(encoding, n_heads, rng)
+        self.n_heads, self.n_columns = design.n_heads, len(design.encoding.columns)
+        kind = Slopes if design.encoding.standard else Curves
+        self.values = kind(design.encoding, design.n_heads, rng)
         self.intercept = nn.Parameter(torch.zeros(1))
 
-    def forward(self, cells: Cells, context: Tensor) -> Terms:
-        return Terms(self.attend(cells, context), self.values(cells))
-
-    def attend(self, cells: Cells, context: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def score(self, terms: Terms) -> Tensor:
+    def score(self, terms: Terms, contributions: Tensor) -> Tensor:
         """Return (members, rows)."""
-        return (terms.attention * terms.values).sum((1, 2)) + self.intercept
+        return contributions.sum(1) + self.intercept
+
+    def start_from(self, intercept: float, curves: np.ndarray) -> None:
+        """Reproduce a centred additive fit. Every head begins by counting each value by half."""
+        self.get_buffer("values.start").copy_(torch.from_numpy(curves * 2 / self.n_heads))
+        nn.init.constant_(self.intercept, intercept)
 
 
 class LearnedSRA(Network):
-    def __init__(self, encoding, n_heads, dropout, rng) -> None:
-        super().__init__(encoding, n_heads, rng)
-        widths = [self.context.width, *HIDDEN, n_heads * self.n_columns]
-        self.gates = Perceptrons(MEMBERS, widths, dropout, rng)
+    """Self-reinforcement attention on learned curves: one sigmoid for each head and column."""
 
-    def attend(self, cells: Cells, context: Tensor) -> Tensor:
-        return self.gates(context).sigmoid_().unflatten(1, (self.n_heads, self.n_columns))
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        super().__init__(design, rng)
+        widths = [design.context.width, HIDDEN, self.n_heads * self.n_columns]
+        self.gates = Perceptrons(MEMBERS, widths, design.dropout, rng)
+
+    def forward(self, cells: Cells, context: Tensor) -> Terms:
+        attention = self.gates(context).sigmoid_().unflatten(1, (self.n_heads, self.n_columns))
+        return Terms(attention, self.values(cells))
 
 
 class PaperSRA(Network):
-    def __init__(self, encoding, n_heads, dropout, rng) -> None:
-        super().__init__(encoding, n_heads, rng)
-        p = self.context.width
-        self.d_k = d_k = 8 if p <= 32 else 4
-        widths = [p, p * d_k // 4, p * d_k // 2, p * d_k]
-        self.encoders = Perceptrons(2 * n_heads, widths, dropout, rng)
+    """The SRA block as published: query and key encoders, p → p·d_k/4 → p·d_k/2 → p·d_k."""
 
-    def attend(self, cells: Cells, context: Tensor) -> Tensor:
+    home: Tensor
+
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        super().__init__(design, rng)
+        p = design.context.width
+        self.d_k = KEY_SIZE if p <= NARROW else KEY_SIZE // 2
+        widths = [p, p * self.d_k // 4, p * self.d_k // 2, p * self.d_k]
+        self.encoders = Perceptrons(2 * self.n_heads, widths, design.dropout, rng)
+        add_constants(self, home=design.context.home.numpy())
+
+    def forward(self, cells: Cells, context: Tensor) -> Terms:
         codes = self.encoders(context).sigmoid_()
-        queries, keys = codes.view(2, self.n_heads, self.d_k, self.context.width, -1)
+        queries, keys = codes.view(2, self.n_heads, self.d_k, *context.shape)
         attention = (queries * keys).mean(1)  # equation 3
-        active = self.context.home.take(cells.slot).expand(self.n_heads, -1, -1)
-        return attention.gather(1, active)[None]
+        # Of a column's one-hot inputs only one is not zero, so only its weight counts.
+        active = self.home.take(cells.slot).expand(self.n_heads, -1, -1)
+        return Terms(attention.gather(1, active)[None], self.values(cells))
 
 
 class FeatureAttention(Network):
-    def __init__(self, encoding, n_heads, dropout, rng, normalizer) -> None:
-        super().__init__(encoding, n_heads, rng)
-        self.normalise = sparsemax if normalizer == "sparsemax" else torch.softmax
-        self.first_attention = 1 / self.n_columns
-        self.queries = Perceptrons(1, [self.context.width, 64, n_heads * 8], dropout, rng)
-        self.keys = random_parameter(rng, 0.3, n_heads, self.n_columns, 8)
+    """Columns as tokens: ``s_i = Q·K_i``, normalised over the columns.
 
-    def forward(self, cells, context):
-        a, v = super().forward(cells, context)
-        return Terms(a, v * self.n_columns / 2)
+    The query comes from the whole row. A key is linear in its column's value, except that of a
+    monotone column, which is constant.
+    """
 
-    def attend(self, cells: Cells, context: Tensor) -> Tensor:
-        queries = self.queries(context).view(self.n_heads, 8, -1)
-        return self.normalise(self.keys @ queries, 1)[None]
+    is_free: Tensor
+
+    def __init__(
+        self, design: Design, rng: np.random.Generator, normalise: Callable[[Tensor, int], Tensor]
+    ) -> None:
+        super().__init__(design, rng)
+        self.normalise, self.key_size = normalise, 2 * KEY_SIZE
+        widths = [design.context.width, HIDDEN, self.n_heads * self.key_size]
+        self.queries = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        shape = (2, 1, self.n_heads, self.n_columns, self.key_size)
+        self.keys = random_parameter(rng, 0.5 / self.key_size**0.5, *shape)
+        add_constants(self, is_free=np.array([[not c.direction] for c in design.encoding.columns]))
+
+    def forward(self, cells: Cells, context: Tensor) -> Terms:
+        values = self.values(cells)
+        queries = self.queries(context).unflatten(1, (self.n_heads, self.key_size))
+        constant, slope = self.keys @ queries
+        attention = self.normalise(torch.addcmul(constant, slope, values * self.is_free), 2)
+        # Weights start at 1 / columns, where a sigmoid starts at 1 / 2.
+        return Terms(attention, values * (self.n_columns / 2))
 
 
 class FeatureAttentionMLP(FeatureAttention):
-    def __init__(self, encoding, n_heads, dropout, rng, normalizer) -> None:
-        super().__init__(encoding, n_heads, dropout, rng, normalizer)
-        self.output = Perceptrons(1, [n_heads * self.n_columns, 16, 32, 1], dropout, rng)
+    """Feature attention with an MLP after the pooling, beside a direct path to the score."""
 
-    def score(self, terms: Terms) -> Tensor:
-        pooled = (terms.attention * terms.values).flatten(1, 2)
-        return super().score(terms) + self.output(pooled)[:, 0]
+    additive = False
+
+    def __init__(
+        self, design: Design, rng: np.random.Generator, normalise: Callable[[Tensor, int], Tensor]
+    ) -> None:
+        super().__init__(design, rng, normalise)
+        # With V_i = value · embedding, the pooling Σ α_i V_i and the first layer are one matrix.
+        widths = [self.n_heads * self.n_columns, HIDDEN, 1]
+        self.output = Perceptrons(MEMBERS, widths, design.dropout, rng)
+
+    def score(self, terms: Terms, contributions: Tensor) -> Tensor:
+        weighted = (terms.attention * terms.values).flatten(1, 2)
+        return super().score(terms, contributions) + self.output(weighted)[:, 0]

@@ -1,55 +1,114 @@
 """A fitted model as two files: its tensors in safetensors, and all the rest in JSON."""
 
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError
+from safetensors.torch import load, save
+from sklearn.utils.validation import check_is_fitted
 
-from tabsra.model import columns, estimators
+from tabsra.errors import InputError
 from tabsra.model.base import Core
+from tabsra.model.columns import CategoricalColumn, NumericColumn, StandardColumn
 from tabsra.model.encoding import Encoding
+from tabsra.model.estimators import (
+    FeatureAttentionClassifier,
+    FeatureAttentionRegressor,
+    TabSRALinearClassifier,
+    TabSRALinearRegressor,
+)
 
 FORMAT = 1
-_STATE = [
-    "names_",
-    "n_features_in_",
-    "n_steps_",
-    "n_parameters_",
-    "screened_out_",
-    "y_mean_",
-    "y_scale_",
-]
+TENSORS, RECORD = "model.safetensors", "model.json"
+_STATE = ("n_steps_", "target_mean_", "target_deviation_")
+# The only classes that a file can name.
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        TabSRALinearClassifier,
+        TabSRALinearRegressor,
+        FeatureAttentionClassifier,
+        FeatureAttentionRegressor,
+        CategoricalColumn,
+        NumericColumn,
+        StandardColumn,
+    )
+}
 
 
 def save_model(model: Core, folder: str | Path) -> None:
+    """Write ``model.safetensors`` and ``model.json``. The same model gives the same bytes.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    folder : str or Path
+        Made if it does not exist.
+    """
+    check_is_fitted(model)
+    tensors = {name: tensor.clone() for name, tensor in model.committee_.state_dict().items()}
+    tensors["mass"] = torch.tensor(model.committee_.encoding.mass)
+    record = json.dumps(_plain(_describe(model)), indent=1, allow_nan=False)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    tensors = {name: tensor.clone() for name, tensor in model.network_.state_dict().items()}
-    save_file(tensors | {"mass": torch.tensor(model.encoding_.mass)}, folder / "model.safetensors")
-    record = {
+    (folder / TENSORS).write_bytes(save(tensors))
+    (folder / RECORD).write_text(record + "\n", encoding="utf-8")
+
+
+def load_model(folder: str | Path) -> Any:
+    """Return the fitted estimator that :func:`save_model` wrote. No code in the files is run."""
+    try:
+        record = json.loads(Path(folder, RECORD).read_text(encoding="utf-8"))
+        if record["format"] != FORMAT:
+            raise InputError(f"it has format {record['format']!r}, and this version reads {FORMAT}")
+        return _rebuild(record, load(Path(folder, TENSORS).read_bytes()))
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
+        raise InputError(f"Cannot load a model from {folder}: {error}") from error
+
+
+def _describe(model: Core) -> dict[str, Any]:
+    settings = model.get_params()
+    if isinstance(model.random_state, np.random.RandomState):
+        settings["random_state"] = None
+    return {
         "format": FORMAT,
         "estimator": type(model).__name__,
-        "settings": model.get_params(),
+        "settings": settings,
         "state": {name: getattr(model, name) for name in _STATE},
-        "classes": model.classes_.tolist() if model.binary else None,
-        "columns": [{"kind": type(c).__name__, **asdict(c)} for c in model.encoding_.columns],
+        "classes": getattr(model, "classes_", None),
+        "named": model.named_,
+        "labels": [label if isinstance(label, int) else str(label) for label in model.columns_],
+        "columns": [
+            {"kind": type(c).__name__, **asdict(c)} for c in model.committee_.encoding.columns
+        ],
     }
-    (folder / "model.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
 
 
-def load_model(folder: str | Path) -> Core:
-    folder = Path(folder)
-    record = json.loads((folder / "model.json").read_text(encoding="utf-8"))
-    tensors = load_file(folder / "model.safetensors")
-    model = getattr(estimators, record["estimator"])(**record["settings"])
-    vars(model).update(record["state"])
+def _plain(value: Any) -> Any:
+    """Turn the arrays, sets and NumPy scalars that settings may hold into what JSON takes."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+        return [_plain(item) for item in items]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, int | float | None) else str(value)
+
+
+def _rebuild(record: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Core:
+    model = _KINDS[record["estimator"]](**record["settings"])
+    vars(model).update({name: record["state"][name] for name in _STATE})
     if model.binary:
-        model.classes_ = np.array(record["classes"])
-    found = [getattr(columns, c.pop("kind"))(**c) for c in record["columns"]]
-    model.encoding_ = Encoding(found, tensors.pop("mass").numpy(), model.encoding == "standard")
-    model.network_ = model._network(np.random.default_rng(0)).eval()
-    model.network_.load_state_dict(tensors)
+        model.classes_ = pd.Series(record["classes"]).to_numpy()
+    columns = [_KINDS[column.pop("kind")](**column) for column in record["columns"]]
+    encoding = Encoding(columns, tensors.pop("mass").numpy(), model.encoding == "standard")
+    committee = model._build(encoding, np.random.default_rng(0))
+    committee.load_state_dict(tensors)
+    model._adopt(committee, record["labels"], record["named"])
     return model

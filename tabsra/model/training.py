@@ -1,136 +1,113 @@
-"""The training loop: AdamW on slices of whole tensors, with early stopping."""
+"""The training loop. A batch is a slice of tensors that were shuffled once."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from tabsra.model.encoding import Cells
 from tabsra.model.networks import Network
+from tabsra.model.optimiser import Optimiser
 
-BATCH = 512
-CHECK_EVERY = 25
-PATIENCE = 3
-MAX_STEPS = 4000
-EMA = 0.96
-FINISH = 0.3
-L1 = 0.0
-CURVE_LR = 1.0
-DROPS = 1
-TOL = 1e-4
-VERBOSE = 0
+CHECK_EVERY = 25  # steps
+PATIENCE = 75  # steps
+PATIENCE_GROWTH = 0.125
+MIN_GAIN = 1e-4  # in the held-out loss, relative
+MAX_STEPS = 2000
+FINISH = 0.4  # steps on all rows, as a share of those before
+FINISH_PACE = 0.7
+CONCISION = 0.01
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The settings of one training run."""
+
+    learning_rate: float
+    weight_decay: float
+    batch_size: int
+    lasso: bool
 
 
 @dataclass(frozen=True)
 class Rows:
+    """All that a step needs, on the training device."""
+
     cells: Cells
     context: Tensor
     y: Tensor
     weight: Tensor
+    binary: bool
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.cells.rows(rows), self.context[:, rows], self.y[rows], self.weight[rows])
+        cells, context = self.cells.rows(rows), self.context[:, rows]
+        return Rows(cells, context, self.y[rows], self.weight[rows], self.binary)
+
+    def batches(self, size: int) -> Iterator["Rows"]:
+        """Cycle through the rows without end. The boundaries move from pass to pass."""
+        size = min(size, len(self))
+        for start in count(0, size):
+            start = min(start % len(self), len(self) - size)
+            yield self[start : start + size]
+
+    def loss(self, score: Tensor) -> Tensor:
+        """Return the weighted log loss, or half the squared error, over members and rows."""
+        if self.binary:
+            return binary_cross_entropy_with_logits(score, self.y.expand_as(score), self.weight)
+        return ((score - self.y).square() * self.weight).mean() / 2
 
 
-def loss(score, rows, binary):
-    if binary:
-        return F.binary_cross_entropy_with_logits(score, rows.y.expand_as(score), rows.weight)
-    return ((score - rows.y).square() * rows.weight).mean() / 2
-
-
-class AdamW:
-    def __init__(self, network, rate, decay):
-        self.parameters = list(network.parameters())
-        self.weights = parameters_to_vector(self.parameters).detach()
-        vector_to_parameters(self.weights, self.parameters)
-        named = list(network.named_parameters())
-        self.decay = torch.cat(
-            [torch.full_like(p, decay * n.endswith("weight")).flatten() for n, p in named]
-        )
-        self.pace = torch.cat(
-            [
-                torch.full_like(p, CURVE_LR if n.startswith("values") else 1).flatten()
-                for n, p in named
-            ]
-        )
-        self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
-        self.average = self.weights.clone()
-        self.rate, self.steps = rate, 0
-
-    def step(self, objective):
-        gradient = torch.cat(
-            [g.reshape(-1) for g in torch.autograd.grad(objective, self.parameters)]
-        )
-        self.steps += 1
-        self.mean.lerp_(gradient, 0.1)
-        self.square.lerp_(gradient.square_(), 0.01)
-        rate = self.rate * (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        self.weights.addcmul_(self.weights, self.decay, value=-self.rate)
-        self.weights.addcdiv_(self.mean * self.pace, self.square.sqrt().add_(1e-9), value=-rate)
-        self.average.lerp_(self.weights, 1 - EMA)
-
-
-def train(network: Network, rows: Rows, n_held: int, binary, rate, decay, rng) -> int:
-    held, fitted = rows[:n_held], rows[n_held:]
-    optimiser = AdamW(network, rate, decay)
-
-    def descend(rows, steps):
-        network.train()
-        size = min(BATCH, len(rows))
-        for _ in range(steps):
-            start = int(rng.integers(len(rows)))
-            start = (
-                min(max(start - size // 2, 0), len(rows) - size)
-                if ORDER == 0
-                else (optimiser.steps * size) % len(rows)
-            )
-            batch = rows[start : start + size] if start + size <= len(rows) else rows[-size:]
-            terms = network(batch.cells, batch.context)
-            objective = loss(network.score(terms), batch, binary)
-            if L1:
-                objective = (
-                    objective
-                    + L1
-                    * objective.detach() ** 0.5
-                    * (terms.attention.mean(0) * terms.values.abs()).sum()
-                    / size
-                )
-            optimiser.step(objective)
-
-    @torch.no_grad()
-    def validate():
-        network.eval()
-        current = optimiser.weights.clone()
-        optimiser.weights.copy_(optimiser.average)
-        parts = [held[i : i + 1024] for i in range(0, len(held), 1024)]
-        score = torch.cat([network.score(network(p.cells, p.context)).mean(0) for p in parts])
-        optimiser.weights.copy_(current)
-        return loss(score, held, binary).item()
-
-    best, best_weights, best_step, stale = validate(), optimiser.average.clone(), 0, 0
-    while optimiser.steps < MAX_STEPS and stale < PATIENCE + optimiser.steps // 200:
-        descend(fitted, CHECK_EVERY)
-        value = validate()
-        if VERBOSE:
-            print(optimiser.steps, round(value, 5), round(best, 5))
-        stale = 0 if value < best * (1 - TOL) else stale + 1
-        if value < best:
-            best, best_weights, best_step = value, optimiser.average.clone(), optimiser.steps
-    optimiser.weights.copy_(best_weights)
-    optimiser.average.copy_(best_weights)
-    optimiser.steps = 0 if not best_step else optimiser.steps
-    optimiser.rate *= FINISH_RATE
-    descend(rows, int(FINISH * best_step))
-    optimiser.weights.copy_(optimiser.average)
+@torch.enable_grad()
+def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Schedule) -> int:
+    """Descend on ``fitted`` while ``held`` improves, then settle on all rows. Return the steps."""
+    size, fitted_rows = schedule.batch_size, rows[fitted]
+    noise = min(1, size / len(fitted_rows)) ** 0.5 * schedule.lasso
+    optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
+    steps = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
+    finish = int(FINISH * steps)
+    for left, batch in zip(range(finish, 0, -1), rows.batches(size), strict=False):
+        optimiser.step(_objective(network, batch), pace=FINISH_PACE * left / finish)
+    optimiser.swap()
     network.eval()
-    return best_step
+    return steps + finish
 
 
-ORDER = 1
-FINISH_RATE = 0.5
+def _descend(network: Network, optimiser: Optimiser, batches: Iterator[Rows], held: Rows) -> int:
+    """Leave the network at its best averaged weights, which may be its first. Return their step."""
+    best_loss, best_step, best_weights = torch.inf, 0, optimiser.average.clone()
+    while True:
+        loss = _held_out_loss(network, optimiser, held)
+        if loss < best_loss * (1 - MIN_GAIN):
+            best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
+        if optimiser.steps >= min(MAX_STEPS, best_step * (1 + PATIENCE_GROWTH) + PATIENCE):
+            optimiser.restart(best_weights)
+            return best_step
+        for _ in range(CHECK_EVERY):
+            optimiser.step(_objective(network, next(batches)))
+
+
+def _objective(network: Network, batch: Rows) -> Tensor:
+    terms = network(batch.cells, batch.context)
+    contributions = terms.contributions()
+    loss = batch.loss(network.score(terms, contributions))
+    # Contributions that cancel each other cost a little, in proportion to the error.
+    size = contributions.abs().mean() * network.n_columns
+    return loss + CONCISION * loss.detach().sqrt() * size
+
+
+@torch.no_grad()
+def _held_out_loss(network: Network, optimiser: Optimiser, held: Rows) -> float:
+    optimiser.swap()
+    network.eval()
+    parts = (held[start : start + 1024] for start in range(0, len(held), 1024))
+    terms = (network(part.cells, part.context) for part in parts)
+    score = torch.cat([network.score(t, t.contributions()).mean(0) for t in terms])
+    optimiser.swap()
+    network.train()
+    return held.loss(score).item()

@@ -1,0 +1,55 @@
+"""Which columns of a wide table to keep.
+
+A column stays if it has an effect of its own, or if its product with any other column explains
+what the additive fit leaves. The second test keeps conditioning columns, which fail the first.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
+
+from tabsra.model.additive import derivatives, fit_additive
+from tabsra.model.columns import NumericColumn
+from tabsra.model.context import Context
+from tabsra.model.encoding import Encoding, Sample
+
+WIDE = 30  # columns
+FALSE_DISCOVERY_RATE = 0.3  # lenient: a useless column costs less than a lost one
+SCREEN_SWEEPS = (0.3, 0.7)
+
+
+def screen(encoding: Encoding, sample: Sample) -> np.ndarray:
+    """Return whether to keep each column. Monotone columns always stay, as does at least one."""
+    fit = fit_additive(encoding, sample, SCREEN_SWEEPS)
+    alone = ndtr(-np.sqrt(2 * fit.evidence))
+    p_values = np.minimum(2 * np.minimum(alone, _in_pairs(encoding, sample, fit.score)), 1)
+    keep = false_discovery_control(p_values) <= FALSE_DISCOVERY_RATE
+    keep[p_values.argmin()] = True
+    return keep | [bool(column.direction) for column in encoding.columns]
+
+
+def _in_pairs(encoding: Encoding, sample: Sample, score: np.ndarray) -> np.ndarray:
+    """Return each column's p-value for its best product, corrected for the number of products."""
+    # The context would hide a monotone column, whose switch must be found too.
+    columns = [
+        replace(c, direction=0) if isinstance(c, NumericColumn) else c for c in encoding.columns
+    ]
+    context = Context(replace(encoding, columns=columns))
+    units, owner = context.units(sample.cells)[: len(context.owner)], context.owner
+    z_scores = _product_z_scores(units - units.mean(1, keepdim=True), sample, score)
+    best = np.zeros(len(columns))
+    np.maximum.at(best, owner, np.max(z_scores, axis=1, where=owner != owner[:, None], initial=0))
+    n_products = np.bincount(owner, minlength=len(columns)).clip(1) * max(1, len(owner))
+    return 2 * ndtr(-best) * n_products
+
+
+def _product_z_scores(units: torch.Tensor, sample: Sample, score: np.ndarray) -> np.ndarray:
+    """Return the score test of every product of two units, in two matrix products."""
+    residual, curvature = (torch.from_numpy(d).float() for d in derivatives(score, sample))
+    squares = units.square()
+    # The larger of the expected and the observed variance: one outlier is not an interaction.
+    variance = torch.maximum(*((squares * v) @ squares.T for v in (curvature, residual.square())))
+    return (((units * residual) @ units.T).abs() / (variance + 1e-12).sqrt()).numpy()
