@@ -8,7 +8,8 @@ import pandas as pd
 
 from tabsra.table.columns import Kind, Table, infer_kind, respell_columns, type_columns
 from tabsra.table.dates import DateOrder
-from tabsra.table.files import Sheet, read_pieces, read_sheet
+from tabsra.table.files import read_pieces, read_sheet
+from tabsra.table.sheet import Sheet
 from tabsra.table.values import DecimalMark, fold, label, labels
 from tabsra.words import count
 
@@ -39,7 +40,7 @@ def read_table(
     Parameters
     ----------
     path
-        A CSV or TSV file, compressed or not, or a Parquet file.
+        A CSV, TSV or Excel file, compressed or not, or a Parquet file.
     decimal
         The decimal mark, for a file that does not show which it uses.
     dates

@@ -1,5 +1,6 @@
 """A sheet's columns, matched to known names and given their types."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from tabsra.table.dates import DateOrder, dates, share_of_dates
-from tabsra.table.files import Sheet
+from tabsra.table.sheet import Sheet
 from tabsra.table.values import DecimalMark, fold, labels, numbers, share_of_numbers, text
 
 #: A key, such as an id, is kept to the letter; a category ignores case and spacing.
@@ -26,11 +27,21 @@ class Table:
 
 
 def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
-    """Give columns the spelling that they have in `names`, whatever their letter case."""
-    known = {fold(name): name for name in names}
-    return Sheet(
-        sheet.cells.rename(columns=lambda name: known.get(fold(name), name)), sheet.decimal
-    )
+    """Give columns their spelling in `names`, whatever their letter case or word separators."""
+    cells, wanted = sheet.cells, list(names)
+    for key in (fold, _letters):
+        absent = {key(name): name for name in wanted if name not in cells}
+        found = (
+            {absent[key(c)]: c for c in cells if key(c) in absent and c not in wanted}
+            if absent
+            else {}
+        )
+        cells = cells.rename(columns={column: name for name, column in found.items()})
+    return Sheet(cells, sheet.decimal)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", fold(name))
 
 
 def type_columns(

@@ -4,6 +4,7 @@ A time with a zone is converted to UTC, and one without is taken to be in UTC. A
 stands for its first day. The order of day and month is never guessed.
 """
 
+import re
 import warnings
 from typing import Literal
 
@@ -26,6 +27,13 @@ _DATE = "|".join(
     ]
 )
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+#: A spreadsheet's count of days, for 1954 to 2064.
+_SERIAL = r"[2-5]\d{4}(?:[.,]\d+)?"
+#: Numbers such as these are dates only in a column that is named like one.
+_AS_NUMBER = rf"{_SERIAL}|(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?"
+_NAMED_LIKE_DATE = re.compile(
+    r"(?i:(?:^|[\W_])(?:date|datum|dt)(?:$|[\W_])|ed[ _](?:on|at)$)|Date$"
+)
 
 
 def share_of_dates(cells: pd.Series) -> float:
@@ -33,6 +41,8 @@ def share_of_dates(cells: pd.Series) -> float:
     if pd.api.types.is_datetime64_any_dtype(cells):
         return 1.0
     filled = text(cells).dropna()
+    if _NAMED_LIKE_DATE.search(str(cells.name)) and filled.str.fullmatch(_AS_NUMBER).all():
+        return float(len(filled) > 0)
     if is_numeric(cells) or filled.empty:
         return 0.0
     return float(filled.str.contains(_DATE, case=False).mean())
@@ -60,6 +70,9 @@ def _parse(spelled: pd.Series, order: DateOrder | None) -> pd.Series:
     for length, pattern in _COMPACT.items():
         if len(digits) and digits.str.fullmatch(rf"(?:19|20)\d{{{length - 2}}}").all():
             return pd.to_datetime(digits, format=pattern, utc=True, errors="coerce")
+    if len(spelled) and spelled.str.fullmatch(_SERIAL).all():
+        days = spelled.str.replace(",", ".").astype(float)
+        return pd.to_datetime(days, unit="D", origin="1899-12-30", utc=True).dt.round("s")
     spelled = spelled.where(spelled.str.contains(_DATE, case=False))
     if (date_order(spelled) or order or _refuse_if_ambiguous(spelled)) == "day-first":
         spelled = spelled.str.replace(r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?", r"\2/\1/", regex=True)

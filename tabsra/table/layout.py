@@ -1,14 +1,20 @@
 """Where the table lies in a file: its separator, and its header below any title."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+import pandas as pd
+
 from tabsra.errors import InputError
-from tabsra.table.values import fold
+from tabsra.table import limits
+from tabsra.table.values import fold, text
 from tabsra.words import listing
 
 Row = Sequence[str]
+HEAD_ROWS = 200
+UNNAMED = "Unnamed: "
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -24,26 +30,31 @@ def find_separator(lines: Sequence[str]) -> str:
     return best
 
 
-def find_header(rows: Sequence[Row]) -> int:
-    """Return the position of the header among the first rows of a table."""
+def find_header(rows: Sequence[Row]) -> tuple[int, int]:
+    """Return the positions of the header, and of the last row above the data.
+
+    They differ where a row of units stands below the names.
+    """
     filled = [i for i, row in enumerate(rows) if _filled(row)]
     if not filled:
         raise InputError("it is empty")
     width = max(_filled(rows[i]) for i in filled[:50])
-    header, *body = [i for i in filled if _filled(rows[i]) > width / 2] or filled
-    numeric = _numeric_positions([rows[i] for i in body])
-    if _is_data(rows[header], [rows[i] for i in body], numeric):
+    header = next(i for i in filled if _filled(rows[i]) > width / 2)
+    below = [i for i in filled if i > header]
+    body = [rows[i] for i in below]
+    numeric = _numeric_positions(body)
+    if _is_data(rows[header], body, numeric):
         raise InputError("it has no header row. Add a first line with the columns' names")
-    # Codes or group names above the real names: the last row of distinct words is the header.
-    for i in body[:2]:
-        if len(numeric) > 1 and _holds_names(rows[i], numeric):
-            header = i
-    return header
+    if not body or not _is_second_header(body[0], body[1:], numeric):
+        return header, header
+    is_named_below = _filled(body[0]) == width and _holds_codes(rows[header], width)
+    return below[0] if is_named_below else header, below[0]
 
 
 def column_names(header: Row) -> list[str]:
     """Return the header's names, and refuse two that are the same."""
-    names = [" ".join(cell.split()) or f"Unnamed: {i}" for i, cell in enumerate(header)]
+    limits.require(len(header), limits.COLUMNS, "columns")
+    names = [" ".join(cell.split()) or f"{UNNAMED}{i}" for i, cell in enumerate(header)]
     counts = Counter(map(fold, names))
     if twins := dict.fromkeys(name for name in names if counts[fold(name)] > 1):
         raise InputError(
@@ -71,16 +82,31 @@ def _numeric_positions(body: Sequence[Row]) -> list[int]:
     return [i for i, cells in columns if 2 * sum(map(_is_number, cells)) > len(cells)]
 
 
-def _holds_names(row: Row, numeric: Sequence[int]) -> bool:
-    distinct = len(set(row)) == len(row)
-    return distinct and all(i < len(row) and any(map(str.isalpha, row[i])) for i in numeric)
+def _holds_codes(row: Row, width: int) -> bool:
+    """Tell X1, X2, ... or the titles of groups of columns from the columns' names."""
+    distinct = {cell.strip() for cell in row} - {""}
+    return (
+        len(distinct) < width or len({re.sub(r"\d+", "", cell) for cell in distinct}) <= width / 2
+    )
+
+
+def _is_second_header(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
+    """Tell names or units, above columns of numbers, from a first row with a stray word."""
+    cells = text(pd.Series([row[i] for i in numeric if i < len(row)], dtype=object)).dropna()
+    is_words = cells.nunique() > 1 and not any(re.search(r"^\W*\d", cell) for cell in cells)
+    return is_words and not _recurs(row, body, numeric)
 
 
 def _is_data(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
     """Tell a first row of data from a header that has names such as 2024 or 0, 1, 2."""
     if not numeric or not all(i < len(row) and _is_number(row[i]) for i in numeric):
         return False
-    words = [i for i, cell in enumerate(row) if cell.strip() and i not in numeric]
-    if not words:
+    if _filled(row) == len(numeric):
         return len(set(row)) < len(row) or not all(cell.strip().isdigit() for cell in row)
+    return _recurs(row, body, numeric)
+
+
+def _recurs(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
+    """Say whether a word of the row stands again further down its column, as categories do."""
+    words = [i for i, cell in enumerate(row) if cell.strip() and i not in numeric]
     return any(row[i] == other[i] for other in body for i in words if i < len(other))

@@ -1,6 +1,7 @@
 """Cells as people type them, turned into text, labels and numbers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -48,7 +49,7 @@ def label(value: object) -> str:
 
 def fold(value: object) -> str:
     """Return the key under which names and categories are compared."""
-    return label(value).casefold()
+    return unicodedata.normalize("NFKC", label(value)).casefold()
 
 
 def labels(cells: pd.Series, known: Iterable[str] = ()) -> pd.Series:

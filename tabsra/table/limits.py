@@ -1,0 +1,24 @@
+"""The largest input that is accepted, well above what a bank's model is built on."""
+
+from tabsra.errors import InputError
+
+COLUMNS = 5_000
+#: For a table that is held in memory. Scoring streams, and has no such limit.
+CELLS = 500_000_000
+BYTES = 8_000_000_000
+WORKBOOK_CELLS, WORKBOOK_BYTES = 50_000_000, 2_000_000_000
+CATEGORIES = 200_000
+LINE_BYTES = 1 << 20
+#: Real tables shrink some tenfold. A file that grows more than this is a trap or a fault.
+EXPANSION, SMALL_BYTES = 300, 50_000_000
+
+
+def require(amount: int, limit: int, what: str) -> None:
+    """Refuse an amount of `what` that is past its limit."""
+    if amount > limit:
+        raise InputError(f"it has more than the limit of {limit:,} {what}")
+
+
+def most_unpacked(packed_bytes: int) -> int:
+    """Return the size to which a compressed file may grow."""
+    return max(SMALL_BYTES, EXPANSION * packed_bytes)

@@ -1,0 +1,83 @@
+"""Cells before any column is given a type, and the bytes that they come from."""
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec.compression
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tabsra.table import limits
+from tabsra.table.values import TEXT, DecimalMark
+
+#: Whole numbers stay whole beside gaps, so that a long id keeps its last digits.
+_DTYPES = {pa.string(): TEXT, pa.large_string(): TEXT, pa.int64(): pd.Int64Dtype()}
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Cells as the file holds them, and the decimal mark that the file shows."""
+
+    cells: pd.DataFrame
+    decimal: DecimalMark | None = "."
+
+    @classmethod
+    def of(cls, cells: pa.RecordBatch | pa.Table, decimal: DecimalMark | None = ".") -> "Sheet":
+        """Wrap Arrow's cells."""
+        frame = cells.to_pandas(
+            types_mapper=_DTYPES.get, ignore_metadata=True, date_as_object=False
+        )
+        return cls(frame, decimal)
+
+
+def data_rows(cells: pa.RecordBatch) -> pa.RecordBatch:
+    """Drop the rows of text cells that are blank, and a spreadsheet's closing row of totals."""
+    filled = pa.repeat(False, len(cells))
+    for column in cells.columns:
+        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
+        if filled.false_count == 0:
+            break
+    cells = cells.filter(filled) if filled.false_count else cells
+    return cells.slice(0, len(cells) - 1) if len(cells) > 2 and _ends_in_totals(cells) else cells
+
+
+def _ends_in_totals(cells: pa.RecordBatch) -> bool:
+    (column, label), *sums = (
+        (c, cell) for c in cells.columns if (cell := (c[-1].as_py() or "").strip())
+    )
+    is_label = _TOTAL.fullmatch(label) and pc.sum(pc.equal(column, column[-1])).as_py() == 1
+    return bool(is_label and not any(any(map(str.isalpha, cell)) for _, cell in sums))
+
+
+def open_bytes(path: Path) -> io.BufferedReader:
+    """Open a file, unpacking it if its name says so, but only up to a sane size."""
+    return io.BufferedReader(_Bounded(path.open("rb"), path.name), 1 << 16)
+
+
+class _Bounded(io.RawIOBase):
+    def __init__(self, packed: IO[bytes], name: str) -> None:
+        self._packed = packed
+        self._file = fsspec.compression.compr[fsspec.utils.infer_compression(name)](
+            packed, mode="r"
+        )
+        self._read = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._read += len(data)
+        most = limits.most_unpacked(self._packed.tell())
+        limits.require(self._read, most, "bytes, unpacked, for a file of its size")
+        return len(data)
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()

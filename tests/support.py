@@ -1,0 +1,139 @@
+"""Generated tables with known truths, and short cuts through the pipeline."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tabsra.audits import Subject, run_audit
+from tabsra.dataset import prepare, project_table
+from tabsra.decisions import choose_cutoff
+from tabsra.flows.run import train_if_new
+from tabsra.lifecycle.workspace import Workspace
+from tabsra.project import parse_project
+from tabsra.records import settle
+from tabsra.table import Sheet
+from tabsra.training import Predictor, fit_baselines
+
+ROOT = Path(__file__).parents[1]
+TABSRA = [sys.executable, "-m", "tabsra"]
+
+
+def applicants(n=4000, seed=0, shift=0.0):
+    """Risk rises with debt and falls with income; `noise` and `sex` play no part."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "case": [f"C{seed}-{i:06}" for i in range(n)],
+            "debt": rng.normal(40 + 10 * shift, 10, n).round(1),
+            "income": rng.lognormal(10, 0.5, n).round(2),
+            "home": rng.choice(["Own", "Rent", "Other"], n, p=[0.5, 0.4, 0.1]),
+            "late": rng.poisson(0.7, n),
+            "noise": rng.normal(size=n).round(3),
+            "sex": rng.choice(["F", "M"], n),
+        }
+    )
+    return with_outcome(frame, true_risk(frame), seed)
+
+
+def true_risk(frame):
+    return (
+        -1.9
+        + 0.1 * (frame["debt"] - 40)
+        - 1.4 * (np.log(frame["income"]) - 10)
+        + 0.7 * (frame["home"] == "Rent")
+        + 0.4 * frame["late"]
+    )
+
+
+def with_outcome(frame, log_odds, seed=0):
+    drawn = np.random.default_rng([seed, 1]).random(len(frame)) < expit(log_odds)
+    return frame.assign(bad=drawn.astype(int))
+
+
+def dated(frame):
+    days = np.arange(len(frame)) * 700 // len(frame)
+    return frame.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
+
+
+def gaussians(n=6000, seed=0):
+    return pd.DataFrame(
+        np.random.default_rng(seed).normal(size=(n, 5)), columns=[f"x{i}" for i in range(1, 6)]
+    )
+
+
+def settings_for(frame, **settings):
+    target = {"target": "bad", "positive": 1} if "bad" in frame else {"target": "y"}
+    return {"name": "test", "data": "data.csv", **target, **settings}
+
+
+def project_for(frame, **settings):
+    return parse_project(settings_for(frame, **settings), "the test")
+
+
+def dataset(frame, **settings):
+    project = project_for(frame, **settings)
+    return prepare(project_table(Sheet(frame), project).frame, project)
+
+
+def subject(frame, **settings):
+    data = dataset(frame, **settings)
+    model = Predictor.fit(data.train, data.project)
+    return Subject.of(model, choose_cutoff(model, data.train), fit_baselines(data), data)
+
+
+def with_test_outcomes(model, log_odds):
+    """Keep the model, and let the test rows' outcomes follow another truth."""
+    y = with_outcome(model.rows.X, log_odds, seed=7)["bad"].to_numpy(dtype=float)
+    return replace(model, rows=replace(model.rows, y=y))
+
+
+def statuses(name, model):
+    return {check.id: check.status for check in settle(run_audit(name, model).checks, 0.05)}
+
+
+def write_project(folder, frame, **settings):
+    folder.mkdir(parents=True, exist_ok=True)
+    frame.to_csv(folder / "data.csv", index=False)
+    (folder / "project.yaml").write_text(json.dumps(settings_for(frame, **settings)))
+    return folder / "project.yaml"
+
+
+def amend(space, **settings):
+    space.path.write_text(json.dumps(json.loads(space.path.read_text()) | settings))
+    return Workspace.open(space.path)
+
+
+def train(project_file, by="modeller"):
+    return train_if_new(Workspace.open(project_file), by)
+
+
+def evidence_of(outcome):
+    return json.loads(outcome.evidence.read_text(), parse_constant=pytest.fail)
+
+
+def checks_of(outcome):
+    return {check["id"]: check for check in evidence_of(outcome)["checks"]}
+
+
+def command(*arguments, **options):
+    line = [*TABSRA, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, timeout=400, **options)
+
+
+def public_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"the public data set {name} is not beside the checkout")
+    return path
+
+
+def overwrite(path, content):
+    path.chmod(0o644)
+    path.write_bytes(content)
