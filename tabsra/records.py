@@ -1,9 +1,9 @@
 """The small values that every stage reports in: estimates, checks and the verdict."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Status = Literal["pass", "warn", "fail", "not_assessable"]
 Verdict = Literal["pass", "warn", "fail"]
@@ -44,10 +44,9 @@ class Check(Record):
     action: str = ""
     p_value: float | None = None
 
-    @property
-    def severity(self) -> int:
-        """The check's place in a list that starts with the gravest."""
-        return SEVERITY.index(self.status)
+
+#: A stage's own checks. They are saved once, at the top of the evidence, after `settle`.
+Unsettled = Annotated[list[Check], Field(exclude=True)]
 
 
 def judge(
@@ -105,6 +104,11 @@ def settle(checks: Sequence[Check], significance: float) -> list[Check]:
 def _doubted(check: Check) -> Check:
     message = f"{check.message} This is too close to call: it could be chance."
     return check.model_copy(update={"status": "warn", "message": message})
+
+
+def findings(checks: Iterable[Check]) -> list[Check]:
+    """Return the checks that did not pass, the gravest first."""
+    return sorted((c for c in checks if c.status != "pass"), key=lambda c: SEVERITY.index(c.status))
 
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from tabsra.audits.subject import AuditResult, Subject
+from tabsra.audits.subject import AuditResult, Scored, Subject
 from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.uncertainty import Rate, Z, estimate, mean
 from tabsra.project import Policy
@@ -47,15 +47,20 @@ class Calibration(AuditResult):
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Calibration:
     """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
-    rows, is_binary = model.rows, data.project.is_binary
+    return assess(model, _grade_bounds(model, data) if model.cutoff else [], policy)
+
+
+def assess(model: Scored, grade_bounds: list[float], policy: Policy) -> Calibration:
+    """Test calibration on any labelled rows, in grades with these bounds."""
+    rows, is_binary = model.rows, model.cutoff is not None
     too_few = is_binary and min(rows.y.sum(), (1 - rows.y).sum()) < _FEWEST_EVENTS
     if too_few or np.ptp(model.sums) < 1e-6 or np.ptp(rows.y) == 0:
-        why = "The test rows have too few different outcomes or scores to test calibration."
+        why = "There are too few different outcomes or scores to test calibration."
         return Calibration(
             checks=[not_assessable("calibration.slope", "Calibration", len(rows), why)]
         )
     slope, intercept = calibration_line(rows, model.sums, is_binary)
-    grades = back_test(model, grade_bounds(model, data)) if is_binary else []
+    grades = back_test(model, grade_bounds) if is_binary else []
     checks = [
         _slope_check(slope, len(rows), policy),
         _level_check(intercept, model, is_binary, policy),
@@ -116,7 +121,7 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
     )
 
 
-def _level_check(intercept: Estimate, model: Subject, is_binary: bool, policy: Policy) -> Check:
+def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Policy) -> Check:
     rows, write = model.rows, percent if is_binary else number
     predicted, observed = (np.average(v, weights=rows.weight) for v in (model.scores, rows.y))
     return judge(
@@ -132,7 +137,7 @@ def _level_check(intercept: Estimate, model: Subject, is_binary: bool, policy: P
     )
 
 
-def _curve(model: Subject, is_binary: bool) -> list[CalibrationPoint]:
+def _curve(model: Scored, is_binary: bool) -> list[CalibrationPoint]:
     rows, points = model.rows, []
     groups = int(np.clip(len(rows) // 30, 1, 10))
     for group in np.array_split(np.argsort(model.scores, kind="stable"), groups):
@@ -147,7 +152,7 @@ def _curve(model: Subject, is_binary: bool) -> list[CalibrationPoint]:
     return points
 
 
-def grade_bounds(model: Subject, data: Dataset) -> list[float]:
+def _grade_bounds(model: Subject, data: Dataset) -> list[float]:
     """Take the project's grades, or else cut the training rows into equal ones."""
     if data.project.grades:
         return sorted(set(data.project.grades))
@@ -156,7 +161,7 @@ def grade_bounds(model: Subject, data: Dataset) -> list[float]:
     return sorted({float(f"{cut:.2g}") for cut in cuts} - {0.0, 1.0})
 
 
-def back_test(model: Subject, bounds: list[float]) -> list[Grade]:
+def back_test(model: Scored, bounds: list[float]) -> list[Grade]:
     """Compare each grade's share of adverse outcomes with its mean predicted probability."""
     predicted, happened = map(model.predictor.adverse, (model.scores, model.rows.y))
     grade_of, grades = np.searchsorted(bounds, predicted), []
@@ -192,7 +197,7 @@ def grade_check(grades: list[Grade], policy: Policy) -> Check:
         if g.observed and g.predicted is not None and g.p_value is not None
     ]
     if not tested:
-        return not_assessable(id, title, n, "No grade has enough test rows for a back-test.")
+        return not_assessable(id, title, n, "No grade has enough cases for a back-test.")
     # One extra default in a very safe grade is a large excess, yet no evidence of anything.
     evident = [t for t in tested if t[0] * len(tested) < policy.significance]
     material = [t for t in evident if t[1] > policy.max_grade_excess]

@@ -87,7 +87,8 @@ def _cost_check(own: np.ndarray, blanket: np.ndarray, n: int, policy: Policy) ->
         n=n,
         p_value=p_above(own - blanket),
         concern="The cut-off does worse than using no model.",
-        fact=f"Its wrong decisions cost {percent(abs(excess), 0)} {'more' if excess > 0 else 'less'} "
+        fact=f"Its wrong decisions cost {percent(abs(excess), 0)} "
+        f"{'more' if excess > 0 else 'less'} "
         "than those of the better blanket rule: approve all, or decline all.",
         action="Review `cutoff` in the project file, and the calibration.",
     )

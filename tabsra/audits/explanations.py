@@ -128,7 +128,8 @@ def _faithfulness_check(faithful: Rate, half: int, policy: Policy) -> Check:
         n=round(faithful.n),
         p_value=1 - faithful.p_above(policy.min_faithfulness),
         concern="The inputs that the explanations stress are often not those that matter.",
-        fact=f"In {percent(faithful.value, 0)} of cases, changing the top {count(half, 'input')} of "
+        fact=f"In {percent(faithful.value, 0)} of cases, changing the top "
+        f"{count(half, 'input')} of "
         f"the explanation moves the score more than changing the next {half}.",
         action="Do not give these explanations to applicants until the cause is known.",
     )

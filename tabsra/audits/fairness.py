@@ -154,7 +154,8 @@ class _Column:
         for (group, rate), (best, least) in _against_best(self.good_declined, sign=-1):
             gap = rate.value - least.value
             fact = (
-                f"By {self.label}, {percent(rate.value, 0)} of good cases in “{group}” are declined, "
+                f"By {self.label}, {percent(rate.value, 0)} of good cases in “{group}” "
+                "are declined, "
                 f"against {percent(least.value, 0)} in “{best}”."
             )
             p_value = rate.p_differs(least) * len(self.good_declined) / 2
@@ -164,7 +165,8 @@ class _Column:
             best, lowest = ranked[0]
             ratio = draws[0] / max(lowest[0], 1e-12)
             fact = (
-                f"By {self.label}, the typical error is {number(draws[0], 3)} for “{group}”, against "
+                f"By {self.label}, the typical error is {number(draws[0], 3)} for "
+                f"“{group}”, against "
                 f"{number(lowest[0], 3)} for “{best}”."
             )
             p_value = p_above(draws - lowest) * len(ranked)

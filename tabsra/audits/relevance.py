@@ -95,7 +95,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     inputs = dict.fromkeys(data.schema, unused)
     for name, response in responses.items():
         moved = response.contributions[own.index].drop(name)
-        conditioned = moved[(moved >= _MOVED * own.drop(name)) & (moved >= least_own * total)]
+        least_moved = max(least_own * total, moved.max() / 10)
+        conditioned = moved[(moved >= _MOVED * own.drop(name)) & (moved >= least_moved)]
         increase = loss(response.sums) / before - 1
         conditions = (
             response.others >= least_others * total and increase > 0 and len(conditioned) > 0

@@ -158,7 +158,8 @@ def _check(segments: list[Segment], n: int, data: Dataset, policy: Policy) -> Ch
         worst.error_ratio / policy.max_segment_error_ratio
     )
     found = (
-        f"Where {worst.rule}, it predicts {write(worst.predicted)} and {write(worst.observed.value)} "
+        f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
+        f"{write(worst.observed.value)} "
         f"occurred; its squared error there is {worst.error_ratio:.1f} times the usual."
     )
     return judge(

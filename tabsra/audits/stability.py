@@ -87,6 +87,7 @@ def _check(periods: list[tuple[Period, np.ndarray]], data: Dataset, policy: Poli
         p_value=p_above(rest - own) * len(periods),
         concern="Accuracy broke down in one period.",
         fact=f"In the weakest test period, {weakest.first} to {weakest.last}, the "
-        f"{skill_name(data.project.is_binary)} is {own[0]:.3f}, against {rest[0]:.3f} in the others.",
+        f"{skill_name(data.project.is_binary)} is {own[0]:.3f}, against {rest[0]:.3f} in "
+        "the others.",
         action="Find out what changed then, and whether it will last.",
     )

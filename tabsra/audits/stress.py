@@ -114,6 +114,7 @@ def _loss_check(
     if (before[0] - chance) / (1 - chance) < _LEAST_SKILL:
         return not_assessable(id, title, n, "The model has too little accuracy to lose.")
     lost = (before - after) / (before[0] - chance)
+    measure = skill_name(is_binary)
     return judge(
         id,
         title,
@@ -122,7 +123,7 @@ def _loss_check(
         n=n,
         p_value=p_above(lost, policy.max_stress_loss),  # any model loses something
         concern="The model depends on flawless inputs.",
-        fact=f"With {name}, its {skill_name(is_binary)} goes from {before[0]:.3f} to {after[0]:.3f}.",
+        fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
         action="Check the inputs' quality before each decision, and set a fallback.",
     )
 
@@ -140,7 +141,8 @@ def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: P
         n=n,
         p_value=p_above(gap) * len(shifts),
         concern="A change of population would favour the simpler model.",
-        fact=f"At worst, with more cases {name}, the model's {skill_name(data.project.is_binary)} is "
+        fact=f"At worst, with more cases {name}, the model's "
+        f"{skill_name(data.project.is_binary)} is "
         f"{abs(gap[0]):.3f} {'below' if gap[0] > 0 else 'above'} that of binned regression.",
         action="Watch that input in monitoring, and retrain if it shifts.",
     )

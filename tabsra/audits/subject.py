@@ -10,7 +10,7 @@ from tabsra.dataset import Dataset, Rows
 from tabsra.decisions import Cutoff
 from tabsra.evaluation.metrics import skill
 from tabsra.evaluation.uncertainty import bootstrap_weights
-from tabsra.records import Check, Record
+from tabsra.records import Record, Unsettled
 from tabsra.training import Baseline, Predictor
 
 #: Bounds on the work of the audits. The card states them.
@@ -21,22 +21,16 @@ _PROBES = 3
 class AuditResult(Record):
     """An audit's checks. Each audit adds the figures that its section of the card shows."""
 
-    checks: list[Check]
+    checks: Unsettled
 
 
 @dataclass(frozen=True, repr=False)
-class Subject:
-    """The model under audit, with the work that several audits share."""
+class Scored:
+    """A model and labelled rows that it has not seen: test rows, or a monitored batch."""
 
     predictor: Predictor
     cutoff: Cutoff | None
-    baselines: dict[str, Baseline]
-    data: Dataset
-
-    @cached_property
-    def rows(self) -> Rows:
-        """The test rows, or a sample of them."""
-        return self.data.test.sample(MOST_TEST_ROWS)
+    rows: Rows
 
     @cached_property
     def sums(self) -> np.ndarray:
@@ -66,7 +60,22 @@ class Subject:
 
     def skill(self, scores: np.ndarray) -> np.ndarray:
         """Return the AUC or R² of scores for `rows`, followed by its replicates."""
-        return skill(self.rows.y, scores, self.weights, self.data.project.is_binary)
+        return skill(self.rows.y, scores, self.weights, self.predictor.project.is_binary)
+
+
+@dataclass(frozen=True, repr=False)
+class Subject(Scored):
+    """The model under audit, with the work that several audits share."""
+
+    baselines: dict[str, Baseline]
+    data: Dataset
+
+    @classmethod
+    def of(
+        cls, model: Predictor, cutoff: Cutoff | None, baselines: dict[str, Baseline], data: Dataset
+    ) -> "Subject":
+        """Audit on the test rows, or on a sample of them."""
+        return cls(model, cutoff, data.test.sample(MOST_TEST_ROWS), baselines, data)
 
     def sample(self, cells: int) -> Rows:
         """Draw as many test rows as make about this many cells, and 100 at the least."""

@@ -21,7 +21,7 @@ Kind = Literal["switches", "reverses", "scales"]
 
 
 class SwitchPoint(Record):
-    """At one value of the conditioning input, the other input's contribution in two sets of cases."""
+    """The other input's contribution in two sets of cases, at one conditioning value."""
 
     label: str
     x: float | None

@@ -1,11 +1,13 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import gc
+import io
 import json
 import sys
 
 import typer
 
-from tabsra.cli import train
+from tabsra.cli import govern, install, train, use
 from tabsra.cli.console import BAD_INPUT, say
 from tabsra.errors import InputError
 
@@ -15,21 +17,47 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, and so applicants' rows
 )
-for command in (train.init, train.run):
+for command in (
+    install.demo,
+    train.init,
+    train.run,
+    use.score,
+    use.explain,
+    use.monitor,
+    govern.versions,
+    govern.verify,
+    govern.approve,
+    govern.reject,
+    govern.rollback,
+    install.serve,
+):
     app.command()(command)
 
 
-def main() -> None:
+def invoke() -> int:
     """Run a command. Bad input ends in a message and status 2; only a bug has a traceback."""
     try:
-        app()
+        app(prog_name="tabsra")
+    except SystemExit as end:
+        return int(end.code or 0)
     except (InputError, OSError) as error:
         message = str(error)
         if isinstance(error, OSError) and error.strerror:
-            message = (
-                f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-            )
+            message = f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
         say(f"Error: {message}", "red", error=True)
         if "--json" in sys.argv:
             print(json.dumps({"error": message}))
-        sys.exit(BAD_INPUT)
+    return BAD_INPUT
+
+
+def main() -> None:
+    """Run the `tabsra` program."""
+    # The libraries make millions of objects that live to the end. Sweeping them as often as
+    # Python would, and once more on the way out, takes a quarter of a short run.
+    gc.set_threshold(200_000, 50, 100)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a scheduler's locale may know ASCII only
+            stream.reconfigure(errors="backslashreplace")
+    status = invoke()
+    gc.freeze()
+    sys.exit(status)

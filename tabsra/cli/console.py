@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,9 +16,15 @@ from tabsra import progress
 if TYPE_CHECKING:
     from tabsra.lifecycle.workspace import Outcome
 
-BAD_INPUT, FAILED_VERDICT, INTERRUPTED = 2, 3, 130
+BAD_INPUT, FAILED_VERDICT = 2, 3
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file.")]
+Data = Annotated[str, typer.Argument(help="The table: a file, a folder, a glob or a URL.")]
+By = Annotated[str, typer.Option(help="Who starts this; by default the system user.")]
+VersionOption = Annotated[
+    int | None, typer.Option("--version", help="By default the approved one.")
+]
 
 # Without markup, so that brackets in a column's name stay text.
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False, "soft_wrap": True}

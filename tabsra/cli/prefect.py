@@ -4,10 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from prefect import Flow
 
 
 @contextmanager
@@ -22,11 +18,3 @@ def prefect_server(*preload: str) -> Iterator[None]:
             import_module(module)
         server.wait()
         yield
-
-
-def result_of(flow: "Flow[..., Any]", **parameters: Any) -> Any:
-    """Run a flow and return its result, also where a failed verdict fails the flow run."""
-    result = flow(**parameters, return_state=True).result(raise_on_failure=False)
-    if isinstance(result, BaseException):
-        raise result
-    return result

@@ -6,11 +6,19 @@ from typing import Annotated
 
 import typer
 
-from tabsra.cli.console import FAILED_VERDICT, AsJson, finish, report, showing_progress
-from tabsra.cli.prefect import prefect_server, result_of
+from tabsra.cli.console import (
+    FAILED_VERDICT,
+    AsJson,
+    By,
+    Data,
+    ProjectFile,
+    finish,
+    report,
+    showing_progress,
+)
+from tabsra.cli.prefect import prefect_server
 from tabsra.words import count, listing, percent
 
-ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file.")]
 RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine", "tabsra.drift.engine")
 RUN_STAGES = 28
 
@@ -23,7 +31,7 @@ class Event(StrEnum):
 
 
 def init(
-    data: Annotated[str, typer.Argument(help="The table: a file, a folder, a glob or a URL.")],
+    data: Data,
     target: Annotated[str, typer.Option(help="The column to predict.")],
     out: Annotated[Path, typer.Option(help="The project file to write.")],
     positive: Annotated[list[str] | None, typer.Option(help="The value that is the event.")] = None,
@@ -51,7 +59,8 @@ def init(
     project, summary = draft.data.project, draft.data.summary
     aim = "a quantity, and a high value"
     if project.is_binary:
-        aim = f"the event is {listing(project.positive)} ({percent(summary.train.mean)} of rows), which"
+        share = percent(summary.train.mean)
+        aim = f"the event is {listing(project.positive)} ({share} of training rows), which"
     held_out = f"the latest by {project.time}" if project.time else "drawn by a fixed lottery"
     finish(
         as_json,
@@ -77,7 +86,7 @@ def init(
 
 def run(
     project: ProjectFile,
-    by: Annotated[str, typer.Option(help="Who starts the run; by default the system user.")] = "",
+    by: By = "",
     as_json: AsJson = False,
 ) -> None:
     """Validate, train, compare and audit; store a candidate version with its model card."""
@@ -86,6 +95,7 @@ def run(
     space = Workspace.open(project)  # a faulty project file is refused before anything starts
     with showing_progress("Start Prefect", RUN_STAGES), prefect_server(*RUN_MODULES):
         from tabsra.flows.run import governed_run
+        from tabsra.flows.stage import result_of
 
         outcome = result_of(governed_run, project_file=str(space.path), by=by)
     made = f"version {outcome.version}" if outcome.version else "no version"

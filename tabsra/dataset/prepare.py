@@ -1,8 +1,9 @@
 """From a typed table to training and test rows."""
 
+import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,11 @@ from tabsra.dataset import split
 from tabsra.dataset.roles import set_aside
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.schema import Column, Schema
-from tabsra.dataset.target import is_ignored, outcomes, require_variation
+from tabsra.dataset.target import is_ignored, is_too_young, outcomes, require_variation
 from tabsra.errors import InputError, did_you_mean
 from tabsra.project import Project
 from tabsra.records import Record
-from tabsra.table import Kind, Sheet, Table, respell_columns, type_columns
+from tabsra.table import Kind, Sheet, Table, limits, respell_columns, type_columns
 from tabsra.words import count, listing
 
 _FEWEST_PER_SIDE = 10
@@ -38,6 +39,10 @@ class DataSummary(Record):
     rows: int
     columns: int
     left_out: dict[str, int]
+    #: The day on which the first case that was too young gets its outcome.
+    next_outcome: date | None
+    #: A hash of the usable rows alone, which changes only when there is more to learn from.
+    labelled_sha256: str
     set_aside: dict[str, str]
     split_by: split.SplitBy
     train: Side
@@ -78,12 +83,17 @@ def project_table(sheet: Sheet, project: Project, expected: Collection[str] = ()
     return type_columns(sheet, declared_kinds(project), project.decimal, project.dates)
 
 
-def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = ()) -> Dataset:
+def prepare(
+    frame: pd.DataFrame, project: Project, expected: Collection[str] = (), as_of: date = date.max
+) -> Dataset:
     """Label the rows, choose the inputs, and hold out the test rows."""
     for key, name in project.named_columns():
         _require(frame, key, name)
     y = outcomes(frame[project.target], project)
-    usable, left_out = _usable_rows(frame, y, project)
+    usable, left_out = _usable_rows(frame, y, project, as_of)
+    if not usable.any():
+        faults = listing(f"{n:,} have {why}" for why, n in left_out.items())
+        raise InputError(f"No row can be learned from: {faults or 'the table has none'}.")
     require_variation(y[usable], frame[project.target], project)
     aside = set_aside(frame, project, expected)
     kept = frame[usable].reset_index(drop=True)
@@ -94,6 +104,8 @@ def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = (
         rows=len(frame),
         columns=frame.shape[1],
         left_out=left_out,
+        next_outcome=_next_outcome(frame, project, as_of),
+        labelled_sha256=hashlib.sha256(np.sort(rows.unit ^ pd.util.hash_array(rows.y))).hexdigest(),
         set_aside=aside,
         split_by=next((k for k in ("time", "group", "id") if getattr(project, k)), "inputs"),
         train=_side(train, "training", project),
@@ -121,14 +133,18 @@ def _require(frame: pd.DataFrame, key: str, name: str) -> None:
 
 
 def _usable_rows(
-    frame: pd.DataFrame, y: pd.Series, project: Project
+    frame: pd.DataFrame, y: pd.Series, project: Project, as_of: date
 ) -> tuple[pd.Series, dict[str, int]]:
+    """Mark the rows that can be learned from, and count the others by their fault."""
     faults = {
         "an outcome that the project file ignores": is_ignored(frame[project.target], project),
         "no known outcome": y.isna(),
     }
     if project.time:
         faults["no date"] = frame[project.time].isna()
+        faults["an outcome that is not yet final"] = is_too_young(
+            frame[project.time], project, as_of
+        )
     if project.weight:
         weight = frame[project.weight]
         if bad := int((~np.isfinite(weight) | (weight < 0)).sum()):
@@ -142,12 +158,25 @@ def _usable_rows(
     return usable, left_out
 
 
+def _next_outcome(frame: pd.DataFrame, project: Project, as_of: date) -> date | None:
+    if not project.outcome_days:
+        return None
+    young = frame[project.time][is_too_young(frame[project.time], project, as_of)].dropna()
+    return young.min().date() + timedelta(project.outcome_days) if len(young) else None
+
+
 def _rows(frame: pd.DataFrame, y: np.ndarray, aside: dict[str, str], project: Project) -> Rows:
     X = frame.drop(columns=[project.target, *aside])
     if X.columns.empty:
         reasons = listing(f"{name!r}, as {why}" for name, why in aside.items())
         raise InputError(f"No column is left to learn from. Set aside: {reasons or 'none'}.")
     X = as_inputs(X)
+    for name, values in X.select_dtypes("category").items():
+        if len(values.cat.categories) > limits.CATEGORIES:
+            raise InputError(
+                f"{name!r} has more than the limit of {limits.CATEGORIES:,} categories. Group "
+                "them, or add the column to `drop`."
+            )
     weight = frame[project.weight].to_numpy() if project.weight else np.ones(len(y))
     return Rows(
         X=X,

@@ -1,5 +1,7 @@
 """The target column, turned into 0 and 1 or into a quantity."""
 
+from datetime import date, timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -32,6 +34,13 @@ def outcomes(target: pd.Series, project: Project) -> pd.Series:
     return event.astype(float).where(target.notna())
 
 
+def is_too_young(time: pd.Series, project: Project, as_of: date) -> pd.Series:
+    """Mark cases that were still open. Early events go too, or they would be overcounted."""
+    if not project.outcome_days:
+        return pd.Series(False, time.index)
+    return ~(time.dt.normalize() <= pd.Timestamp(as_of - timedelta(project.outcome_days)))
+
+
 def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None:
     """Refuse a target that leaves nothing to learn, or a two-valued one taken as a quantity."""
     if project.is_binary and not y.any():
@@ -57,9 +66,10 @@ def _is_among(target: pd.Series, values: list[str]) -> pd.Series:
 
 
 def _no_events(target: pd.Series, project: Project) -> InputError:
+    hint = did_you_mean(project.positive[0], target.dropna().unique()[:_MOST_VALUES_NAMED])
     return InputError(
         f"`positive` is {listing(map(repr, project.positive))}, but the target {project.target!r} "
-        f"has {describe_values(target)}.{did_you_mean(project.positive[0], target.dropna().unique())}"
+        f"has {describe_values(target)}.{hint}"
     )
 
 

@@ -1,5 +1,6 @@
 """A trained model with all that it needs to decide new cases."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,8 +88,13 @@ class Scorer:
         spelled = labels(values, known).astype("category")
         return spelled.cat.set_categories(spelled.cat.categories.union(known))
 
-    def decide(self, X: pd.DataFrame, contributions: bool = False) -> pd.DataFrame:
-        """Give each case its score, decision, reasons and unusual inputs."""
+    def decide(
+        self,
+        X: pd.DataFrame,
+        contributions: bool = False,
+        unreadable: Mapping[str, np.ndarray] | None = None,
+    ) -> pd.DataFrame:
+        """Give each case its score, decision, reasons, and unusual or `unreadable` inputs."""
         explanation = self.model.explain(X)
         parts = explanation.contributions.to_numpy()
         total = explanation.intercept + parts.sum(axis=1)
@@ -105,7 +111,7 @@ class Scorer:
             **{
                 f"reason_{i}": wordings.take(r, allow_fill=True) for i, r in enumerate(reasons.T, 1)
             },
-            "unusual_inputs": self._unusual(X),
+            "unusual_inputs": self._unusual(X, unreadable or {}),
         }
         if contributions:
             columns["intercept"] = explanation.intercept
@@ -116,9 +122,11 @@ class Scorer:
         """Return how an input reads as a reason."""
         return self.model.project.about(name).reason or self.model.project.label(name)
 
-    def _unusual(self, X: pd.DataFrame) -> pd.Categorical:
+    def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
         """Name, per case, the inputs whose values training never saw."""
-        flags = np.column_stack([c.is_unusual(X[name]) for name, c in self.schema.items()])
+        flags = np.column_stack(
+            [c.is_unusual(X[name]) | unreadable.get(name, False) for name, c in self.schema.items()]
+        )
         flagged, codes = flags.any(axis=1), np.full(len(X), -1)
         patterns, which = np.unique(flags[flagged], axis=0, return_inverse=True)
         codes[flagged] = which.ravel()

@@ -4,16 +4,15 @@
   self-employed it is cash in the bank that does.
 - Some applicants do not state their income, and some have no credit file.
 - Sex and age are recorded and play no part in default.
-- From `DRIFT_FROM` a broker channel grows, and card use rises.
+- A broker campaign in the last months of 2024 shifts the sales channels.
+- From February 2025 brokers return in force, and applicants use more of their card limits.
 """
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-FIRST_MONTH, DRIFT_FROM = pd.Period("2023-01", "M"), pd.Period("2024-09", "M")
-#: A second, sharper change, which the demo's monitoring meets.
-SHOCK_FROM = pd.Period("2025-02", "M")
+CAMPAIGN, SHOCK_FROM = pd.period_range("2024-09", "2024-12", freq="M"), pd.Period("2025-02", "M")
 NEVER_LATE = -1
 
 
@@ -25,9 +24,9 @@ def loans(first: str, last: str, per_month: int) -> pd.DataFrame:
 
 def _month(month: pd.Period, n: int) -> pd.DataFrame:
     rng = np.random.default_rng([month.year, month.month])
-    drifted, shocked = month >= DRIFT_FROM, month >= SHOCK_FROM
+    drifted, shocked = month in CAMPAIGN, month >= SHOCK_FROM
     strain = rng.normal(size=n)  # what the bureau sees only in part
-    broker = 0.45 if shocked else 0.22 if drifted else 0.08
+    broker = 0.45 if shocked else 0.26 if drifted else 0.08
     income = rng.lognormal(10.65 - 0.1 * strain, 0.42)
     frame = pd.DataFrame(
         {
@@ -68,13 +67,13 @@ def _month(month: pd.Period, n: int) -> pd.DataFrame:
             "recent_searches": rng.poisson(np.exp(0.1 + 0.25 * strain)),
         }
     )
-    frame["defaulted"] = (rng.random(n) < expit(_log_odds(frame, shocked))).astype(int)
+    frame["defaulted"] = (rng.random(n) < expit(_log_odds(frame))).astype(int)
     frame.loc[rng.random(n) < 0.07, "income"] = np.nan
     frame.loc[rng.random(n) < 0.03, "bureau_score"] = np.nan
     return frame
 
 
-def _log_odds(loans: pd.DataFrame, shocked: bool) -> pd.Series:
+def _log_odds(loans: pd.DataFrame) -> pd.Series:
     employed, late = loans["employment"] == "employed", loans["months_since_late"]
     return (
         -3.3
@@ -88,5 +87,5 @@ def _log_odds(loans: pd.DataFrame, shocked: bool) -> pd.Series:
         + 0.012 * (loans["term"] - 40)
         + 0.45 * (loans["purpose"] == "debt consolidation")
         + 0.3 * (loans["housing"] == "rent")
-        + (0.8 if shocked else 0.2) * (loans["channel"] == "broker")
+        + 0.3 * (loans["channel"] == "broker")
     )

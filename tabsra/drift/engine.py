@@ -4,17 +4,28 @@ Evidently's defaults drop gaps, ignore sample size and treat the reference's sha
 exact. It is given bin numbers instead of values, and a test that has none of those faults.
 """
 
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
+from evidently import DataDefinition, Dataset, Report
 from evidently.legacy.calculations.stattests.registry import (
     StatTest,
     get_registered_stattest,
     register_stattest,
 )
 from evidently.legacy.core import ColumnType
+from evidently.metrics import ValueDrift
 from scipy import stats
 
+if TYPE_CHECKING:
+    from tabsra.drift.measure import ColumnDrift
+
 _FEWEST_EXPECTED = 5
+#: The page's counts are per this many rows on each side.
+_PAGE_ROWS = 1000
 
 
 def _two_sample_chi_square(
@@ -46,3 +57,32 @@ def compare_bins(reference: np.ndarray, current: np.ndarray) -> tuple[float, flo
         for name in ("psi", _TEST.name)
     )
     return float(psi.drift_score), float(test.drift_score)
+
+
+def interactive_page(columns: Mapping[str, "ColumnDrift"]) -> str:
+    """Draw Evidently's page from shares per bin, with the verdicts that were already reached."""
+    shown = {f"{i} {_inert(name)}": drift for i, (name, drift) in enumerate(columns.items(), 1)}
+    verdicts = StatTest("tabsra_verdict", "PSI, tested for chance", [ColumnType.Categorical], 0.1)
+    register_stattest(
+        verdicts, lambda column, *_: (shown[column.name].psi, shown[column.name].drifted)
+    )
+
+    def dataset(side: str) -> Dataset:
+        steps = (np.arange(_PAGE_ROWS) + 0.5) / _PAGE_ROWS
+        frame = {
+            name: np.array(
+                [f"{i:02} {_inert(b)}" for i, b in enumerate(drift.bins, 1)], dtype=object
+            )[np.searchsorted(np.cumsum(getattr(drift, side)), steps)]
+            for name, drift in shown.items()
+        }
+        definition = DataDefinition(categorical_columns=list(shown))
+        return Dataset.from_pandas(pd.DataFrame(frame, dtype=object), data_definition=definition)
+
+    report = Report([ValueDrift(column=name, method=verdicts.name) for name in shown])
+    page = report.run(current_data=dataset("current"), reference_data=dataset("reference"))
+    return str(page.get_html_str(as_iframe=False))
+
+
+def _inert(text: str) -> str:
+    """Evidently writes names into a script and into Markdown without escaping them."""
+    return re.sub(r"[^\w .,%+-]", "_", text)[:80]

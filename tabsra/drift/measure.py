@@ -8,7 +8,7 @@ import pandas as pd
 from tabsra.dataset import Bins, Column
 from tabsra.evaluation.uncertainty import Rate
 from tabsra.project import Policy
-from tabsra.records import Check, Record, not_assessable
+from tabsra.records import Check, Record, Status, not_assessable
 from tabsra.words import count, listing, percent
 
 FEWEST_ROWS = 50
@@ -43,20 +43,28 @@ class ColumnDrift(Record):
 
 
 def measure_drift(
-    reference: Mapping[str, Distribution | Column], batch: pd.DataFrame, policy: Policy
+    reference: Mapping[str, Distribution | Column],
+    batch: pd.DataFrame,
+    policy: Policy,
+    budget: float = 1.0,
 ) -> dict[str, ColumnDrift]:
-    """Compare each reference column with the batch, correcting for the number of columns."""
-    if len(batch) < FEWEST_ROWS:
+    """Compare each reference column with the batch, correcting for the number of columns.
+
+    These tests may use the share `budget` of the policy's chance of a false alarm.
+    """
+    if len(batch) < FEWEST_ROWS or not reference:
         return {}
-    level = policy.significance / len(reference)
+    level = budget * policy.significance / len(reference)
     return {
         name: _column_drift(known, known.bins.counts(batch[name]), level, policy)
         for name, known in reference.items()
     }
 
 
-def drift_check(drift: Mapping[str, ColumnDrift], n: int, where: str, action: str) -> Check:
-    """Warn if any column, given by its label, has drifted `where`."""
+def drift_check(
+    drift: Mapping[str, ColumnDrift], n: int, where: str, action: str, worst: Status = "warn"
+) -> Check:
+    """Report the columns, given by their labels, that have drifted `where`."""
     id, title = "drift.inputs", "Drift in the inputs"
     if not drift:
         why = f"{count(n, 'row')} are too few to tell whether the inputs changed."
@@ -65,7 +73,7 @@ def drift_check(drift: Mapping[str, ColumnDrift], n: int, where: str, action: st
     return Check(
         id=id,
         title=title,
-        status="warn" if drifted else "pass",
+        status=worst if drifted else "pass",
         value=len(drifted),
         threshold=0,
         n=n,

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
+from pydantic import Field
 from sklearn.metrics import roc_curve
 
 from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.metrics import BOUNDS, all_metrics, skill_name
 from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above, p_differs
 from tabsra.project import Policy
-from tabsra.records import Check, Estimate, Record, Status, judge
+from tabsra.records import Check, Estimate, Record, Status, Unsettled, judge
 
 
 class Difference(Estimate):
@@ -23,13 +24,13 @@ class Evaluation(Record):
 
     names: dict[str, str]
     headline: str
-    metrics: dict[str, dict[str, Estimate]]
+    metrics: dict[str, dict[str, Estimate]] = Field(exclude=True)  # at the top of the evidence
     differences: dict[str, dict[str, Difference]]
     #: Per rival: is the model `better`, `worse` or `level` on the headline measure?
     standing: dict[str, str]
     #: Per model: the share of events caught at each 2% of non-events flagged.
     roc: dict[str, list[float]]
-    checks: list[Check]
+    checks: Unsettled
 
 
 def model_names(is_binary: bool) -> dict[str, str]:

@@ -1,10 +1,9 @@
 """The evidence of a governed run, from which its card is rendered."""
 
-from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import Field, SerializeAsAny, computed_field
+from pydantic import SerializeAsAny, computed_field
 
 from tabsra.audits import AuditResult
 from tabsra.audits.relevance import InputRole, Relevance
@@ -14,49 +13,14 @@ from tabsra.drift import ColumnDrift
 from tabsra.evaluation import Evaluation
 from tabsra.evaluation.metrics import skill_name
 from tabsra.evaluation.tuning import Tuning
+from tabsra.evidence.base import Evidence
 from tabsra.evidence.provenance import Provenance
 from tabsra.explanation import Case, Effect
 from tabsra.explanation.changes import Changes
-from tabsra.project import Project
 from tabsra.project.card import CardText
-from tabsra.records import Check, Estimate, Record, Verdict, settle, verdict_of
+from tabsra.records import Check, Estimate, Record
 from tabsra.validation import Validation
 from tabsra.words import listing
-
-FORMAT = 1
-
-
-class Evidence(Record):
-    """What every report's evidence has. It holds aggregates, never a row or an id."""
-
-    format: int = FORMAT
-    created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
-    version: int | None
-    by: str
-    project: dict[str, Any]
-    checks: list[Check]
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def verdict(self) -> Verdict:
-        """The worst status of any check."""
-        return verdict_of(self.checks)
-
-    @classmethod
-    def of(cls, project: Project, checks: Iterable[Check], **parts: Any) -> Self:
-        """Weigh the checks against each other, and bind them to the settings."""
-        settled = settle(list(checks), project.policy.significance)
-        return cls(project=project.modelling(), checks=settled, **parts)
-
-    def text(self) -> str:
-        """Write strict JSON. Checks stand once, at the top, with their final status."""
-        unsettled = {"checks"}
-        exclude = {
-            "evaluation": {"checks", "metrics"},
-            "changes": unsettled,
-            "audits": {"__all__": unsettled},
-        }
-        return self.model_dump_json(indent=1, exclude=exclude)  # type: ignore[arg-type]
 
 
 class Refusal(Evidence):

@@ -13,7 +13,7 @@ from tabsra.evaluation.metrics import skill, skill_name
 from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate, p_above
 from tabsra.explanation.effects import Point, curve
 from tabsra.project import Policy
-from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.records import Check, Estimate, Record, Unsettled, judge, not_assessable
 from tabsra.table import Sheet
 from tabsra.words import listing
 
@@ -49,7 +49,7 @@ class Changes(Record):
     #: Per wording, the share of declines for which it is the first reason: old, then new.
     first_reasons: dict[str, tuple[float, float]] = {}
     curves: dict[str, MovedCurve] = {}
-    checks: list[Check]
+    checks: Unsettled
 
 
 def compare_versions(

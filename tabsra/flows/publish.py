@@ -17,12 +17,12 @@ from prefect.states import Completed, Failed
 
 from tabsra.errors import InputError
 from tabsra.files import sha256_of_file
+from tabsra.flows.server import REPORTS_URL
 from tabsra.lifecycle.workspace import Outcome, Workspace
 from tabsra.project import Project, load_project
+from tabsra.records import SEVERITY
 from tabsra.words import count
 
-#: Where the inventory serves the reports. `tabsra serve` sets it for the runs that it starts.
-REPORTS_URL = "TABSRA_REPORTS_URL"
 _STATES = {
     "pass": (Completed, "Passed"),
     "warn": (Completed, "Warnings"),
@@ -43,11 +43,18 @@ def run_name(verb: str) -> Callable[[], str]:
     return name
 
 
-def conclude(space: Workspace, outcome: Outcome) -> State[Any]:
-    """Publish an outcome, and turn its verdict into the run's state."""
-    summary = show(space, outcome)
-    make, name = _STATES[outcome.verdict]
-    return make(name=name, message=summary, data=outcome)
+def conclude(space: Workspace, *outcomes: Outcome) -> State[Any]:
+    """Publish outcomes, and turn the worst verdict into the run's state."""
+    summaries = [show(space, outcome) for outcome in outcomes]
+    worst = min(outcomes, key=lambda outcome: SEVERITY.index(outcome.verdict))
+    make, name = _STATES[worst.verdict]
+    return make(name=name, message="; ".join(summaries), data=worst)
+
+
+def held(space: Workspace, why: str) -> State[Any]:
+    """End a run that has nothing to do yet."""
+    create_markdown_artifact(_text(why), f"{space.registry.slug}-waiting", why)
+    return Completed(name="Waiting", message=why)
 
 
 def show(space: Workspace, outcome: Outcome) -> str:
@@ -56,7 +63,12 @@ def show(space: Workspace, outcome: Outcome) -> str:
     summary = f"{what}: verdict {outcome.verdict}, {count(len(outcome.findings), 'finding')}"
     summary += "" if outcome.is_new else " (inputs unchanged)"
     key = f"{space.registry.slug}-{outcome.report.stem}"
-    lines = [f"# {_text(space.project.name)}", f"**{summary}**", link(space, outcome.report, key)]
+    lines = [
+        f"# {_text(space.project.name)}",
+        f"**{summary}**",
+        _text(outcome.headline),
+        link(space, outcome.report, key),
+    ]
     rows = [
         f"| {c.status.replace('_', ' ')} | {_text(c.title)} | {_text(c.message)} |"
         for c in outcome.findings
@@ -70,7 +82,8 @@ def link(space: Workspace, report: Path, key: str) -> str:
     """Link to a PDF where the inventory serves it; the UI blanks links to files."""
     where = f"{_text(str(report))} (SHA-256 {sha256_of_file(report)})"
     if base := os.environ.get(REPORTS_URL):
-        url = f"{base.rstrip('/')}/{space.registry.slug}/{quote(report.relative_to(space.registry.root).as_posix())}"
+        inside = report.relative_to(space.registry.root).as_posix()
+        url = f"{base.rstrip('/')}/{space.registry.slug}/{quote(inside)}"
         create_link_artifact(url, "Open the PDF", key, f"The PDF: {report.name}")
         return f"[Open the PDF]({url}): {where}"
     return where

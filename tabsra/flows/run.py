@@ -15,10 +15,11 @@ from tabsra.flows import publish
 from tabsra.flows.stage import read_block, stage
 from tabsra.flows.tuning import tuned
 from tabsra.lifecycle import training, versions
+from tabsra.lifecycle.retraining import hold_back
 from tabsra.lifecycle.workspace import CARD, REPORT, Outcome, Workspace, system_user
 from tabsra.progress import timing
 from tabsra.registry import Entry
-from tabsra.report import Look
+from tabsra.report import Look, write_with_evidence
 from tabsra.sources.fetch import Fetched, fetch
 from tabsra.training import Predictor, fit_baselines
 from tabsra.training.challenger import challenger_scores
@@ -27,15 +28,20 @@ from tabsra.validation.leaks import leak_checks
 
 
 @flow(name="retrain", flow_run_name=publish.run_name("Train"), **publish.FLOW_OPTIONS)
-def governed_run(project_file: str, by: str = "") -> State[Any]:
+def governed_run(project_file: str, by: str = "", after_drift: bool = False) -> State[Any]:
     """Validate the data, train, compare, audit, and store a candidate with its model card.
 
     Args:
         project_file: The path of the project file.
         by: Who starts the run. Someone else must approve its version.
+        after_drift: Keep to the cool-down, and train only if new labelled rows have arrived.
     """
-    space = Workspace.open(project_file)
-    return publish.conclude(space, train_if_new(space, by.strip() or system_user()))
+    space, by = Workspace.open(project_file), by.strip() or system_user()
+    if after_drift and (
+        hold := stage("Decide whether to retrain", hold_back, retry=True)(space, by, read_block)
+    ):
+        return publish.held(space, hold)
+    return publish.conclude(space, train_if_new(space, by))
 
 
 def train_if_new(space: Workspace, by: str) -> Outcome:
@@ -69,10 +75,12 @@ def _train(
     known = {"by": by, "provenance": provenance, "validation": validation}
     if not validation.passed:
         refusal = Refusal.of(project, validation.checks(), version=None, **known)
-        stage("Write the report", versions.stage_report)(staged / REPORT, refusal, look)
+        stage("Write the report", write_with_evidence)(staged / REPORT, refusal, look)
         return store(staged, space, refusal)
 
-    data = stage("Split the rows", prepare)(table.frame, project, suite.columns)
+    data = stage("Split the rows", prepare)(
+        table.frame, project, suite.columns, provenance.data_as_of
+    )
     leaks = stage("Search for leaks", leak_checks)(data, project.policy)
     settings, tuning = tuned(data)
     model = stage("Train the model", Predictor.fit)(data.train, settings)
@@ -83,7 +91,7 @@ def _train(
     )
     evaluation = stage("Compare on the test rows", training.compare)(model, baselines, trees, data)
 
-    subject = Subject(model, cutoff, baselines, data)
+    subject = Subject.of(model, cutoff, baselines, data)
     audits = {name: stage(f"Audit {name}", run_audit)(name, subject) for name in AUDITS}
     scorer = stage("Fix the reasons", training.make_scorer)(subject, audits)
     effects = stage("Explain the model", global_effects)(model, data)
@@ -94,9 +102,20 @@ def _train(
     )
 
     evidence = training.gather(
-        scorer, data, leaks, evaluation, audits, effects, drift, changes,
-        version=versions.next_number(space), tuning=tuning, cases=cases, timings=dict(timings), **known,
-    )  # fmt: skip
+        scorer,
+        data,
+        leaks,
+        evaluation,
+        audits,
+        effects,
+        drift,
+        changes,
+        version=versions.next_number(space),
+        tuning=tuning,
+        cases=cases,
+        timings=dict(timings),
+        **known,
+    )
     stage("Save the model", versions.stage_model)(staged, space, scorer, data, table.frame, suite)
-    stage("Write the model card", versions.stage_report)(staged / CARD, evidence, look)
+    stage("Write the model card", write_with_evidence)(staged / CARD, evidence, look)
     return store(staged, space, evidence)

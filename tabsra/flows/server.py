@@ -2,12 +2,12 @@
 
 import json
 import os
+import re
 import secrets
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,7 +16,10 @@ from prefect.settings import get_current_settings, temporary_settings
 
 from tabsra.errors import InputError, UnavailableError
 from tabsra.files import replacing
+from tabsra.network import listen
 
+#: Where the inventory serves the reports, so that artifacts can link to them.
+REPORTS_URL = "TABSRA_REPORTS_URL"
 _START_SECONDS = 180
 
 
@@ -27,6 +30,11 @@ class Server:
     api_url: str
     auth: str | None
 
+    @property
+    def address(self) -> str:
+        """The API's URL, without any password in it."""
+        return re.sub(r"//[^/]*@", "//", self.api_url)
+
     def wait(self) -> None:
         """Return once the server answers."""
         import httpx
@@ -36,10 +44,9 @@ class Server:
             try:
                 client.hello().raise_for_status()
             except httpx.HTTPError as error:
-                where = httpx.URL(self.api_url).copy_with(userinfo=b"")
                 status = getattr(getattr(error, "response", None), "status_code", None)
                 raise UnavailableError(
-                    f"The Prefect server at {where} "
+                    f"The Prefect server at {self.address} "
                     + (f"refuses the request ({status})." if status else "does not answer.")
                     + " Check it, or unset PREFECT_API_URL to run without it."
                 ) from None
@@ -92,12 +99,8 @@ def started(
 ) -> Iterator[Server]:
     """Start a server behind a password, closed to web pages. It is not waited for."""
     folder = home()
-    try:
-        listener = socket.create_server((host, port))
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}.") from error
+    listener, origin = listen(host, port)
     with listener, (folder / "server.log").open("w") as log:
-        origin = f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{listener.getsockname()[1]}"
         process = subprocess.Popen(
             [
                 sys.executable,
@@ -122,8 +125,8 @@ def started(
 
 
 @contextmanager
-def announced(server: Server) -> Iterator[None]:
-    """Let this user's other commands find a running `tabsra serve`, so that they join it."""
+def sole_installation() -> Iterator[None]:
+    """Hold the lock that shows that this user's `tabsra serve` is running."""
     lock = FileLock(home() / "serve.lock")
     try:
         lock.acquire(timeout=1)
@@ -132,11 +135,16 @@ def announced(server: Server) -> Iterator[None]:
             "`tabsra serve` is running already. Give it all projects at once."
         ) from error
     try:
-        with replacing(home() / "serve.json") as file:
-            file.write_text(json.dumps(asdict(server)))
+        (home() / "serve.json").unlink(missing_ok=True)
         yield
     finally:
         lock.release()
+
+
+def announce(server: Server, reports_url: str) -> None:
+    """Let this user's other commands join the installation, so that its UI shows their runs."""
+    with replacing(home() / "serve.json") as file:
+        file.write_text(json.dumps({"server": asdict(server), "reports": reports_url}))
 
 
 def _served() -> Server | None:
@@ -144,7 +152,11 @@ def _served() -> Server | None:
         with FileLock(home() / "serve.lock", timeout=0.1):
             return None
     except Timeout:
-        return Server(**json.loads((home() / "serve.json").read_bytes()))
+        with suppress(FileNotFoundError):
+            found = json.loads((home() / "serve.json").read_bytes())
+            os.environ.setdefault(REPORTS_URL, found["reports"])
+            return Server(**found["server"])
+    return None
 
 
 def _server_settings(folder: Path, origin: str, auth: str, ui: bool) -> dict[str, str]:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import Task
+from prefect import Flow, Task
 from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.context import FlowRunContext
 
 from tabsra.errors import InputError, UnavailableError
 from tabsra.files import canonical_json
@@ -20,13 +21,18 @@ RETRY_SECONDS = [2.0, 10.0]
 
 
 def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable[P, R]:
-    """Make a timed Prefect task. Its values hold applicants' rows, so none is cached or stored."""
+    """Make a timed Prefect task. Its values hold applicants' rows, so none is cached or stored.
+
+    Outside a flow it is a plain timed call, and needs no server.
+    """
 
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         with timed(title):
             return function(*args, **kwargs)
 
+    if FlowRunContext.get() is None:
+        return run
     task = Task(
         run,
         name=title,
@@ -38,6 +44,14 @@ def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable
         retry_condition_fn=_failed_by_chance,
     )
     return cast(Callable[P, R], task)
+
+
+def result_of(flow: Flow[..., Any], **parameters: Any) -> Any:
+    """Run a flow and return its result, also where a failed verdict fails the flow run."""
+    result = flow(**parameters, return_state=True).result(raise_on_failure=False)
+    if isinstance(result, BaseException):
+        raise result
+    return result
 
 
 def read_block(name: str) -> str:

@@ -1,6 +1,7 @@
 """Cross-validation and the search for settings as Prefect tasks, here or on a Dask cluster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from prefect import task
@@ -8,8 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from tabsra.dataset import Dataset
-from tabsra.errors import InputError
 from tabsra.evaluation.tuning import FoldScore, Settings, Tuning, score_fold, tune
+from tabsra.lifecycle.cluster import dask_client
 from tabsra.progress import timed
 from tabsra.project import Project
 
@@ -42,13 +43,16 @@ def tuned(data: Dataset) -> tuple[Project, Tuning | None]:
     ), tuning
 
 
-def _runner(dask: str | None) -> TaskRunner[Any]:
+@contextmanager
+def _runner(dask: str | None) -> Iterator[TaskRunner[Any]]:
     if not dask:
-        return ThreadPoolTaskRunner(max_workers=1)  # one fit already uses the cores
-    try:
+        with ThreadPoolTaskRunner(max_workers=1) as threads:
+            yield threads
+        return
+    with dask_client(dask) as client:
         from prefect_dask import DaskTaskRunner
-    except ImportError as error:
-        raise InputError("`dask` needs tabsra's `dask` extra.") from error
-    if dask == "local":
-        return DaskTaskRunner(cluster_kwargs={"threads_per_worker": 1, "dashboard_address": None})
-    return DaskTaskRunner(address=dask)
+
+        with DaskTaskRunner(
+            address=client.scheduler.address, client_kwargs={"security": client.security}
+        ) as runner:
+            yield runner

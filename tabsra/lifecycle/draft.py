@@ -15,7 +15,7 @@ from tabsra.dataset.target import describe_values
 from tabsra.errors import InputError
 from tabsra.files import replacing
 from tabsra.project import parse_project, project_text
-from tabsra.project.operations import Source
+from tabsra.project.operations import source_at
 from tabsra.records import SMALLEST_GROUP
 from tabsra.sources.fetch import fetch
 from tabsra.table import Sheet, fold, infer_kind, labels
@@ -53,7 +53,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     settings = {"name": _name(data, out), "data": where, **given, "expectations": suite_file.name}
     project = parse_project(settings, "the options")
     with TemporaryDirectory() as scratch:
-        sheet = fetch(Source(path=data), Path(), Path(scratch)).sheet()
+        sheet = fetch(source_at(data), Path(), Path(scratch)).sheet()
     target = next((n for n in sheet.cells if fold(n) == fold(project.target)), project.target)
     settings |= {"target": target}
     frame = project_table(sheet, parse_project(settings, "the options")).frame

@@ -1,22 +1,19 @@
 """Storing what a run produced, and finding it again."""
 
-import json
 import shutil
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from tabsra.dataset import Dataset
 from tabsra.decisions import Scorer
 from tabsra.evidence.provenance import Provenance
-from tabsra.evidence.run import Evidence, Refusal, Run
+from tabsra.evidence.run import Refusal, Run
 from tabsra.explanation.changes import Changes, compare_versions
-from tabsra.lifecycle.workspace import EVIDENCE, SNAPSHOT, SUITE, Workspace
+from tabsra.lifecycle.workspace import SNAPSHOT, SUITE, Workspace
 from tabsra.monitoring.baseline import Baseline
 from tabsra.registry import Entry, private_folder
-from tabsra.report import Look, write_report
 from tabsra.validation import Suite
 
 
@@ -24,7 +21,12 @@ def earlier_run(space: Workspace, provenance: Provenance) -> Entry | None:
     """Return the intact result of a run on the same inputs, if there was one."""
     for entry in reversed(space.registry.history().of("run")):
         same = entry.details["fingerprint"] == provenance.fingerprint
-        if same and not space.registry.damage(entry):
+        stale_on = entry.details.get("next_outcome") or date.max.isoformat()
+        if (
+            same
+            and provenance.data_as_of.isoformat() < stale_on
+            and not space.registry.damage(entry)
+        ):
             return entry
     return None
 
@@ -47,16 +49,13 @@ def stage_model(
         frame.to_parquet(staged / SNAPSHOT, index=False)
 
 
-def stage_report(pdf: Path, evidence: Evidence, look: Look) -> None:
-    """Write the evidence, and beside it the PDF that is rendered from that very text."""
-    text = evidence.text()
-    pdf.with_name(EVIDENCE).write_text(text, encoding="utf-8")
-    write_report(text, pdf, look)
-
-
 def store_run(staged: Path, space: Workspace, evidence: Run | Refusal) -> Entry:
     """Move a run's files into place and record them, in one step."""
-    provenance = evidence.provenance.model_dump(exclude={"project_file", "machine"})
+    details = evidence.provenance.model_dump(mode="json", exclude={"project_file", "machine"})
+    if isinstance(evidence, Run):
+        details |= evidence.data.model_dump(
+            mode="json", include={"next_outcome", "labelled_sha256"}
+        )
     with space.registry.writing() as ledger:
         folder = (
             f"versions/{evidence.version}"
@@ -70,15 +69,9 @@ def store_run(staged: Path, space: Workspace, evidence: Run | Refusal) -> Entry:
             evidence.by,
             verdict=evidence.verdict,
             headline=evidence.headline(),
-            **provenance,
+            **details,
             **stored,
         )
-
-
-def stored_evidence(space: Workspace, entry: Entry) -> dict[str, Any]:
-    """Read the evidence of a run or a batch."""
-    evidence: dict[str, Any] = json.loads(space.registry.path(entry, EVIDENCE).read_bytes())
-    return evidence
 
 
 def changes_since(
@@ -88,7 +81,7 @@ def changes_since(
     history = space.registry.history()
     for version in sorted(history.versions, key=lambda v: (v.number != history.live, -v.number)):
         if not space.registry.damage(version.run):
-            last = stored_evidence(space, version.run)["data"]["train"]["last_date"]
+            last = space.evidence(version.run)["data"]["train"]["last_date"]
             until = date.fromisoformat(last) if last else None
             old = space.scorer(version)
             return compare_versions(new, data, frame, old, version.number, version.status, until)

@@ -1,20 +1,24 @@
 """A project file, opened together with its registry."""
 
 import getpass
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from tabsra.errors import InputError
+from tabsra.evidence.base import EVIDENCE
 from tabsra.project import Project, load_project
-from tabsra.records import Check, Record, Verdict
+from tabsra.records import Check, Record, Verdict, findings
 from tabsra.registry import Entry, Registry, Version
 
 if TYPE_CHECKING:
     from tabsra.decisions import Scorer
 
-EVIDENCE, REPORT = "evidence.json", "report.pdf"
-CARD, SUITE, SNAPSHOT = "card.pdf", "expectations.json", "private/data.parquet"
+CARD, REPORT, SIGN_OFF, PAGE = "card.pdf", "report.pdf", "sign-off.pdf", "drift.html"
+SUITE, SNAPSHOT = "expectations.json", "private/data.parquet"
 
 
 class Outcome(Record):
@@ -63,10 +67,30 @@ class Workspace:
 
         return Scorer.load(self.registry.checked(version))
 
+    def refuse_to_overwrite(self, out: Path, inputs: Iterable[Path]) -> None:
+        """Refuse an output that would replace an input, the project's own files or a record."""
+        data = [self.project.expectations, self.project.data.path]
+        own = [self.path, self.registry.root, *(self.folder / name for name in data if name)]
+        target = out.resolve()
+        for kept in (*inputs, *own):
+            if target.is_relative_to(kept.resolve()) or (
+                out.exists() and target.match(str(kept.resolve()))
+            ):
+                raise InputError(
+                    f"{out} would overwrite, or lie inside, {kept}. Choose another name."
+                )
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Name the file to write.")
+
+    def evidence(self, entry: Entry) -> dict[str, Any]:
+        """Read the evidence of a run or a batch."""
+        evidence: dict[str, Any] = json.loads(self.registry.path(entry, EVIDENCE).read_bytes())
+        return evidence
+
     def outcome(self, entry: Entry, is_new: bool) -> Outcome:
         """Describe a stored run or batch."""
         evidence = self.registry.path(entry, EVIDENCE)
-        checks = _Checks.model_validate_json(evidence.read_bytes()).checks
+        checks = map(Check.model_validate, self.evidence(entry)["checks"])
         return Outcome(
             version=entry.version,
             verdict=entry.details["verdict"],
@@ -74,12 +98,8 @@ class Workspace:
             evidence=evidence,
             is_new=is_new,
             headline=entry.details["headline"],
-            findings=sorted((c for c in checks if c.status != "pass"), key=lambda c: c.severity),
+            findings=findings(checks),
         )
-
-
-class _Checks(Record, extra="ignore"):
-    checks: list[Check]
 
 
 def system_user() -> str:

@@ -29,7 +29,9 @@ AnyCase = BeforeValidator(_lower)
 class Section(BaseModel):
     """Settings whose keys are checked. A key without a value keeps its default."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
+    )
 
     @model_validator(mode="before")
     @classmethod

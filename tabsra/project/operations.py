@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from tabsra.errors import did_you_mean
+from tabsra.errors import InputError, did_you_mean
 from tabsra.project.base import Section, Text
 
 _PASSWORD = re.compile(r"://[^/@]*:[^/@]*@|[?&;](?:\w*(?:sig|token|key|pass|pwd|secret)\w*)=", re.I)
@@ -71,6 +71,17 @@ class Source(Section):
         return self
 
 
+def source_at(address: str) -> Source:
+    """Make a source of what someone typed."""
+    try:
+        return Source(path=address)
+    except ValidationError:
+        raise InputError(
+            "Name the data by a path or URL that holds no password or token. fsspec reads "
+            "credentials from the environment."
+        ) from None
+
+
 class Schedule(Section):
     """When `tabsra serve` retrains and monitors."""
 
@@ -93,13 +104,11 @@ class Monitor(Section):
     """A folder, glob or query. Each new file, or a query's new rows, is one batch."""
     outcomes: Source | None = None
     """A table with the `id` and the target, for cases of earlier batches."""
-    outcome_days: Annotated[int, Field(ge=0)] = 0
-    """Days after a case's `time` until its outcome is known. Younger cases are left out."""
 
-    def needs(self) -> dict[str, str]:
-        """Return the top-level key that each of these settings depends on."""
-        used = {"outcomes": (self.outcomes, "id"), "outcome_days": (self.outcome_days, "time")}
-        return {name: key for name, (value, key) in used.items() if value}
+    @property
+    def needs_id(self) -> bool:
+        """Whether cases must be recognised again, to join outcomes or to tell new rows."""
+        return bool(self.outcomes or (self.batches and self.batches.query))
 
 
 class Storage(Section):

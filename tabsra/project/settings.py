@@ -104,6 +104,8 @@ class Project(Section):
     """The column that names the customer, who may have several cases."""
     time: Text | None = None
     """The column with the case's date. The latest rows are then the test rows."""
+    outcome_days: Annotated[int, Field(ge=0, le=36_500)] = 0
+    """Days from `time` until an outcome is final. Younger cases count as having none."""
     weight: Text | None = None
     """The column with each row's weight, for a table that is a weighted sample."""
     dates: Annotated[Literal["day-first", "month-first"], AnyCase] | None = None
@@ -147,9 +149,10 @@ class Project(Section):
             raise ValueError("`negative` needs `positive`")
         if not self.positive and (self.cutoff != Cutoff() or self.grades):
             raise ValueError("`cutoff` and `grades` need `positive`: regression makes no decisions")
-        for setting, key in self.monitor.needs().items():
-            if not getattr(self, key):
-                raise ValueError(f"`monitor.{setting}` needs the `{key}` column")
+        if self.monitor.needs_id and not self.id:
+            raise ValueError("`monitor.outcomes`, and batches from a query, need the `id` column")
+        if self.outcome_days and not self.time:
+            raise ValueError("`outcome_days` needs the `time` column")
         if stray := set(self.allow_protected) - set(self.protected):
             raise ValueError(f"`allow_protected` names {min(stray)!r}, but `protected` does not")
         if stray := set(self.categorical) & {*self.special, *self.monotone}:

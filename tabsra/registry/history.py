@@ -48,6 +48,12 @@ class History:
         return next((entry.version for entry in reversed(self.of(*_MAKES_LIVE))), None)
 
     @property
+    def live_periods(self) -> list[tuple[Entry, Entry | None]]:
+        """Each decision that made a version live, with the one that ended that."""
+        starts = self.of(*_MAKES_LIVE)
+        return list(zip(starts, [*starts[1:], None], strict=False))
+
+    @property
     def versions(self) -> list[Version]:
         """Every version, oldest first."""
         decisions, live = self.of("approval", "rejection", "rollback"), self.live
@@ -57,6 +63,11 @@ class History:
                 own = [entry for entry in decisions if entry.version == run.version]
                 versions.append(Version(run.version, _standing(own, run.version == live), run, own))
         return versions
+
+    @property
+    def batches(self) -> list[Entry]:
+        """The newest report on each monitored batch, in the order of their arrival."""
+        return list({e.details["batch_sha256"]: e for e in self.of("monitoring")}.values())
 
     def version(self, number: int | None) -> Version:
         """Return a version by its number or, without one, the approved version."""

@@ -1,6 +1,6 @@
 """Stage 11: render evidence as a PDF, through Jinja2 and WeasyPrint."""
 
 from tabsra.report.look import Look
-from tabsra.report.pdf import write_report
+from tabsra.report.pdf import write_report, write_with_evidence
 
-__all__ = ["Look", "write_report"]
+__all__ = ["Look", "write_report", "write_with_evidence"]

@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from tabsra.errors import InputError
+from tabsra.evidence.base import EVIDENCE, Evidence
 from tabsra.report.look import Look
 from tabsra.report.pages import environment
 
@@ -39,6 +40,13 @@ def write_report(evidence: str, path: Path, look: Look | None = None) -> None:
         spelled = html.translate({code: f"[U+{code:04X}]" for code in missing})
         pdf = _layout(spelled).write_pdf(attachments=[attachment], **_OPTIONS)
     path.write_bytes(look.signed(pdf))
+
+
+def write_with_evidence(path: Path, evidence: Evidence, look: Look) -> None:
+    """Write the evidence as a file, and beside it the PDF that is rendered from that very text."""
+    text = evidence.text()
+    path.with_name(EVIDENCE).write_text(text, encoding="utf-8")
+    write_report(text, path, look)
 
 
 def _html(facts: dict[str, Any], look: Look) -> str:

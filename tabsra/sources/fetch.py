@@ -2,8 +2,10 @@
 
 import glob
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path, PurePosixPath
 
 import fsspec
@@ -32,6 +34,12 @@ class Fetched:
         hashes = list(self.files.values())
         return hashes[0] if len(hashes) == 1 else sha256_of(hashes)
 
+    @property
+    def as_of(self) -> date:
+        """The last day that the data can know about: that on which it was written."""
+        written = max((path.stat().st_mtime for path in self.files), default=0.0)
+        return datetime.fromtimestamp(min(written, time.time()), UTC).date()
+
     def each(self) -> list["Fetched"]:
         """Take the files one by one."""
         return [Fetched(path.name, {path: sha256}) for path, sha256 in self.files.items()]
@@ -47,7 +55,7 @@ class Fetched:
 
     def sheet(self) -> Sheet:
         """Read the files as one table."""
-        return joined(self.pieces(), self.name)
+        return joined(self.pieces(), self.name, self.files)
 
 
 def fetch(

@@ -15,7 +15,8 @@ from tabsra.errors import InputError
 from tabsra.validation.suite import Expectation
 
 # Its log can quote cells, and all that matters comes back in the result.
-logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+logging.getLogger("great_expectations").propagate = False
+logging.getLogger("great_expectations").addHandler(logging.NullHandler())
 
 #: Counts only: the default format copies offending cells into the result.
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}

@@ -1,0 +1,114 @@
+"""The commands that use a stored version: `score`, `explain` and `monitor`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabsra.cli.console import (
+    FAILED_VERDICT,
+    AsJson,
+    By,
+    Data,
+    ProjectFile,
+    VersionOption,
+    finish,
+    report,
+    showing_progress,
+)
+from tabsra.cli.prefect import prefect_server
+from tabsra.words import count
+
+MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.validation.engine", "tabsra.drift.engine")
+
+
+def score(
+    project: ProjectFile,
+    data: Data,
+    out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
+    version: VersionOption = None,
+    contributions: Annotated[
+        bool, typer.Option("--contributions", help="Add every input's contribution.")
+    ] = False,
+    by: By = "",
+    as_json: AsJson = False,
+) -> None:
+    """Write each row's score, decision and reasons."""
+    from tabsra.lifecycle.workspace import Workspace, system_user
+    from tabsra.project.operations import source_at
+
+    space = Workspace.open(project)
+    space.version(version)  # refuses a missing version before the slow imports
+    with showing_progress("Load the model"):
+        from tabsra.lifecycle.scoring import score_file
+
+        done = score_file(space, source_at(data), out, by or system_user(), version, contributions)
+    finish(
+        as_json,
+        done.model_dump(mode="json"),
+        f"Scored {count(done.rows, 'row')} with version {done.version} ({done.status}): "
+        f"{done.declined:,} declined, {done.unusual:,} flagged for unusual inputs.",
+        *(
+            f"Unreadable, and so taken as gaps: {count(n, 'cell')} in {name}"
+            for name, n in done.unreadable.items()
+        ),
+        f"Scores: {done.out}",
+    )
+
+
+def explain(
+    project: ProjectFile,
+    data: Data,
+    id: Annotated[str, typer.Option(help="The case's id; without an id column, its row number.")],
+    version: VersionOption = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The PDF; by default in the store's private folder.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one page on one case: its decision, reasons, and what would reverse it."""
+    from tabsra.lifecycle.workspace import Workspace
+    from tabsra.project.operations import source_at
+
+    space = Workspace.open(project)
+    space.version(version)
+    with showing_progress("Explain the case"):
+        from tabsra.lifecycle.casesheet import write_case_sheet
+
+        sheet, path = write_case_sheet(space, source_at(data), id, version, out)
+    finish(
+        as_json,
+        {"version": sheet.version, "status": sheet.status, "report": path},
+        f"Case sheet: {path}",
+    )
+
+
+def monitor(
+    project: ProjectFile,
+    data: Data,
+    outcomes: Annotated[str, typer.Option(help="A table with the id and the target.")] = "",
+    version: VersionOption = None,
+    by: By = "",
+    as_json: AsJson = False,
+) -> None:
+    """Report a batch's data faults, drift and, where they are known, its outcomes."""
+    from tabsra.lifecycle.workspace import Workspace
+
+    space = Workspace.open(project)
+    number = space.version(version).number
+    paths = {"data": _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
+    with showing_progress("Start Prefect", 10), prefect_server(*MONITOR_MODULES):
+        from tabsra.flows.monitor import monitor as flow
+        from tabsra.flows.stage import result_of
+
+        outcome = result_of(flow, project_file=str(space.path), version=number, by=by, **paths)
+    report(outcome, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
+    raise typer.Exit(FAILED_VERDICT if outcome.verdict == "fail" else 0)
+
+
+def _absolute(address: str) -> str:
+    """A flow reads paths from the project's folder, and its parameters show in the UI."""
+    from tabsra.project.operations import source_at
+
+    source_at(address)
+    return address if "://" in address else str(Path(address).absolute())

@@ -1,0 +1,18 @@
+"""The facts behind the page that records an approval."""
+
+from typing import Literal
+
+from tabsra.evidence.base import Evidence
+
+
+class SignOff(Evidence):
+    """Who made a version live, and why. Its checks are the findings that they accepted."""
+
+    kind: Literal["signoff"] = "signoff"
+    decision: str
+    reason: str
+    override: bool
+    started_by: str
+    replaces: int | None
+    #: The hashes of the version's card, evidence and weights, and of its ledger entry.
+    hashes: dict[str, str]

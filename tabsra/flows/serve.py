@@ -1,0 +1,95 @@
+"""A working installation: Prefect's server and UI, the deployments, and the inventory."""
+
+import asyncio
+import os
+import secrets
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.runner import Runner
+
+from tabsra.errors import InputError
+from tabsra.files import replacing
+from tabsra.flows import server as servers
+from tabsra.flows.server import REPORTS_URL
+from tabsra.inventory import serving
+from tabsra.lifecycle.workspace import Workspace
+
+USER, PASSWORD = "tabsra", "TABSRA_PASSWORD"
+_POLL_SECONDS, _RUNS_AT_ONCE = 2, 4
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where a running installation is found."""
+
+    ui: str
+    inventory: str
+    #: None if the password was given in the environment.
+    password_file: Path | None
+    deployments: list[str]
+
+
+def serve(
+    spaces: Sequence[Workspace],
+    host: str,
+    port: int,
+    inventory_port: int,
+    pool: str | None,
+    ready: Callable[[Installation], None],
+) -> None:
+    """Serve until interrupted. With a `pool`, its workers take the runs instead of this process."""
+    if len({space.registry.slug for space in spaces}) < len(spaces):
+        raise InputError("Two of these projects have the same `name`.")
+    password, password_file = _password()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        inventory = stack.enter_context(
+            serving([s.path for s in spaces], host, inventory_port, f"{USER}:{password}")
+        )
+        os.environ.setdefault(REPORTS_URL, inventory)
+        if (server := servers.configured()) is None:
+            stack.enter_context(servers.sole_installation())
+            server = stack.enter_context(servers.started(f"{USER}:{password}", host, port, ui=True))
+            stack.enter_context(servers.using(server))
+            servers.announce(server, os.environ[REPORTS_URL])
+        from tabsra.flows.deployments import deployments  # imports torch while the server starts
+
+        server.wait()
+        runner = Runner("tabsra", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE)
+        if pool:
+            _ensure_pool(pool)
+        names = []
+        for space in spaces:
+            for deployment in deployments(space, pool, {REPORTS_URL: os.environ[REPORTS_URL]}):
+                deployment.apply() if pool else runner.add_deployment(deployment)
+                names.append(f"{deployment.flow_name}/{deployment.name}")
+        ready(Installation(server.address.removesuffix("/api"), inventory, password_file, names))
+        signal.pause() if pool else asyncio.run(runner.start())
+
+
+def _password() -> tuple[str, Path | None]:
+    if given := os.environ.get(PASSWORD):
+        return given, None
+    path = servers.home() / "password"
+    if not path.exists():
+        with replacing(path) as partial:
+            partial.write_text(secrets.token_urlsafe(18))
+    return path.read_text().strip(), path
+
+
+def _ensure_pool(name: str) -> None:
+    """Create a pool of plain processes, unless one of that name exists, of whatever type."""
+    from prefect.workers.process import ProcessWorker
+
+    template = ProcessWorker.get_default_base_job_template()
+    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=name, type="process", base_job_template=template)
+        )

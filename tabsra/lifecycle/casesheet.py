@@ -1,0 +1,83 @@
+"""One page about one case."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tabsra.decisions import Scorer, smallest_reversal
+from tabsra.errors import InputError
+from tabsra.evidence.case import CaseSheet, Change
+from tabsra.explanation.cases import explain_case, show
+from tabsra.files import replacing
+from tabsra.lifecycle.scoring import score_sheet
+from tabsra.lifecycle.workspace import Workspace
+from tabsra.project.operations import Source
+from tabsra.registry import Version, private_folder
+from tabsra.registry.store import slug
+from tabsra.report import Look, write_report
+from tabsra.sources.fetch import Fetched, fetch
+from tabsra.table import Sheet, respell_columns
+from tabsra.table.values import text
+
+
+def write_case_sheet(
+    space: Workspace, source: Source, id: str, number: int | None = None, out: Path | None = None
+) -> tuple[CaseSheet, Path]:
+    """Explain one case. The page holds personal data, so only its owner can read the file."""
+    version = space.version(number)
+    scorer = space.scorer(version)
+    with space.registry.staging() as scratch:
+        files = fetch(source, Path(), scratch)
+        if out:
+            space.refuse_to_overwrite(out, files.files)
+        sheet = _describe(
+            scorer, version, id.strip(), _find(files, scorer.model.project.id, id.strip())
+        )
+    name = f"case-{slug(sheet.id)}-v{version.number}-{files.sha256[:8]}.pdf"
+    out = out or private_folder(space.registry.root) / name
+    with replacing(out) as partial:
+        write_report(sheet.text(), partial, Look.of(space.project, space.folder))
+    return sheet, out.absolute()
+
+
+def _find(files: Fetched, column: str | None, id: str) -> Sheet:
+    """Find a case by its id or, where there is no such column, by its row's number from 1."""
+    found, before, what = [], 0, "row number"
+    for sheet in files.pieces():
+        cells = respell_columns(sheet, [column] if column else []).cells
+        keys = pd.Series(range(before + 1, before + len(cells) + 1), cells.index)
+        if column in cells:
+            keys, what = cells[column], str(column)
+        matches = (text(keys).str.replace(r"\.0$", "", regex=True) == id) | (text(keys) == id)
+        found += [Sheet(cells.loc[[i]], sheet.decimal) for i in cells.index[matches][:2]]
+        before += len(cells)
+    if len(found) != 1:
+        raise InputError(
+            f"{'More than one' if found else 'No'} row of {files.name} has that {what}."
+        )
+    return found[0]
+
+
+def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
+    model, case = scorer.model, scorer.inputs(scorer.read(row, {}).frame)
+    unusual = score_sheet(scorer, row)[0]["unusual_inputs"].dropna()
+    reversal = scorer.cutoff and smallest_reversal(model, scorer.schema, scorer.cutoff, case)
+    changes = [
+        Change(
+            label=model.project.label(name),
+            now=show(scorer, name, case[name].iloc[0]),
+            then=show(scorer, name, value),
+        )
+        for name, value in (reversal.changes.items() if reversal else ())
+    ]
+    return CaseSheet(
+        version=version.number,
+        status=version.status,
+        project=model.project.modelling(),
+        id=id,
+        case=explain_case(scorer, case),
+        cutoff=scorer.cutoff,
+        unusual="".join(unusual),
+        changes=changes,
+        score_after_changes=reversal.score if reversal else None,
+    )

@@ -1,0 +1,55 @@
+"""When a drift alert may start a retraining."""
+
+from datetime import UTC, datetime, timedelta
+
+from tabsra.dataset import prepare
+from tabsra.lifecycle import training
+from tabsra.lifecycle.workspace import Workspace
+from tabsra.registry import History
+from tabsra.sources.fetch import fetch
+from tabsra.sources.secrets import BlockReader
+from tabsra.validation import load_suite
+
+_STARTED = "started"
+
+
+def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) -> str | None:
+    """Say why a retraining after drift must wait, if it must, and record the decision."""
+    with space.registry.exclusive("retraining"):
+        history = space.registry.history()
+        hold = _cooling_down(space, history) or _nothing_new(space, history, read_block)
+        if not (
+            hold and is_held(history) and history.of("retraining")[-1].details["state"] == hold
+        ):
+            space.registry.record("retraining", None, by, state=hold or _STARTED)
+    return hold
+
+
+def is_held(history: History) -> bool:
+    """Say whether a retraining that drift asked for is still to happen."""
+    last = history.of("retraining", "run")[-1:]
+    return any(entry.kind == "retraining" and entry.details["state"] != _STARTED for entry in last)
+
+
+def _cooling_down(space: Workspace, history: History) -> str | None:
+    starts = [entry for entry in history.of("retraining") if entry.details["state"] == _STARTED]
+    hours = space.project.schedule.cooldown_hours
+    if starts and (end := starts[-1].time + timedelta(hours=hours)) > datetime.now(UTC):
+        return f"Retraining is cooling down until {end:%Y-%m-%d %H:%M} UTC."
+    return None
+
+
+def _nothing_new(space: Workspace, history: History, read_block: BlockReader | None) -> str | None:
+    project, newest = space.project, history.versions[-1:]
+    suite = load_suite(project, space.folder)
+    with space.registry.staging() as scratch:
+        files = fetch(project.data, space.folder, scratch, read_block)
+        data = prepare(
+            training.read(files, project, suite).frame, project, suite.columns, files.as_of
+        )
+    if newest and newest[0].run.details["labelled_sha256"] == data.summary.labelled_sha256:
+        return (
+            "Retraining waits for outcomes: no new labelled rows have arrived since version "
+            f"{newest[0].number}."
+        )
+    return None

@@ -1,0 +1,175 @@
+"""Scoring a batch of any size, a piece at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from tabsra.decisions import Scorer
+from tabsra.errors import InputError
+from tabsra.files import replacing, sha256_of_file
+from tabsra.lifecycle.cluster import dask_client
+from tabsra.lifecycle.workspace import Workspace
+from tabsra.progress import timed
+from tabsra.project.operations import Source
+from tabsra.records import Record
+from tabsra.sources.fetch import Fetched, fetch
+from tabsra.sources.secrets import BlockReader
+from tabsra.table import Sheet, respell_columns
+from tabsra.table.values import text
+from tabsra.table.writing import require_writable_kind, write_pieces
+from tabsra.words import count
+
+_MOST_CELLS = 1 << 21
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+
+
+class Scoring(Record):
+    """What a scoring run did. It holds counts only."""
+
+    version: int
+    status: str
+    out: Path
+    rows: int
+    declined: int
+    #: Rows with an input that training never saw, or that could not be read.
+    unusual: int
+    unreadable: dict[str, int]
+
+
+@dataclass
+class _Job:
+    """Scores pieces with one version, and counts the cells that it could not read."""
+
+    folder: Path
+    version: int
+    status: str
+    contributions: bool
+    unreadable: Counter[str] = field(default_factory=Counter)
+
+    def tables(self, files: Fetched) -> Iterator[pa.Table]:
+        scorer = Scorer.load(self.folder)
+        step = max(1, _MOST_CELLS // len(scorer.schema))
+        for sheet in files.pieces():
+            for start in range(0, len(sheet.cells) or 1, step):
+                yield self._table(
+                    scorer, Sheet(sheet.cells.iloc[start : start + step], sheet.decimal)
+                )
+
+    def to_file(self, files: Fetched, path: Path) -> Counter[str]:
+        """Score one partition on a worker."""
+        job = replace(self, unreadable=Counter())
+        write_pieces(job.tables(files), path, path.name)
+        return job.unreadable
+
+    def _table(self, scorer: Scorer, sheet: Sheet) -> pa.Table:
+        decided, unreadable = score_sheet(scorer, sheet, self.contributions)
+        self.unreadable.update(unreadable)
+        columns = {
+            name: pa.array(values, _WORDS if values.dtype == "category" else None)
+            for name, values in decided.items()
+        }
+        same = pa.array(np.zeros(len(decided), np.int32))
+        stamp = {
+            "version": pa.array(np.full(len(decided), self.version)),
+            "status": pa.DictionaryArray.from_arrays(same, [self.status]),
+        }
+        first, key = list(columns)[:6], scorer.model.project.id
+        ids = respell_columns(sheet, [key]).cells.get(key) if key else None
+        named = (
+            {} if ids is None else {key if key not in {*columns, *stamp} else "id": pa.array(ids)}
+        )
+        return pa.table(named | {name: columns.pop(name) for name in first} | stamp | columns)
+
+
+def score_sheet(
+    scorer: Scorer, sheet: Sheet, contributions: bool = False
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Decide each row, and count per column the cells that could not be read."""
+    table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
+    X = scorer.inputs(table.frame)
+    flags = {
+        name: np.asarray(X[name].isna() & text(cells[name]).notna()) for name in table.unreadable
+    }
+    return scorer.decide(X, contributions, flags), table.unreadable
+
+
+def score_file(
+    space: Workspace,
+    source: Source,
+    out: Path,
+    by: str,
+    number: int | None = None,
+    contributions: bool = False,
+    read_block: BlockReader | None = None,
+) -> Scoring:
+    """Write one row per input row, and record the batch. `out` appears whole or not at all."""
+    require_writable_kind(out.name)
+    version = space.version(number)
+    job = _Job(space.registry.checked(version), version.number, version.status, contributions)
+    tally: Counter[str] = Counter()
+    with space.registry.staging() as scratch:
+        with timed("Fetch the data"):
+            files = fetch(source, Path(), scratch, read_block)
+        space.refuse_to_overwrite(out, files.files)
+        is_partitioned = space.project.dask and len(files.files) > 1
+        tables = (
+            _on_cluster(job, files, scratch, str(space.project.dask))
+            if is_partitioned
+            else job.tables(files)
+        )
+        with timed("Score"), replacing(out) as partial:
+            write_pieces(_counted(tables, tally), partial, out.name)
+            _refuse_if_garbled(job.unreadable, tally["rows"])
+            counts = {key: tally[key] for key in ("rows", "declined", "unusual")}
+            hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
+            space.registry.record(
+                "scoring", version.number, by, status=version.status, **counts, **hashes
+            )
+    return Scoring(
+        version=version.number,
+        status=version.status,
+        out=out.absolute(),
+        unreadable=job.unreadable,
+        **counts,
+    )
+
+
+def _counted(tables: Iterator[pa.Table], tally: Counter[str]) -> Iterator[pa.Table]:
+    """Count rows as they pass, and number them if they have no id."""
+    for table in tables:
+        if table.column_names[0] == "score":
+            table = table.add_column(
+                0, "row", pa.array(tally["rows"] + np.arange(1, len(table) + 1))
+            )
+        tally["rows"] += len(table)
+        tally["declined"] += len(table) - table["reason_1"].null_count
+        tally["unusual"] += len(table) - table["unusual_inputs"].null_count
+        yield table
+
+
+def _refuse_if_garbled(unreadable: Counter[str], rows: int) -> None:
+    for name, n in unreadable.most_common(1):
+        if n > max(3, rows / 10):
+            raise InputError(
+                f"Column {name!r} should hold numbers, but {count(n, 'cell')} of {rows:,} do not. "
+                "Nothing was scored."
+            )
+
+
+def _on_cluster(job: _Job, files: Fetched, scratch: Path, address: str) -> Iterator[pa.Table]:
+    """Score each file on a worker that shares the folders, and yield the results in order."""
+    with dask_client(address) as client:
+        paths = [scratch / f"scores-{i}.parquet" for i in range(len(files.files))]
+        for path, future in zip(
+            paths, client.map(job.to_file, files.each(), paths, pure=False), strict=True
+        ):
+            job.unreadable.update(future.result())
+            with pyarrow.parquet.ParquetFile(path) as file:
+                yield from map(file.read_row_group, range(file.num_row_groups))
+            path.unlink()

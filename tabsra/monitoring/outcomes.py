@@ -1,0 +1,165 @@
+"""A batch's performance: estimated from its scores, and tested once outcomes arrive."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from tabsra.audits.calibration import Calibration, assess
+from tabsra.audits.subject import MOST_TEST_ROWS, Scored
+from tabsra.dataset import Rows, split
+from tabsra.dataset.target import is_too_young, outcomes
+from tabsra.decisions import Scorer
+from tabsra.errors import InputError
+from tabsra.evaluation.metrics import skill, skill_name
+from tabsra.evaluation.uncertainty import Z, estimate
+from tabsra.project import Project
+from tabsra.records import Check, Estimate, Record, Unsettled, judge, not_assessable
+from tabsra.table import Kind, Sheet, respell_columns, type_columns
+from tabsra.words import count
+
+_FEWEST_ROWS, _FEWEST_EVENTS = 50, 10
+_ID, _TITLE = "outcomes.skill", "Accuracy on the outcomes"
+
+
+class Forecast(Record):
+    """What the scores promise, if they are still calibrated. These are estimates."""
+
+    mean_score: float
+    approved: float | None = None
+    adverse_among_approved: float | None = None
+    auc: float | None = None
+
+
+class BackTest(Record):
+    """What happened to the cases whose outcome is known."""
+
+    known: int
+    too_young: int
+    unknown: int
+    events: int | None
+    observed_mean: float | None = None
+    skill: Estimate | None = None
+    tested_skill: Estimate
+    calibration: Calibration | None = None
+    checks: Unsettled
+
+
+@dataclass(frozen=True, repr=False)
+class Labels:
+    """Each case's outcome, or a gap where it is unknown or not yet final."""
+
+    y: pd.Series
+    too_young: int
+
+
+def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
+    """Count each case as its score's worth of an event, and the rest of a non-event."""
+    sums = scorer.model.sum(X)
+    scores = scorer.model.to_score(sums)
+    if scorer.cutoff is None:
+        return Forecast(mean_score=scores.mean())
+    approved = ~scorer.cutoff.declines(scorer.model.sign * sums)
+    both, weight = np.repeat([1.0, 0.0], len(X)), np.concatenate([scores, 1 - scores])
+    return Forecast(
+        mean_score=scores.mean(),
+        approved=approved.mean(),
+        adverse_among_approved=scorer.model.adverse(scores)[approved].mean()
+        if approved.any()
+        else None,
+        auc=skill(both, np.tile(scores, 2), weight[None] + 1e-12, True)[0],
+    )
+
+
+def label_kinds(project: Project) -> dict[str, Kind]:
+    """Return the kinds of the columns that tie a case to its outcome."""
+    kinds: dict[str | None, Kind] = {project.id: "key", project.group: "key"}
+    kinds |= {project.time: "date"} if project.outcome_days else {}
+    kinds[project.target] = "category" if project.is_binary else "number"
+    return {name: kind for name, kind in kinds.items() if name}
+
+
+def read_outcomes(sheet: Sheet, project: Project) -> pd.Series:
+    """Return a table of outcomes as target values by id."""
+    if not project.id:
+        raise InputError("Outcomes are joined by id, so the project file needs `id`.")
+    kinds = {name: label_kinds(project)[name] for name in (project.id, project.target)}
+    sheet = respell_columns(sheet, kinds)
+    if missing := [name for name in kinds if name not in sheet.cells]:
+        raise InputError(f"The outcomes lack the column {missing[0]!r}.")
+    frame = type_columns(
+        Sheet(sheet.cells[list(kinds)], sheet.decimal), kinds, project.decimal
+    ).frame
+    known = frame.dropna().drop_duplicates()
+    if twice := int(known[project.id].duplicated().sum()):
+        raise InputError(f"The outcomes disagree with each other on {count(twice, 'case')}.")
+    return known.set_index(project.id)[project.target]
+
+
+def find_labels(
+    frame: pd.DataFrame, arrived: pd.Series | None, project: Project, as_of: date
+) -> Labels | None:
+    """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet."""
+    if arrived is not None and project.id not in frame:
+        raise InputError(f"The batch lacks {project.id!r}, by which outcomes are joined.")
+    target = frame.get(project.target) if arrived is None else frame[project.id].map(arrived)
+    if target is None or not target.count():
+        return None
+    y = outcomes(target.rename(project.target), project)
+    if not project.outcome_days:
+        return Labels(y, 0)
+    if project.time not in frame:
+        raise InputError(f"The batch lacks {project.time!r}, which says if an outcome is final.")
+    young = is_too_young(frame[project.time], project, as_of)
+    return Labels(y.mask(young), int(young.sum()))
+
+
+def back_test(
+    scorer: Scorer, frame: pd.DataFrame, X: pd.DataFrame, labels: Labels, tested: dict[str, Any]
+) -> BackTest:
+    """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
+    project, known = scorer.model.project, labels.y.notna().to_numpy()
+    units = split.row_hashes(X, frame.get(project.group or project.id))
+    rows = Rows(X, labels.y.to_numpy(), np.ones(len(X)), units, X[[]]).take(known)
+    events = int(rows.y.sum()) if project.is_binary else None
+    before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
+    counts = {
+        "known": len(rows),
+        "too_young": labels.too_young,
+        "unknown": len(X) - len(rows) - labels.too_young,
+        "events": events,
+        "tested_skill": before,
+    }
+    rarer = len(rows) if events is None else min(events, len(rows) - events)
+    if len(rows) < _FEWEST_ROWS or rarer < _FEWEST_EVENTS or not np.ptp(rows.y):
+        of_them = "" if events is None else f", with {count(events, 'event')}"
+        why = f"{count(len(rows), 'case')} have a final outcome{of_them}: too few to test accuracy."
+        return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why)])
+    scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
+    now = estimate(scored.skill(scored.scores), most=1)
+    bounds = [grade["high"] for grade in tested["audits"]["calibration"]["grades"][:-1]]
+    calibration = assess(scored, bounds, project.policy)
+    checks = [_skill_check(now, before, len(rows), project), *calibration.checks]
+    return BackTest(
+        **counts, observed_mean=rows.y.mean(), skill=now, calibration=calibration, checks=checks
+    )
+
+
+def _skill_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:
+    drop = before.value - now.value
+    error = max(np.hypot(now.value - now.low, before.value - before.low) / Z, 1e-12)
+    return judge(
+        _ID,
+        _TITLE,
+        value=drop,
+        at_most=project.policy.max_performance_drop,
+        n=n,
+        p_value=stats.norm.sf(drop / error),
+        concern="The model has lost accuracy.",
+        fact=f"Its {skill_name(project.is_binary)} is {now.value:.3f} on this batch, against "
+        f"{before.value:.3f} when it was tested.",
+        action="Retrain, and consider sending more cases to a person until then.",
+    )

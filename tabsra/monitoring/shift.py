@@ -1,0 +1,128 @@
+"""Drift in a batch's inputs, score and contributions, ranked by its effect on the score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Value
+from tabsra.decisions import Scorer
+from tabsra.drift import ColumnDrift, drift_check, measure_drift
+from tabsra.monitoring.baseline import Baseline, outputs, spread
+from tabsra.records import Check, Record
+from tabsra.training import with_values
+from tabsra.words import listing, number, percent
+
+#: How the policy's chance of a false alarm is shared out. The data rules use the rest.
+_INPUTS, _SCORE, _CONTRIBUTIONS = 0.6, 0.15, 0.15
+_MOST_ROWS, _MOST_CELLS, _EFFECT_ROWS, _MOST_EFFECTS = 200_000, 10_000_000, 100, 30
+_RETRAIN = "Find out why. If the change is real and lasting, retrain once outcomes have arrived."
+
+
+class InputShift(Record):
+    """One input in a batch. `drifted` speaks of its own values, gaps and new categories."""
+
+    label: str
+    drifted: bool = False
+    drift: ColumnDrift | None = None
+    contribution_drifted: bool = False
+    #: How far its drift moves a case's score on average, up or down; and the net move.
+    effect: float | None = None
+    net_effect: float | None = None
+
+
+@dataclass(frozen=True)
+class Shift:
+    """All drift in a batch."""
+
+    inputs: dict[str, InputShift]
+    score: ColumnDrift | None
+    checks: list[Check]
+
+
+def measure_shift(scorer: Scorer, baseline: Baseline, X: pd.DataFrame) -> Shift:
+    """Test inputs on all rows, and the model's outputs on a bounded sample."""
+    project, policy = scorer.model.project, scorer.model.project.policy
+    sample = X.sample(min(len(X), _MOST_ROWS, _MOST_CELLS // X.shape[1]), random_state=0)
+    contributions, scores = outputs(scorer, sample)
+    own = measure_drift(scorer.schema, X, policy, _INPUTS)
+    parts = measure_drift(baseline.contributions, contributions, policy, _CONTRIBUTIONS)
+    score = measure_drift({"score": baseline.score}, scores.to_frame("score"), policy, _SCORE).get(
+        "score"
+    )
+    drifted = sorted((name for name in own if own[name].drifted), key=lambda name: -own[name].psi)
+    effects = {
+        name: _effect(
+            scorer, sample.head(_EFFECT_ROWS), name, baseline.values[name], spread(X[name])
+        )
+        for name in drifted[:_MOST_EFFECTS]
+    }
+    order = sorted(
+        scorer.schema,
+        key=lambda n: (
+            n not in drifted,
+            -effects.get(n, {}).get("effect", 0),
+            -own[n].psi if own else 0,
+        ),
+    )
+    inputs = {
+        name: InputShift(
+            label=project.label(name),
+            drifted=name in drifted,
+            drift=own.get(name),
+            contribution_drifted=name in parts and parts[name].drifted,
+            **effects.get(name, {}),
+        )
+        for name in order
+    }
+    by_label = {shift.label: shift.drift for shift in inputs.values() if shift.drift}
+    checks = [drift_check(by_label, len(X), "since training", _RETRAIN, worst="fail")]
+    if score:
+        checks += [
+            _score_check(score, float(scores.mean()), baseline, scorer, len(sample)),
+            _contribution_check(list(inputs.values()), len(sample)),
+        ]
+    return Shift(inputs, score, checks)
+
+
+def _effect(
+    scorer: Scorer, cases: pd.DataFrame, name: str, before: list[Value], now: list[Value]
+) -> dict[str, float]:
+    """Score the same cases under the input's old and new values, so that switching counts too."""
+    scores = scorer.model.score(with_values(cases, name, [*before, *now]))
+    old, new = scores.reshape(2, len(now), len(cases)).mean(axis=1)
+    return {"effect": float(np.abs(new - old).mean()), "net_effect": float((new - old).mean())}
+
+
+def _score_check(
+    score: ColumnDrift, now: float, baseline: Baseline, scorer: Scorer, n: int
+) -> Check:
+    write = percent if scorer.cutoff else number
+    return Check(
+        id="drift.score",
+        title="Drift in the score",
+        status="fail" if score.drifted else "pass",
+        value=score.psi,
+        threshold=scorer.model.project.policy.min_drift_psi,
+        n=n,
+        message=f"Scores are {'' if score.drifted else 'not '}spread markedly otherwise than in "
+        f"training. Their average is {write(now)}, against {write(baseline.mean_score)}.",
+        action=_RETRAIN if score.drifted else "",
+    )
+
+
+def _contribution_check(inputs: list[InputShift], n: int) -> Check:
+    """A contribution can drift while its input does not, where another input conditions it."""
+    moved = [shift.label for shift in inputs if shift.contribution_drifted and not shift.drifted]
+    return Check(
+        id="drift.contributions",
+        title="Drift in the explanations",
+        status="warn" if moved else "pass",
+        value=len(moved),
+        threshold=0,
+        n=n,
+        message=f"The part played by {listing(moved, 4)} changed, although the values did not."
+        if moved
+        else "No input whose values held steady plays another part than in training.",
+        action="Look for drift in an input that conditions them." if moved else "",
+    )

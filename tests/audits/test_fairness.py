@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from fairlearn.metrics import MetricFrame, demographic_parity_ratio, false_negative_rate
+from scipy.stats.contingency import association, crosstab
+
+from tabsra.audits import run_audit
+from tabsra.audits.groups import cramers_v
+from tests.support import (
+    applicants,
+    gaussians,
+    statuses,
+    subject,
+    true_risk,
+    with_outcome,
+    with_test_outcomes,
+)
+
+
+@pytest.fixture(scope="module")
+def biased():
+    """Outcomes are worse for one sex, and `hobby` gives the sex away."""
+    frame = applicants(12_000)
+    is_woman = frame["sex"] == "F"
+    frame["hobby"] = np.where(is_woman ^ (np.arange(12_000) % 20 == 0), "chess", "go")
+    return subject(with_outcome(frame, true_risk(frame) + 1.6 * is_woman), protected=["sex"])
+
+
+def test_a_proxy_and_its_gaps_fail(biased):
+    found = statuses("fairness", biased)
+    assert [found[f"fairness.{key}"] for key in ("approval", "errors", "proxies")] == ["fail"] * 3
+    assert run_audit("fairness", biased).proxies[0].input == "hobby"
+
+
+def test_risk_that_is_overstated_for_one_group_fails(biased):
+    fair_world = with_test_outcomes(biased, true_risk(biased.rows.X))
+    assert statuses("fairness", fair_world)["fairness.calibration"] == "fail"
+
+
+def test_rates_agree_with_fairlearn_s_own_measures(biased):
+    result, sex = run_audit("fairness", biased), biased.rows.protected["sex"]
+    good, approved = biased.rows.y == 0, ~biased.declined
+    assert result.checks[0].value == pytest.approx(
+        demographic_parity_ratio(good, approved, sensitive_features=sex)
+    )
+    theirs = MetricFrame(
+        metrics=false_negative_rate, y_true=good, y_pred=approved, sensitive_features=sex
+    )
+    own = {group.name: group.good_declined.value for group in result.groups["sex"]}
+    assert own == pytest.approx(theirs.by_group.to_dict())
+
+
+def test_cramers_v_agrees_with_scipy_in_large_samples(biased):
+    a, b = (
+        biased.data.train.protected["sex"].to_numpy(str),
+        biased.data.train.X["hobby"].to_numpy(str),
+    )
+    assert cramers_v(a, b)[0] == pytest.approx(association(crosstab(a, b).count), abs=0.001)
+
+
+def test_ages_come_in_bands_gaps_are_unknown_and_tiny_groups_are_not_judged():
+    frame = applicants(5000).assign(age=lambda f: (18 + f.index % 60).where(f.index % 11 > 0))
+    frame.loc[:14, "sex"] = "X"
+    model = subject(frame, protected=["sex", "age"])
+    result = run_audit("fairness", model)
+    assert [g.name for g in result.groups["age"]] == [
+        "under 25",
+        "25 to 39",
+        "40 to 61",
+        "62 or over",
+        "unknown",
+    ]
+    assert {sum(g.n for g in groups) for groups in result.groups.values()} == {len(model.rows)}
+    tiny = result.groups["sex"][-1]
+    assert (tiny.name, tiny.approved, tiny.observed) == ("X", None, None)
+    assert statuses("fairness", model)["fairness.small_groups"] == "not_assessable"
+
+
+def test_a_regression_that_errs_more_for_one_group_fails():
+    frame = gaussians()
+    sex = np.where(frame.pop("x5") > 0, "F", "M")
+    frame["y"] = frame["x1"] + frame.pop("x4") * np.where(sex == "F", 1.5, 0.5)
+    model = subject(frame.assign(sex=sex), protected=["sex"])
+    assert statuses("fairness", model)["fairness.errors"] == "fail"

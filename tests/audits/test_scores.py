@@ -1,0 +1,124 @@
+"""The audits of the score: each on clean data, and on a planted fault."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tabsra.audits import AUDITS, run_audit
+from tabsra.audits.calibration import calibration_line
+from tabsra.records import settle
+from tests.support import (
+    applicants,
+    dated,
+    gaussians,
+    statuses,
+    subject,
+    true_risk,
+    with_test_outcomes,
+)
+
+
+@pytest.fixture(scope="module")
+def clean():
+    expected = {"debt": {"expect": "increasing"}}
+    return subject(dated(applicants(20_000)), time="day", protected=["sex"], columns=expected)
+
+
+@pytest.mark.parametrize("name", AUDITS)
+def test_clean_data_passes(clean, name):
+    assert set(statuses(name, clean).values()) == {"pass"}
+
+
+def test_regression_gets_each_audit_that_has_a_meaning():
+    frame = (
+        dated(gaussians()).assign(sex=lambda f: np.where(f["x5"] > 0, "F", "M")).drop(columns="x5")
+    )
+    frame["y"] = frame["x1"] - frame["x2"] + np.random.default_rng(1).normal(size=len(frame))
+    model = subject(frame, time="day", protected=["sex"])
+    results = {name: run_audit(name, model) for name in AUDITS}
+    assert results.pop("cutoff") is None
+    assert {c.status for result in results.values() for c in settle(result.checks, 0.05)} == {
+        "pass"
+    }
+    shifted = replace(model, rows=replace(model.rows, y=model.rows.y + 1))
+    assert statuses("calibration", shifted)["calibration.intercept"] == "fail"
+
+
+def test_more_defaults_than_predicted_fail_the_level_and_the_grades(clean):
+    found = statuses("calibration", with_test_outcomes(clean, true_risk(clean.rows.X) + 0.8))
+    assert found["calibration.intercept"] == found["calibration.grades"] == "fail"
+    assert found["calibration.slope"] == "pass"
+
+
+def test_overconfident_scores_fail_the_slope(clean):
+    halved = with_test_outcomes(clean, true_risk(clean.rows.X) / 2 - 0.6)
+    assert statuses("calibration", halved)["calibration.slope"] == "fail"
+
+
+def test_calibration_agrees_with_statsmodels_and_scipy(clean):
+    import statsmodels.api as sm
+
+    y, x = clean.rows.y, clean.sums
+    line = sm.GLM(y, sm.add_constant(x), sm.families.Binomial()).fit(cov_type="HC0")
+    level = sm.GLM(y, np.ones(len(y)), sm.families.Binomial(), offset=x).fit(cov_type="HC0")
+    for own, theirs in zip(calibration_line(clean.rows, x, True), (line, level), strict=True):
+        assert [own.low, own.high] == pytest.approx(theirs.conf_int()[-1], abs=1e-4)
+    grade = run_audit("calibration", clean).grades[3]
+    defaults = grade.observed.value * grade.n
+    assert grade.p_value == pytest.approx(
+        stats.beta.cdf(grade.predicted, defaults + 0.5, grade.n - defaults + 0.5)
+    )
+
+
+def test_a_cutoff_that_declines_the_wrong_cases_fails(clean):
+    reversed_truth = with_test_outcomes(clean, -true_risk(clean.rows.X) - 3)
+    assert statuses("cutoff", reversed_truth)["cutoff.cost"] == "fail"
+
+
+def test_a_weak_segment_is_found_and_confirmed(clean):
+    X = clean.rows.X
+    inside = (X["home"] == "Own") & (X["noise"] > 0.5)
+    faulty = with_test_outcomes(clean, true_risk(X) + 2 * inside)
+    worst = run_audit("segments", faulty).segments[0]
+    assert statuses("segments", faulty) == {"segments.weakest": "fail"}
+    assert "noise" in worst.rule or "home" in worst.rule
+    assert worst.observed.low > worst.predicted
+
+
+def test_a_pattern_that_holds_in_training_rows_only_is_overfit(clean):
+    faded = with_test_outcomes(clean, true_risk(clean.rows.X) / 3 - 1)
+    assert statuses("overfit", faded) == {"overfit.gap": "fail"}
+
+
+def test_a_period_in_which_the_model_breaks_down_fails(clean):
+    last = clean.rows.time > clean.rows.time.quantile(0.75)
+    broken = with_test_outcomes(clean, true_risk(clean.rows.X).mask(last, -1.3))
+    assert statuses("stability", broken) == {"stability.periods": "fail"}
+
+
+def test_a_model_that_hangs_on_small_differences_fails_the_stress():
+    frame = gaussians()
+    frame["x2"] = frame["x1"] + 0.1 * frame["x2"]
+    frame["y"] = 10 * (frame["x2"] - frame["x1"]) + 0.2 * frame.pop("x5")
+    found = statuses("stress", subject(frame, model={"encoding": "standard"}))
+    assert found["stress.noise"] == found["stress.gaps"] == "fail"
+
+
+def test_a_model_that_is_poor_at_one_end_fails_in_a_shifted_population(clean):
+    class PoorForHighDebt:
+        def __getattr__(self, name):
+            return getattr(clean.predictor.estimator, name)
+
+        def decision_function(self, X):
+            return clean.predictor.sum(X) - 3 * (X["debt"] > 50).to_numpy()
+
+    poor = replace(clean, predictor=replace(clean.predictor, estimator=PoorForHighDebt()))
+    assert statuses("stress", poor)["stress.shift"] == "fail"
+
+
+def test_too_little_data_is_never_a_pass():
+    small = subject(applicants(160))
+    for name in ("calibration", "segments", "stability", "fairness"):
+        assert set(statuses(name, small).values()) == {"not_assessable"}

@@ -1,0 +1,125 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tabsra import InputError
+from tabsra.dataset import Bins, prepare, project_table
+from tabsra.table import Sheet
+from tests.support import applicants, dataset, dated, project_for
+
+
+@pytest.mark.parametrize(
+    ("event", "other", "positive"),
+    [
+        (True, False, "true"),
+        ("Yes ", "no", "yes"),
+        ("1", "0", 1),
+        ("1.0", "0.0", 1),
+        (1.0, 0.0, "1"),
+    ],
+)
+def test_any_spelling_of_a_binary_target_works_and_blanks_are_left_out(event, other, positive):
+    frame = applicants(500)
+    events = frame["bad"][10:].sum()
+    frame["bad"] = frame["bad"].map({1: event, 0: other}).mask(frame.index < 10)
+    data = dataset(frame, positive=positive)
+    assert data.summary.left_out == {"no known outcome": 10}
+    assert data.train.y.sum() + data.test.y.sum() == events
+
+
+def test_a_third_target_value_is_refused_until_it_is_declared():
+    frame = applicants(600)
+    frame["bad"] = (
+        frame["bad"].map({1: "Charged Off", 0: "Fully Paid"}).mask(frame.index < 50, "Current")
+    )
+    with pytest.raises(InputError, match=r"'Current' \(50\).*`negative`.*`ignore`"):
+        dataset(frame, positive="Charged Off")
+    data = dataset(frame, positive="charged off", ignore="Current")
+    assert len(data.train) + len(data.test) == 550
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"positive": "yes"}, "`positive` is 'yes', but"),
+        ({"positive": None}, "Say which values are the event"),
+        ({"target": "home", "positive": None}, "'Own'.*predicts a number"),
+        ({"target": "bda"}, "Did you mean 'bad'"),
+        ({"drop": ["incom"]}, "`drop` names the column 'incom'.*Did you mean 'income'"),
+        ({"drop": ["debt", "income", "home", "late", "noise", "sex"]}, "No column is left"),
+    ],
+)
+def test_a_project_that_does_not_fit_its_data_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        dataset(applicants(300), **settings)
+
+
+def test_ids_free_text_dates_and_empty_columns_are_set_aside_with_a_reason():
+    frame = dated(applicants(500)).assign(
+        row=range(500), empty=np.nan, note=[f"called about loan {i}" for i in range(500)]
+    )
+    data = dataset(frame, protected=["SEX"])
+    assert list(data.schema) == ["debt", "income", "home", "late", "noise"]
+    reasons = data.summary.set_aside
+    assert "identifier" in reasons["case"]
+    assert "identifier" in reasons["row"]
+    assert "free text" in reasons["note"]
+    assert "no values" in reasons["empty"]
+    assert "protected" in reasons["SEX"]
+
+
+def test_a_column_that_the_suite_does_not_list_never_becomes_an_input():
+    frame = applicants(300)
+    project = project_for(frame)
+    data = prepare(project_table(Sheet(frame), project).frame, project, ["debt", "bad"])
+    assert list(data.schema) == ["debt"]
+
+
+@pytest.mark.parametrize("settings", [{"id": "case"}, {"drop": ["case"]}])
+def test_a_row_keeps_its_side_as_the_table_grows_and_is_shuffled(settings):
+    frame = applicants(1500)
+    small, large = (
+        dataset(frame[:1000], **settings),
+        dataset(frame.sample(frac=1, random_state=0), **settings),
+    )
+    assert set(small.test.X["income"]) <= set(large.test.X["income"])
+    assert set(small.train.X["income"]) <= set(large.train.X["income"])
+    assert 0.16 < len(large.test) / 1500 < 0.24
+
+
+def test_identical_rows_fall_on_both_sides_and_are_counted():
+    frame = applicants(1000).drop(columns="case")
+    frame.iloc[:300, :-1] = frame.iloc[[0] * 300, :-1].to_numpy()
+    assert 35 < dataset(frame).summary.shared["inputs"] < 85
+
+
+def test_a_customer_stays_on_one_side():
+    frame = applicants(1000).assign(customer=lambda f: f.index // 4)
+    assert dataset(frame, group="customer").summary.shared["group"] == 0
+
+
+def test_the_latest_rows_are_the_test_rows():
+    data = dataset(dated(applicants(1000)).sample(frac=1, random_state=0), time="day")
+    assert data.train.time.max() < data.test.time.min()
+    assert len(data.test) == pytest.approx(200, abs=2)
+
+
+def test_a_case_too_young_for_an_outcome_is_never_a_non_event():
+    frame = dated(applicants(1400))
+    project = project_for(frame, time="day", outcome_days=100)
+    data = prepare(project_table(Sheet(frame), project).frame, project, as_of=date(2021, 11, 30))
+    assert data.summary.left_out == {"an outcome that is not yet final": 200}
+    assert data.summary.next_outcome == date(2021, 12, 1)
+
+
+@given(st.lists(st.floats(width=32) | st.sampled_from([0.0, -9.0]), min_size=1, max_size=60))
+def test_every_value_has_exactly_one_bin(values):
+    values = pd.Series(values, dtype=float)
+    counts = Bins.fit(values[::2], special=[-9]).counts(values)
+    assert counts.sum() == len(values)
+    assert counts[-1] == (~np.isfinite(values)).sum()
+    assert counts[-3] == (values == -9).sum()

@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import expit
+from sklearn import metrics
+
+from tabsra.evaluation import evaluate
+from tabsra.evaluation.metrics import all_metrics, skill
+from tabsra.evaluation.tuning import score_fold, tune
+from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate
+from tabsra.project import Policy
+from tabsra.training import Predictor, fit_baselines
+from tests.support import applicants, dataset, gaussians, true_risk
+
+
+@given(st.integers(0, 10**6))
+def test_weighted_measures_agree_with_scikit_learn_even_with_ties(seed):
+    rng = np.random.default_rng(seed)
+    y, weight = np.r_[0, 1, rng.integers(0, 2, 60)], rng.uniform(0.1, 3, 62)
+    score = rng.integers(1, 10, 62) / 10
+    own = all_metrics(y, score, weight[None], True) | all_metrics(y, score, weight[None], False)
+    theirs = {
+        "auc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+        "brier": metrics.brier_score_loss,
+        "log_loss": metrics.log_loss,
+        "r2": metrics.r2_score,
+        "rmse": metrics.root_mean_squared_error,
+        "mae": metrics.mean_absolute_error,
+    }
+    for name, function in theirs.items():
+        assert own[name][0] == pytest.approx(function(y, score, sample_weight=weight))
+    ks = all_metrics(y, score, np.ones((1, 62)), True)["ks"][0]
+    assert ks == pytest.approx(stats.ks_2samp(score[y == 1], score[y == 0]).statistic)
+
+
+def test_the_jeffreys_interval_agrees_with_statsmodels():
+    from statsmodels.stats.proportion import proportion_confint
+
+    own = Rate.of(np.arange(80) < 7).estimate()
+    assert (own.low, own.high) == pytest.approx(proportion_confint(7, 80, method="jeffreys"))
+
+
+def test_intervals_cover_the_truth_and_widen_for_repeat_customers():
+    rows = dataset(applicants(40_000)).train
+    risk = true_risk(rows.X).to_numpy()
+    truth, covered = metrics.roc_auc_score(rows.y, risk), []
+
+    def interval(part, risks):
+        return estimate(skill(part.y, risks, bootstrap_weights(part), True))
+
+    for chosen in np.array_split(np.arange(len(rows)), 60):
+        found = interval(rows.take(chosen), risk[chosen])
+        covered.append(found.low <= truth <= found.high)
+    assert np.mean(covered) >= 0.87
+    repeated = np.repeat(chosen, 9)
+    again = interval(rows.take(repeated), risk[repeated])
+    assert again.high - again.low == pytest.approx(found.high - found.low, rel=0.01)
+
+
+def test_a_rival_is_beaten_tied_or_lost_to():
+    data = dataset(applicants(10_000))
+    good = expit(true_risk(data.test.X).to_numpy())
+    poor = expit((data.test.X["debt"].to_numpy() - 55) / 10)
+
+    def judged(own, plain, binned):
+        result = evaluate({"tabsra": own, "lr": plain, "lr_binned": binned}, data, Policy())
+        return [check.status for check in result.checks]
+
+    assert judged(good, poor, good) == ["pass", "pass", "warn"]
+    assert judged(poor, good, poor) == ["pass", "fail", "warn"]
+    assert judged(expit(data.test.X["noise"].to_numpy()), good, good)[0] == "fail"
+
+
+def test_the_binned_baseline_follows_a_curve_that_the_plain_one_cannot():
+    frame = gaussians()
+    data = dataset(frame.assign(y=frame["x1"] ** 2))
+    fitted = fit_baselines(data)
+    plain, binned = (metrics.r2_score(data.test.y, b.score(data.test.X)) for b in fitted.values())
+    assert plain < 0.05
+    assert binned > 0.8
+
+
+def test_the_model_heeds_sample_weights_from_the_project():
+    frame = applicants(3000).assign(w=lambda f: 1 + 4 * f["bad"])
+    data = dataset(frame, weight="w")
+    mean = np.average(
+        Predictor.fit(data.train, data.project).score(data.train.X), weights=data.train.weight
+    )
+    assert mean == pytest.approx(data.summary.train.mean, abs=0.03)
+    assert mean > 0.5
+
+
+def test_a_search_keeps_the_lowest_loss_and_never_sees_the_test_rows():
+    data = dataset(applicants(1200), model={"trials": 2, "folds": 2, "n_heads": 2})
+    data, tried = replace(data, test=None), []
+
+    def run(jobs):
+        scores = [score_fold(data.train, data.project, *job) for job in jobs]
+        tried.extend(zip(jobs, scores, strict=True))
+        return scores
+
+    result = tune(data.project, run)
+    losses = np.reshape([score.loss for _, score in tried], (3, 2)).mean(axis=1)
+    assert result.chosen == tried[2 * losses.argmin()][0][0]
+    assert all("n_heads" not in settings for (settings, _), _ in tried)

@@ -1,0 +1,81 @@
+import json
+
+import great_expectations as gx
+import numpy as np
+import pytest
+
+from tabsra import InputError
+from tabsra.dataset import project_table
+from tabsra.table import Sheet
+from tabsra.validation import Suite, draft_suite, validate
+from tests.support import applicants, project_for
+
+FRAME = applicants(1000)
+PROJECT = project_for(FRAME, id="case")
+SUITE = draft_suite(project_table(Sheet(FRAME), PROJECT).frame, PROJECT, ["debt", "income", "home"])
+
+
+def check(frame, suite=SUITE, **settings):
+    project = project_for(FRAME, id="case", **settings)
+    return validate(project_table(Sheet(frame), project, suite.columns), suite, project)
+
+
+def first(n, column, value):
+    return FRAME.assign(**{column: FRAME[column].astype(object).mask(FRAME.index < n, value)})
+
+
+def test_the_draft_is_a_real_suite_and_can_be_saved_by_great_expectations():
+    loaded = gx.ExpectationSuite(**json.loads(SUITE.text()))
+    assert len(loaded.expectations) == len(SUITE.expectations) > 15
+    assert check(FRAME, Suite(**loaded.to_json_dict())).faults == []
+
+
+def test_fresh_rows_in_other_letter_case_meet_the_draft():
+    fresh = applicants(1000, seed=1).assign(home=lambda f: f["home"].str.upper())
+    assert check(fresh.rename(columns=str.upper)).faults == []
+
+
+@pytest.mark.parametrize(
+    ("frame", "id", "status", "words"),
+    [
+        (FRAME.drop(columns="debt"), "data.columns", "fail", "debt is missing"),
+        (FRAME.assign(extra=1), "data.columns", "warn", "new column extra"),
+        (FRAME[:300], "data.rows", "fail", "300 rows, not at least 500"),
+        (FRAME[:0], "data.rows", "fail", "0 rows"),
+        (FRAME.assign(debt="high"), "data.types", "fail", "debt should hold numbers"),
+        (first(1, "debt", "secret"), "data.types", "warn", "debt has 1 cell"),
+        (FRAME.assign(debt=FRAME["debt"] * 100), "data.ranges", "fail", "debt should be between"),
+        (first(30, "debt", -5.0), "data.ranges", "warn", "30 rows"),
+        (first(1, "debt", np.inf), "data.ranges", "warn", "1 infinite value"),
+        (first(50, "home", "secret"), "data.categories", "warn", "50 rows"),
+        (first(200, "income", None), "data.gaps", "warn", "200 rows"),
+        (FRAME.assign(home=np.nan), "data.gaps", "warn", "home has no values"),
+        (first(5, "bad", 2), "data.target", "fail", "'2' (5)"),
+        (first(2, "case", "secret"), "data.other", "warn", "case repeats"),
+    ],
+)
+def test_a_planted_fault_is_named_without_quoting_a_cell(frame, id, status, words):
+    result = check(frame)
+    found = {c.id: c for c in result.checks()}[id]
+    assert found.status == status
+    assert words in found.message
+    assert result.passed == (status != "fail")
+    assert "secret" not in result.model_dump_json()
+
+
+def test_the_project_file_overrules_an_older_suite():
+    assert check(first(300, "debt", -9.0), special={"debt": [-9]}).faults == []
+    assert check(first(5, "bad", 2), ignore=2).faults == []
+    assert check(FRAME.assign(debt="gone"), drop=["debt"]).faults == []
+    assert check(FRAME, categorical=["debt"]).faults == []
+
+
+def test_a_rule_of_the_user_s_own_is_applied_or_named_as_faulty():
+    def with_rule(type):
+        return Suite(
+            name="own", expectations=[{"type": type, "kwargs": {"column": "debt", "max_value": 1}}]
+        )
+
+    assert not check(FRAME, with_rule("expect_column_mean_to_be_between")).passed
+    with pytest.raises(InputError, match="expect_nonsense"):
+        check(FRAME, with_rule("expect_nonsense"))
