@@ -24,6 +24,7 @@ def _encoder() -> Any:
     return make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        n_jobs=1,  # or the run's limit would start worker processes for this small job
     )
 
 

@@ -19,7 +19,7 @@ FOUND = "Informative in top five"
 
 
 def _mean_attention(fitted: Any, X: pd.DataFrame) -> np.ndarray:
-    return fitted.explain(X).attention.to_numpy().mean(axis=0)
+    return fitted.attention(X).to_numpy().mean(axis=0)
 
 
 def _mean_contribution(model: Model) -> Callable[[Any, pd.DataFrame], np.ndarray]:
