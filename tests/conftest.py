@@ -1,6 +1,9 @@
 import os
 import shutil
+import subprocess
 import tempfile
+import uuid
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -61,3 +64,34 @@ def tabsra(monkeypatch, capsys):
         return invoke(), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Start Debian's PostgreSQL on loopback, and give a function that makes a new database."""
+    import psycopg
+
+    from tests.support import free_port, program
+
+    tools = Path(program("pg_ctl", *Path("/usr/lib/postgresql").glob("*/bin"))).parent
+    folder, port = tempfile.mkdtemp(prefix="tabsra-postgres-"), free_port()
+    owner = {"user": "postgres", "cwd": "/"} if os.geteuid() == 0 else {}  # it refuses root
+    if owner:
+        shutil.chown(folder, "postgres")
+
+    def run(tool, *arguments):
+        subprocess.run(
+            [tools / tool, "-D", folder, *arguments], check=True, stdout=subprocess.DEVNULL, **owner
+        )
+
+    def new_database():
+        name, server = f"db{uuid.uuid4().hex}", f"postgresql://tabsra:hunter2@127.0.0.1:{port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    run("initdb", "--username=tabsra", "--auth=trust", "--encoding=UTF8", "--no-sync")
+    run("pg_ctl", "-o", f"-p {port} -h 127.0.0.1 -k {folder} -F", "-l", f"{folder}/log", "start")
+    yield new_database
+    run("pg_ctl", "stop", "--mode=immediate")
+    shutil.rmtree(folder)

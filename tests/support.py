@@ -1,8 +1,12 @@
 """Generated tables with known truths, and short cuts through the pipeline."""
 
 import json
+import os
+import shutil
+import socket
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -137,3 +141,24 @@ def public_data(name):
 def overwrite(path, content):
     path.chmod(0o644)
     path.write_bytes(content)
+
+
+def program(name, *also_in):
+    """Find a program that `make test` installs. Without it a test is skipped, but not in CI."""
+    found = shutil.which(name, path=os.pathsep.join([*map(str, also_in), os.environ["PATH"]]))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(find, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.5)
+    return found

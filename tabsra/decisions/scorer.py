@@ -71,13 +71,17 @@ class Scorer:
         wanted = Sheet(sheet.cells[[name for name in kinds if name in sheet.cells]], sheet.decimal)
         return type_columns(wanted, kinds, project.decimal, project.dates)
 
-    def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Take the inputs from a typed batch, with categories spelled as in training."""
-        if missing := [name for name in self.schema if name not in frame]:
+    def require_inputs(self, sheet: Sheet) -> None:
+        """Refuse a batch that lacks an input."""
+        found = respell_columns(sheet, self.schema).cells.columns
+        if missing := [name for name in self.schema if name not in found]:
             raise InputError(
                 f"The data lacks {listing(map(repr, missing))}, which the model needs."
-                f"{did_you_mean(missing[0], frame.columns.difference(list(self.schema)))}"
+                f"{did_you_mean(missing[0], found.difference(list(self.schema)))}"
             )
+
+    def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Take the inputs from a typed batch, with categories spelled as in training."""
         return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
 
     def _input(self, values: pd.Series) -> pd.Series:

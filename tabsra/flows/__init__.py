@@ -14,3 +14,5 @@ os.environ.update(
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
     PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS="false",
 )
+# Prefect's own fallback server is open to every user and web page; `server.connected` is not.
+os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_ENABLED", "false")

@@ -9,9 +9,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from prefect.client.orchestration import get_client
-from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.exceptions import ObjectAlreadyExists
 from prefect.runner import Runner
 
 from tabsra.errors import InputError
@@ -59,17 +56,16 @@ def serve(
             server = stack.enter_context(servers.started(f"{USER}:{password}", host, port, ui=True))
             stack.enter_context(servers.using(server))
             servers.announce(server, os.environ[REPORTS_URL])
-        from tabsra.flows.deployments import deployments  # imports torch while the server starts
+        # Imported here, so that torch loads while the server starts.
+        from tabsra.flows.deployments import deploy_to_pool, deploy_to_runner
 
         server.wait()
         runner = Runner("tabsra", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE)
-        if pool:
-            _ensure_pool(pool)
-        names = []
-        for space in spaces:
-            for deployment in deployments(space, pool, {REPORTS_URL: os.environ[REPORTS_URL]}):
-                deployment.apply() if pool else runner.add_deployment(deployment)
-                names.append(f"{deployment.flow_name}/{deployment.name}")
+        names = [
+            name
+            for space in spaces
+            for name in (deploy_to_pool(space, pool) if pool else deploy_to_runner(space, runner))
+        ]
         ready(Installation(server.address.removesuffix("/api"), inventory, password_file, names))
         signal.pause() if pool else asyncio.run(runner.start())
 
@@ -82,14 +78,3 @@ def _password() -> tuple[str, Path | None]:
         with replacing(path) as partial:
             partial.write_text(secrets.token_urlsafe(18))
     return path.read_text().strip(), path
-
-
-def _ensure_pool(name: str) -> None:
-    """Create a pool of plain processes, unless one of that name exists, of whatever type."""
-    from prefect.workers.process import ProcessWorker
-
-    template = ProcessWorker.get_default_base_job_template()
-    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
-        client.create_work_pool(
-            WorkPoolCreate(name=name, type="process", base_job_template=template)
-        )

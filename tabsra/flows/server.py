@@ -164,7 +164,7 @@ def _server_settings(folder: Path, origin: str, auth: str, ui: bool) -> dict[str
         "SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{folder / 'prefect.db'}",
         "SERVER_DATABASE_MIGRATE_ON_START": False,
         "SERVER_DATABASE_TIMEOUT": 60,
-        "SERVER_MEMO_STORE_PATH": folder / "memo_store.toml",
+        "SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": False,
         "SERVER_REGISTER_BLOCKS_ON_START": ui,
         "SERVER_API_AUTH_STRING": auth,
         "SERVER_API_CORS_ALLOWED_ORIGINS": origin,

@@ -18,13 +18,12 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 RETRY_SECONDS = [2.0, 10.0]
+#: A task's values hold applicants' rows, so none is hashed, cached or stored.
+UNSTORED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
 
 
 def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable[P, R]:
-    """Make a timed Prefect task. Its values hold applicants' rows, so none is cached or stored.
-
-    Outside a flow it is a plain timed call, and needs no server.
-    """
+    """Make a timed Prefect task or, outside a flow, a timed call that needs no server."""
 
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -37,11 +36,10 @@ def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable
         run,
         name=title,
         task_run_name=title,
-        cache_policy=NO_CACHE,
-        persist_result=False,
         retries=len(RETRY_SECONDS) if retry else 0,
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=_failed_by_chance,
+        **UNSTORED,
     )
     return cast(Callable[P, R], task)
 

@@ -2,25 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from prefect import task
-from prefect.cache_policies import NO_CACHE
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from prefect import Task
 
 from tabsra.dataset import Dataset
-from tabsra.evaluation.tuning import FoldScore, Settings, Tuning, score_fold, tune
+from tabsra.evaluation.tuning import FoldScore, Runner, Settings, Tuning, score_fold, tune
+from tabsra.flows.stage import UNSTORED, stage
 from tabsra.lifecycle.cluster import dask_client
 from tabsra.progress import timed
 from tabsra.project import Project
 
-_score_fold = task(
-    score_fold,
-    name="Score a fold",
-    task_run_name="Score fold {fold}",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-)
+_TITLE = "Score a fold"
 
 
 def tuned(data: Dataset) -> tuple[Project, Tuning | None]:
@@ -28,31 +20,33 @@ def tuned(data: Dataset) -> tuple[Project, Tuning | None]:
     project = data.project
     if not (project.model.trials or project.model.folds):
         return project, None
-    with timed("Cross-validate and tune"), _runner(project.dask) as runner:
-
-        def run(jobs: Sequence[tuple[Settings, int]]) -> list[FoldScore]:
-            common = {"rows": data.train, "project": project}
-            futures = [
-                runner.submit(_score_fold, common | {"settings": s, "fold": f}) for s, f in jobs
-            ]
-            return [future.result() for future in futures]
-
+    with (_on_cluster if project.dask else _here)(data) as run:
         tuning = tune(project, run)
-    return project.model_copy(
-        update={"model": project.model.model_copy(update=tuning.chosen)}
-    ), tuning
+    model = project.model.model_copy(update=tuning.chosen)
+    return project.model_copy(update={"model": model}), tuning
 
 
 @contextmanager
-def _runner(dask: str | None) -> Iterator[TaskRunner[Any]]:
-    if not dask:
-        with ThreadPoolTaskRunner(max_workers=1) as threads:
-            yield threads
-        return
-    with dask_client(dask) as client:
+def _here(data: Dataset) -> Iterator[Runner]:
+    score = stage(_TITLE, score_fold)
+    yield lambda jobs: [score(data.train, data.project, *job) for job in jobs]
+
+
+@contextmanager
+def _on_cluster(data: Dataset) -> Iterator[Runner]:
+    score = Task(score_fold, name=_TITLE, task_run_name=_TITLE, **UNSTORED)
+    common = {"rows": data.train, "project": data.project}
+    with timed(_TITLE), dask_client(str(data.project.dask)) as client:
         from prefect_dask import DaskTaskRunner
 
         with DaskTaskRunner(
             address=client.scheduler.address, client_kwargs={"security": client.security}
         ) as runner:
-            yield runner
+
+            def run(jobs: Sequence[tuple[Settings, int]]) -> list[FoldScore]:
+                futures = [
+                    runner.submit(score, common | {"settings": s, "fold": f}) for s, f in jobs
+                ]
+                return [future.result() for future in futures]
+
+            yield run

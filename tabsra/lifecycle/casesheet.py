@@ -59,8 +59,8 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
-    model, case = scorer.model, scorer.inputs(scorer.read(row, {}).frame)
     unusual = score_sheet(scorer, row)[0]["unusual_inputs"].dropna()
+    model, case = scorer.model, scorer.inputs(scorer.read(row, {}).frame)
     reversal = scorer.cutoff and smallest_reversal(model, scorer.schema, scorer.cutoff, case)
     changes = [
         Change(

@@ -91,6 +91,7 @@ def score_sheet(
     scorer: Scorer, sheet: Sheet, contributions: bool = False
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """Decide each row, and count per column the cells that could not be read."""
+    scorer.require_inputs(sheet)
     table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
     X = scorer.inputs(table.frame)
     flags = {

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from tabsra.database import engine
 from tabsra.errors import InputError, UnavailableError
 from tabsra.files import canonical_json, sha256_of
 from tabsra.records import Record
@@ -97,18 +98,7 @@ class Ledger:
 
     def __init__(self, url: str, project: str) -> None:
         self.project = project
-        try:
-            address = sa.make_url(url)
-            if address.drivername == "postgresql":
-                address = address.set(drivername="postgresql+psycopg")
-            waits = {"timeout": 60} if address.drivername == "sqlite" else {"connect_timeout": 10}
-            self._engine = sa.create_engine(address, poolclass=sa.NullPool, connect_args=waits)
-        except (sa.exc.ArgumentError, ValueError):
-            raise InputError("The registry's address is no SQLite or PostgreSQL URL.") from None
-        except ImportError as error:
-            raise InputError(
-                f"{error}. For PostgreSQL, install tabsra's `postgres` extra."
-            ) from error
+        self._engine = engine(url)
 
     def read(self) -> list[Entry]:
         """Return every entry, oldest first."""

@@ -22,23 +22,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]"
 
 def write_report(evidence: str, path: Path, look: Look | None = None) -> None:
     """Render evidence, and attach it. Unsigned, the same evidence gives the same bytes."""
-    look, weasyprint = look or Look(), _weasyprint()
-    facts = json.loads(evidence)
-    created = datetime.fromisoformat(facts["created"])
-    attachment = weasyprint.Attachment(
-        string=evidence.encode(),
-        name="evidence.json",
-        description="The figures from which this document was rendered",
-        relationship="Data",
-        created=created,
-        modified=created,
-    )
-    html = _html(facts, look)
+    look, facts = look or Look(), json.loads(evidence)
+    html, created = _html(facts, look), datetime.fromisoformat(facts["created"])
     with _missing_characters() as missing:
-        pdf = _layout(html).write_pdf(attachments=[attachment], **_OPTIONS)
+        pdf = _pdf(html, evidence, created)
     if missing:  # an empty box would hide a name, and break PDF/A
-        spelled = html.translate({code: f"[U+{code:04X}]" for code in missing})
-        pdf = _layout(spelled).write_pdf(attachments=[attachment], **_OPTIONS)
+        pdf = _pdf(html.translate({code: f"[U+{code:04X}]" for code in missing}), evidence, created)
     path.write_bytes(look.signed(pdf))
 
 
@@ -68,6 +57,18 @@ def _html(facts: dict[str, Any], look: Look) -> str:
     ):
         squeeze += 1
     return fill(squeeze=squeeze, page_one_only=False)
+
+
+def _pdf(html: str, evidence: str, created: datetime) -> bytes:
+    attachment = _weasyprint().Attachment(
+        string=evidence.encode(),
+        name=EVIDENCE,
+        description="The figures from which this document was rendered",
+        relationship="Data",
+        created=created,
+        modified=created,
+    )
+    return bytes(_layout(html).write_pdf(attachments=[attachment], **_OPTIONS))
 
 
 def _layout(html: str) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 import fsspec
 import pandas as pd
 
+from tabsra.database import engine
 from tabsra.errors import InputError
 from tabsra.files import sha256_of, sha256_of_file
 from tabsra.project.operations import Source
@@ -115,7 +116,9 @@ def _download(address: str, options: dict[str, object], scratch: Path) -> list[P
 def _query(query: str, url: str, folder: Path, scratch: Path) -> Path:
     if url.startswith("sqlite:///"):  # relative to the project, and never created by reading it
         url = f"sqlite:///file:{folder / url.removeprefix('sqlite:///')}?mode=ro&uri=true"
-    rows = pd.read_sql_query(query, url, dtype_backend="pyarrow")
+    with engine(url).connect() as connection:  # never committed, so a query changes nothing
+        as_written = connection.execution_options(no_parameters=True)  # a % is no placeholder
+        rows = pd.read_sql_query(query, as_written, dtype_backend="pyarrow")
     # A database returns rows in any order; the same rows must give the same hash.
     order = pd.util.hash_pandas_object(rows, index=False).argsort(kind="stable")
     rows.iloc[order].to_parquet(path := scratch / "query.parquet", index=False)

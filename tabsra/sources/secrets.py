@@ -30,7 +30,7 @@ def reaching(what: str, secret: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # drivers and file systems share no base class
-        cause = getattr(error, "orig", None) or error
+        cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error)
         detail = (str(cause).strip() or type(cause).__name__).splitlines()[0]
         for part in sorted(_parts(secret), key=len, reverse=True):
             detail = detail.replace(part, "***")

@@ -1,0 +1,85 @@
+"""infra/compose.yaml, with each service's own command and settings run as a plain process."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import httpx
+from ruamel.yaml import YAML
+
+from tabsra.lifecycle.workspace import Workspace
+from tests.support import ROOT, applicants, eventually, free_port, write_project
+
+DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()
+SERVICES = YAML(typ="safe").load(ROOT / "infra/compose.yaml")["services"]
+
+
+def test_the_image_is_not_root_and_only_loopback_ports_are_published():
+    assert re.findall(r"^USER (\w+)", DOCKERFILE, re.MULTILINE) == ["tabsra"]
+    copied = [
+        name
+        for line in re.findall(r"^COPY (.*) \S+$", DOCKERFILE, re.MULTILINE)
+        for name in line.split()
+    ]
+    assert [name for name in copied if not (ROOT / name).exists()] == []
+    assert {port.split(":")[0] for s in SERVICES.values() for port in s.get("ports", ())} == {
+        "127.0.0.1"
+    }
+
+
+def test_the_services_train_a_version_through_the_work_pool(
+    tmp_path, postgres, running, prefect_api, monkeypatch
+):
+    database, ui, inventory = postgres(), free_port(), free_port()
+    places = {
+        r"\$\{TABSRA_PASSWORD.*?\}": "secret",
+        r"://tabsra:\$\{POSTGRES.*": database.removeprefix("postgresql"),
+        r"//server:|0\.0\.0\.0": lambda found: (
+            "//127.0.0.1:" if "server" in found[0] else "127.0.0.1"
+        ),
+        r"(?<!\d)(4200|4300)(?!\d)": lambda found: str(ui if found[0] == "4200" else inventory),
+        "/home/tabsra": str(tmp_path),
+    }
+
+    def local(text):
+        for pattern, value in places.items():
+            text = re.sub(pattern, value, str(text))
+        return text
+
+    def start(name):
+        program, *arguments = map(local, SERVICES[name]["command"])
+        settings = dict(re.findall(r"(\w+)=(\S+)", DOCKERFILE)) | SERVICES[name]["environment"]
+        environment = os.environ | {key: local(value) for key, value in settings.items()}
+        line = [Path(sys.executable).with_name(program), *arguments]
+        return stack.enter_context(
+            running(
+                line,
+                env=environment,
+                cwd=tmp_path,
+                stdout=subprocess.PIPE if name == "inventory" else None,
+            )
+        )
+
+    def is_healthy():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{ui}/api/health").is_success
+
+    project = write_project(
+        tmp_path, applicants(800), storage={"credentials": "env:TABSRA_REGISTRY"}
+    )
+    with ExitStack() as stack:
+        start("server")
+        eventually(is_healthy)
+        start("worker")
+        assert "Prefect UI" in start("inventory").stdout.readline()
+        run = prefect_api(f"http://127.0.0.1:{ui}", "secret").run("retrain/test", by="engineer")
+        assert (run["work_pool_name"], run["state"]["message"][:10]) == ("tabsra", "Version 1:")
+        card = httpx.get(
+            f"http://127.0.0.1:{inventory}/test/versions/1/card.pdf", auth=("tabsra", "secret")
+        )
+        assert card.content.startswith(b"%PDF")
+    monkeypatch.setenv("TABSRA_REGISTRY", database)
+    assert Workspace.open(project).version(1).run.by == "engineer"

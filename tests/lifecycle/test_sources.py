@@ -1,0 +1,76 @@
+import os
+import sqlite3
+import traceback
+from contextlib import closing
+
+import fsspec
+import pandas as pd
+import pytest
+
+from tabsra import InputError
+from tabsra.errors import UnavailableError
+from tabsra.project.operations import Source
+from tabsra.sources.fetch import fetch
+from tests.support import free_port
+
+PARTS = {"2024-01.csv": "a,b\n1,x\n", "2024-02.csv": "B;A\ny;2\n"}
+
+
+@pytest.fixture
+def rows(tmp_path):
+    (tmp_path / "scratch").mkdir()
+
+    def rows(read_block=None, **source):
+        cells = fetch(Source(**source), tmp_path, tmp_path / "scratch", read_block).sheet().cells
+        return sorted(cells.astype(str).to_numpy().tolist())
+
+    return rows
+
+
+def test_a_folder_a_glob_and_a_url_give_one_table(rows, tmp_path):
+    for base in (f"file://{tmp_path}/loans", "memory://loans"):
+        for name, content in (PARTS | {"_SUCCESS": "", ".hidden.csv": "junk"}).items():
+            with fsspec.open(f"{base}/{name}", "w") as file:
+                file.write(content)
+    for path in ("loans", "loans/2*.csv", "memory://loans", "memory://loans/2*.csv"):
+        assert rows(path=path) == [["1", "x"], ["2", "y"]]
+    (tmp_path / "loans/2024-03.csv").write_text("a,c\n3,z\n")
+    with pytest.raises(InputError, match="lack the columns b and c"):
+        rows(path="loans")
+    with pytest.raises(InputError, match="No table was found"):
+        rows(path="loans/*.parquet")
+
+
+def test_a_query_on_sqlite_is_hashed_whatever_the_order_of_its_rows(rows, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "bank.db")) as connection:
+        pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}).to_sql("loans", connection, index=False)
+    sources = [
+        Source(query=f"SELECT * FROM loans ORDER BY a {way}", database="sqlite:///bank.db")
+        for way in ("ASC", "DESC")
+    ]
+    assert len({fetch(source, tmp_path, tmp_path).sha256 for source in sources}) == 1
+    assert rows(**sources[0].model_dump()) == [["1", "x"], ["2", "y"]]
+    with pytest.raises(InputError, match="no such table: absent"):
+        rows(query="SELECT * FROM absent", database="sqlite:///bank.db")
+
+
+def test_a_query_on_postgresql_takes_credentials_from_the_environment_or_a_block(
+    rows, postgres, monkeypatch
+):
+    monkeypatch.setenv("BANK", postgres())
+    query = "SELECT 1.5::numeric AS a, 'x:y' AS b WHERE 'abc' LIKE 'a%'"
+    assert rows(query=query, credentials="env:BANK") == [["1.5", "x:y"]]
+    assert rows({"bank": os.environ["BANK"]}.get, query=query, credentials="block:bank") == [
+        ["1.5", "x:y"]
+    ]
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:hunter2@127.0.0.1:{port}/x", "nonsense me:hunter2@db"]
+)
+def test_a_failure_never_shows_the_password(rows, monkeypatch, url):
+    monkeypatch.setenv("BANK", url.format(port=free_port()))
+    with pytest.raises(InputError, match=r"Cannot read a SQL query|no SQLAlchemy URL") as refusal:
+        rows(query="SELECT 1", credentials="env:BANK")
+    assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+    assert isinstance(refusal.value, UnavailableError) == url.startswith("postgresql")

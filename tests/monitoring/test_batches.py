@@ -1,0 +1,178 @@
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tabsra.flows import monitor, publish
+from tabsra.lifecycle.approval import decide
+from tabsra.lifecycle.retraining import hold_back, is_held
+from tabsra.lifecycle.workspace import Workspace
+from tests.support import (
+    amend,
+    applicants,
+    checks_of,
+    dated,
+    evidence_of,
+    gaussians,
+    train,
+    true_risk,
+    with_outcome,
+    write_project,
+)
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
+QUIET, SHIFTED = (
+    applicants(1000, seed, shift).drop(columns="bad") for seed, shift in ((1, 0), (2, 0.6))
+)
+
+
+@pytest.fixture
+def events(monkeypatch):
+    """Run the flow's body without a server, and collect what it would send there."""
+    sent = []
+    monkeypatch.setattr(monitor, "emit_event", lambda name, resource: sent.append(name))
+    monkeypatch.setattr(publish, "conclude", lambda space, *outcomes: list(outcomes))
+    monkeypatch.setattr(publish, "held", lambda space, why: [])
+    return sent
+
+
+@pytest.fixture
+def live(space, quick_reports, events):
+    decide(space, "approval", 1, "validator", "sound", override=True)
+    return space
+
+
+def watch(space, batch, **options):
+    batch.to_csv(space.folder / "batch.csv", index=False)
+    (outcome,) = monitor.monitor.fn(str(space.path), "batch.csv", **options)
+    return outcome
+
+
+def test_a_quiet_batch_passes_with_an_estimate_and_is_reported_once(live, events):
+    outcome = watch(live, QUIET)
+    evidence = evidence_of(outcome)
+    assert (outcome.verdict, events, evidence["back_test"]) == ("pass", [], None)
+    assert not any(feature["drifted"] for feature in evidence["features"].values())
+    many = applicants(50_000)
+    truth = roc_auc_score(many["bad"], true_risk(many))
+    assert evidence["forecast"]["auc"] == pytest.approx(truth, abs=0.03)
+    assert "An estimate is not a measurement" in outcome.report.read_text()
+    assert not watch(live, QUIET).is_new
+    assert live.registry.history().of("alert") == []
+
+
+def test_drifted_inputs_are_ranked_by_their_effect_and_raise_an_alert(live, events):
+    watch(live, QUIET)
+    outcome = watch(live, SHIFTED.assign(noise=SHIFTED["noise"] + 3))
+    evidence = evidence_of(outcome)
+    assert [name for name, f in evidence["features"].items() if f["drifted"]] == ["debt", "noise"]
+    assert (outcome.verdict, events, len(evidence["trend"])) == ("fail", ["tabsra.drift"], 2)
+    assert "drift.inputs" in live.registry.history().of("alert")[0].details["checks"]
+    assert (
+        "C2-"
+        not in outcome.evidence.read_text() + outcome.report.with_name("drift.html").read_text()
+    )
+
+
+def test_a_drifting_switch_outranks_an_idle_input_and_names_stay_inert(tmp_path, events):
+    frame = gaussians(8000).rename(columns={"x4": "</script><b>"})
+    frame["y"] = 3 * frame["x1"] * (frame["x5"] > 0) + np.random.default_rng(1).normal(size=8000)
+    train(write_project(tmp_path, frame))
+    batch = frame[:1000].assign(x5=lambda f: f["x5"] + 1, x3=lambda f: f["x3"] + 2)
+    outcome = watch(Workspace.open(tmp_path / "project.yaml"), batch, version=1)
+    features = evidence_of(outcome)["features"]
+    assert list(features)[:2] == ["x5", "x3"]
+    assert (features["x1"]["drifted"], features["x1"]["contribution_drifted"]) == (False, True)
+    assert "</script><b>" not in outcome.report.with_name("drift.html").read_text()
+    assert events == []  # a version that is not live retrains nothing
+
+
+@pytest.mark.parametrize(
+    ("batch", "id", "status"),
+    [
+        (QUIET[:0], "data.rows", "fail"),
+        (QUIET.drop(columns="debt"), "data.columns", "fail"),
+        (QUIET.assign(debt="high"), "data.types", "fail"),
+        (QUIET.assign(income=np.nan), "data.gaps", "warn"),
+        (QUIET[:5], "drift.inputs", "not_assessable"),
+        (QUIET.assign(bad=0), "outcomes.skill", "not_assessable"),
+    ],
+    ids=["no rows", "lost column", "wrong type", "empty column", "few rows", "no events"],
+)
+def test_a_faulty_batch_still_gets_its_report_and_never_passes(live, batch, id, status):
+    outcome = watch(live, batch)
+    assert checks_of(outcome)[id]["status"] == status
+    assert outcome.verdict != "pass"
+
+
+def test_outcomes_are_joined_by_id_and_back_tested(live):
+    def tested(log_odds):
+        known = with_outcome(QUIET, log_odds, 4)[:800].sample(frac=1, random_state=0)
+        known[["bad", "case"]].to_csv(live.folder / "outcomes.csv", index=False)
+        return watch(live, QUIET, outcomes="outcomes.csv")
+
+    sound = tested(true_risk(QUIET))
+    assert (sound.verdict, evidence_of(sound)["back_test"]["unknown"]) == ("pass", 200)
+    broken = checks_of(tested(QUIET["noise"]))
+    assert broken["outcomes.skill"]["status"] == broken["calibration.intercept"]["status"] == "fail"
+
+
+def test_a_case_that_is_too_young_is_never_a_non_event(tmp_path, events):
+    train(write_project(tmp_path, dated(applicants(2000)), time="day", outcome_days=90))
+    today, is_young = pd.Timestamp.now().normalize(), np.arange(1000) >= 400
+    batch = applicants(1000, 5).assign(
+        day=today - pd.to_timedelta(np.where(is_young, 30, 200), "D")
+    )
+    batch.loc[is_young, "bad"] = 0
+    found = evidence_of(watch(Workspace.open(tmp_path / "project.yaml"), batch, version=1))[
+        "back_test"
+    ]
+    assert (found["known"], found["too_young"]) == (400, 600)
+    assert found["observed_mean"] == pytest.approx(batch["bad"][:400].mean())
+
+
+def test_each_file_is_taken_once_and_back_tested_when_its_outcomes_come(live, events):
+    live = amend(live, monitor={"batches": "in", "outcomes": "late/*.csv"})
+    for name in ("in", "late"):
+        (live.folder / name).mkdir()
+
+    def scheduled():
+        return [evidence_of(outcome) for outcome in monitor.monitor.fn(str(live.path))]
+
+    for name, batch in {"a.csv": QUIET, "b.csv": SHIFTED, "copy-of-b.csv": SHIFTED}.items():
+        batch.to_csv(live.folder / "in" / name, index=False)
+    assert [evidence["verdict"] for evidence in scheduled()] == ["pass", "fail"]
+    assert scheduled() == []
+    with_outcome(SHIFTED, true_risk(SHIFTED)).to_csv(live.folder / "late/b.csv", index=False)
+    assert [evidence["back_test"]["known"] for evidence in scheduled()] == [1000]
+    assert (scheduled(), events, len(live.registry.history().batches)) == ([], ["tabsra.drift"], 2)
+
+
+def test_each_row_of_a_query_is_taken_once(live):
+    live = amend(
+        live, monitor={"batches": {"query": "SELECT * FROM cases", "database": "sqlite:///bank.db"}}
+    )
+    sizes = []
+    for rows in (QUIET[:600], QUIET[:0], QUIET[600:]):
+        with closing(sqlite3.connect(live.folder / "bank.db")) as connection:
+            rows.to_sql("cases", connection, if_exists="append", index=False)
+        sizes += [
+            evidence_of(outcome)["trend"][-1]["rows"]
+            for outcome in monitor.monitor.fn(str(live.path))
+        ]
+    assert sizes == [600, 400]
+
+
+def test_retraining_waits_for_outcomes_and_then_cools_down(live):
+    def add(rows):
+        pd.concat([applicants(), rows]).to_csv(live.folder / "data.csv", index=False)
+
+    add(SHIFTED)
+    assert "waits for outcomes" in hold_back(live, "drift alert")
+    assert is_held(live.registry.history())
+    add(applicants(500, seed=2))
+    assert hold_back(live, "drift alert") is None
+    assert "cooling down" in hold_back(live, "drift alert")
