@@ -106,7 +106,8 @@ class Core(BaseEstimator):
         sample_weight : array of shape (rows,), optional
             How much each row counts, relative to the others. Zero leaves it out.
         """
-        vars(self).pop("committee_", None)  # a failed fit must not leave parts of two models
+        if self.__sklearn_is_fitted__():
+            del self.committee_  # a failed fit must not leave parts of two models
         self._check_settings()
         frame, target, weight = _training_rows(X, y, sample_weight)
         target = self._encode_target(target, weight)
@@ -199,11 +200,9 @@ class Core(BaseEstimator):
 
     def _score(self, X: Any) -> np.ndarray:
         reading = self._read(self._locate(X))
-        if not self.committee_.additive:
-            return self.target_mean_ + self.target_deviation_ * reading.score
         # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
         contributions, intercept = self._in_target_units(reading)
-        return sum(contributions, np.full(len(reading.score), intercept))
+        return sum(contributions, intercept + self.target_deviation_ * reading.remainder)
 
     def _in_target_units(self, reading: Reading) -> tuple[np.ndarray, float]:
         scale = self.target_deviation_

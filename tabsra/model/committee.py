@@ -1,6 +1,6 @@
 """The fitted model: the mean of networks that were trained side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,13 @@ from tabsra.model.context import Context
 from tabsra.model.encoding import Cells, Encoding, Sample
 from tabsra.model.networks import Design, Network
 from tabsra.model.threads import run_jobs
-from tabsra.model.training import Rows, Schedule, train
+from tabsra.model.training import CHUNK, Rows, Schedule, train
 
 HELD_SHARE = 0.15
 MAX_HELD_BATCHES = 20
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
-CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 CHUNKS_PER_THREAD = 2
-ALIGNMENT = 64
+ALIGNMENT = 64  # rows
 
 Form = Callable[[Design, np.random.Generator], Network]
 
@@ -29,7 +28,7 @@ class Reading(NamedTuple):
 
     contributions: np.ndarray  # (columns, rows)
     attention: np.ndarray  # (columns, rows)
-    score: np.ndarray
+    remainder: np.ndarray  # what an MLP adds to the intercept and the contributions: (rows,)
 
 
 class Committee(nn.Module):
@@ -85,13 +84,16 @@ class Committee(nn.Module):
         cells = Cells(*(part.to(device) for part in sample.cells))
         weight = sample.weight / sample.weight.mean()
         y, w = (torch.from_numpy(v).to(device, torch.float32) for v in (sample.y, weight))
-        return Rows(cells, self.context(sample.cells).to(device), y, w, sample.binary)
+        variance = float(np.cov(sample.y, aweights=weight, ddof=0))
+        return Rows(cells, self.context(sample.cells).to(device), y, w, sample.binary, variance)
 
     def read(self, cells: Cells, threads: int) -> Reading:
         """Score rows, a chunk at a time."""
-        n_columns, n_rows = cells.slot.shape
-        whole = Reading(*np.zeros((2, n_columns, n_rows), np.float32), np.zeros(n_rows))
-        starts: Sequence[int] = range(0, n_rows, CHUNK)
+        shape = cells.slot.shape
+        whole = Reading(
+            np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape[1])
+        )
+        starts = range(0, shape[1], CHUNK)
 
         def read_chunk(start: int) -> None:
             rows = slice(start, start + CHUNK)
@@ -106,11 +108,7 @@ class Committee(nn.Module):
         # Padded, so that every row takes the same vector instructions whatever its batch.
         n_rows = cells.slot.shape[1]
         cells = Cells(*(nn.functional.pad(part, (0, -n_rows % ALIGNMENT)) for part in cells))
-        context, readings = self.context(cells), []
-        for network in self.networks:
-            terms = network(cells, context)
-            contributions = terms.contributions()
-            score = network.score(terms, contributions)
-            readings.append((contributions.mean(0), terms.attention.mean((0, 1)), score.mean(0)))
+        context = self.context(cells)
+        readings = [network.read(cells, context) for network in self.networks]
         means = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
         return [mean[..., :n_rows].numpy() for mean in means]

@@ -7,13 +7,11 @@ from torch import Tensor, nn
 from tabsra.model.encoding import Cells, Encoding, line, normal_scores, ranks
 from tabsra.model.layers import add_constants, random_parameter
 
-WAVES = 6
-KNOT_PACE = 0.05  # how fast a single knot learns, against a category
+WAVES = 3
+KNOT_PACE = 0.05  # of a single knot's free value; the smooth shapes move many knots at once
 HALF_PACE_ROWS = 200  # a slot with this many rows learns at half pace
-TILT = 0.5
-WAVE_TILT = 1.0
-LEVEL_TILT = 1.0
-MANY_LEVELS = 12
+MANY_LEVELS = 12  # a column with this many categories learns at full pace
+LINE_TILT = 0.5
 
 
 class Curves(nn.Module):
@@ -34,8 +32,7 @@ class Curves(nn.Module):
 
     def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
         super().__init__()
-        mass, shapes = encoding.mass, _smooth_shapes(encoding)
-        pace = np.where(encoding.is_knot, KNOT_PACE, 1) * mass / (mass + HALF_PACE_ROWS)
+        mass, shapes, pace = encoding.mass, _smooth_shapes(encoding), _paces(encoding)
         add_constants(self, shapes=shapes, pace=pace, owner=encoding.owner, share=encoding.share)
         self.monotone = [(knots, c.direction) for c, knots in encoding.scales if c.direction]
         self.register_buffer("start", torch.zeros(len(mass)))
@@ -69,22 +66,28 @@ def _smooth_shapes(encoding: Encoding) -> np.ndarray:
     return shapes
 
 
+def _paces(encoding: Encoding) -> np.ndarray:
+    """Return how fast each slot's free value learns: slowly where there are few rows.
+
+    It is also slow in a column with few categories. That is more often a switch than the thing
+    switched, and an interaction is credited to whichever of the two columns offers it first.
+    """
+    n_levels = np.bincount(encoding.owner, ~encoding.is_knot & (encoding.mass > 0))
+    variety = np.minimum(n_levels / MANY_LEVELS, 1)[encoding.owner] ** 1.5
+    support = encoding.mass / (encoding.mass + HALF_PACE_ROWS)
+    return support * np.where(encoding.is_knot, KNOT_PACE, variety)
+
+
 def _tilts(
     encoding: Encoding, shapes: np.ndarray, pace: np.ndarray, n_heads: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return (heads, slots): smooth along a scale, and random across categories.
-
-    Few categories get little tilt. Such a column is more likely a switch than the thing switched,
-    and the effect is credited to whichever of the two offers it first.
-    """
-    n_pairs, owner = n_heads // 2, encoding.owner
-    is_level = ~encoding.is_knot & (encoding.mass > 0)
-    variety = np.minimum(np.bincount(owner, is_level) / MANY_LEVELS, 1)[owner]
-    tilts = LEVEL_TILT * variety * is_level * pace * rng.standard_normal((n_pairs, len(owner)))
-    tilts[:1] += TILT * shapes[0]
-    tilts[1 : WAVES + 1] += WAVE_TILT * shapes[2 : n_pairs + 1]
-    tilts *= np.array([not column.direction for column in encoding.columns])[owner]
-    return np.vstack([tilts, -tilts, np.zeros((n_heads % 2, len(owner)))])
+    """Return (heads, slots): random across categories; on a scale, a line and then waves."""
+    n_pairs, n_slots = n_heads // 2, len(pace)
+    tilts = pace * ~encoding.is_knot * rng.standard_normal((n_pairs, n_slots))
+    tilts[:1] += LINE_TILT * shapes[0]
+    tilts[1 : WAVES + 1] += shapes[2 : n_pairs + 1]
+    tilts *= np.array([not column.direction for column in encoding.columns])[encoding.owner]
+    return np.vstack([tilts, -tilts, np.zeros((n_heads % 2, n_slots))])
 
 
 def _rising(values: Tensor) -> Tensor:

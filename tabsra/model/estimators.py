@@ -1,6 +1,6 @@
 """The four public estimators: two forms of network, each for two kinds of target."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from tabsra.model.layers import sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
 from tabsra.model.targets import Classifier, Regressor
 
-NORMALIZERS = {"softmax": torch.softmax, "sparsemax": sparsemax}
+NORMALIZERS: dict[str, Callable] = {"softmax": torch.softmax, "sparsemax": sparsemax}
 OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}
 
 
@@ -125,9 +125,9 @@ class TabSRALinearRegressor(_TabSRALinear, Regressor):
 
 
 class FeatureAttentionClassifier(_FeatureAttention, Classifier):
-    """A classifier whose columns compete for attention: ``logit(p) = b + Σ α_i(x) f_i(x_i)``.
+    """A classifier whose columns compete for attention: ``logit(p) = b + Σ a_i(x) f_i(x_i)``.
 
-    A row's weights ``α`` add up to 1. Beside the parameters below, it has those of
+    A row's weights ``a`` add up to 1. Beside the parameters below, it has those of
     :class:`TabSRALinearClassifier`, and the same attributes.
 
     Parameters
@@ -141,7 +141,7 @@ class FeatureAttentionClassifier(_FeatureAttention, Classifier):
 
 
 class FeatureAttentionRegressor(_FeatureAttention, Regressor):
-    """A regressor whose columns compete for attention: ``y = b + Σ α_i(x) f_i(x_i)``.
+    """A regressor whose columns compete for attention: ``y = b + Σ a_i(x) f_i(x_i)``.
 
     It has the parameters and attributes of :class:`FeatureAttentionClassifier`, except
     ``classes_``.

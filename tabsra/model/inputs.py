@@ -91,7 +91,7 @@ def _parse_numbers(values: pd.Series) -> pd.Series:
 def as_categories(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return a code for each row, -1 for a gap, and the label of each code."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        codes, distinct = values.array.codes, values.dtype.categories  # type: ignore[attr-defined]
+        codes, distinct = values.array.codes, values.dtype.categories
     else:
         try:
             codes, distinct = values.array.factorize()

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+FIRST_GAIN = 0.4  # hidden layers start small, which leaves the lasso less noise to clear
+
 
 def add_constants(module: nn.Module, **arrays: np.ndarray) -> None:
     """Attach arrays that follow the module to its device, but are rebuilt rather than saved."""
@@ -36,7 +38,7 @@ class Perceptrons(nn.Module):
     ) -> None:
         super().__init__()
         self.count, self.dropout, self.rng = count, dropout, rng
-        gains = [1.0] * (len(widths) - 2) + [0.0]
+        gains = [FIRST_GAIN] * (len(widths) - 2) + [0.0]
         self.layers = nn.ModuleList(
             _Layer(count, inputs, outputs, gain, rng)
             for (inputs, outputs), gain in zip(pairwise(widths), gains, strict=True)

@@ -37,10 +37,6 @@ class Terms(NamedTuple):
     attention: Tensor  # (members, heads, columns, rows)
     values: Tensor  # (heads, columns, rows)
 
-    def contributions(self) -> Tensor:
-        """Return (members, columns, rows)."""
-        return (self.attention * self.values).sum(1)
-
 
 class Network(nn.Module):
     """What the forms share: the values and the intercept. They differ in how they attend."""
@@ -54,9 +50,19 @@ class Network(nn.Module):
         self.values = kind(design.encoding, design.n_heads, rng)
         self.intercept = nn.Parameter(torch.zeros(1))
 
-    def score(self, terms: Terms, contributions: Tensor) -> Tensor:
+    def score(self, terms: Terms) -> Tensor:
         """Return (members, rows)."""
-        return contributions.sum(1) + self.intercept
+        return (terms.attention * terms.values).sum((1, 2)) + self.intercept
+
+    def remainder(self, terms: Terms) -> Tensor:
+        """Return the part of the score that belongs to no column: (members, rows)."""
+        return terms.values.new_zeros(1, terms.values.shape[-1])
+
+    def read(self, cells: Cells, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the members' mean contributions, attention and remainder."""
+        terms = self(cells, context)
+        attention = terms.attention.mean(0)
+        return (attention * terms.values).sum(0), attention.mean(0), self.remainder(terms).mean(0)
 
     def start_from(self, intercept: float, curves: np.ndarray) -> None:
         """Reproduce a centred additive fit. Every head begins by counting each value by half."""
@@ -137,10 +143,12 @@ class FeatureAttentionMLP(FeatureAttention):
         self, design: Design, rng: np.random.Generator, normalise: Callable[[Tensor, int], Tensor]
     ) -> None:
         super().__init__(design, rng, normalise)
-        # With V_i = value · embedding, the pooling Σ α_i V_i and the first layer are one matrix.
+        # With V_i = value · embedding, the pooling Σ a_i V_i and the first layer are one matrix.
         widths = [self.n_heads * self.n_columns, HIDDEN, 1]
         self.output = Perceptrons(MEMBERS, widths, design.dropout, rng)
 
-    def score(self, terms: Terms, contributions: Tensor) -> Tensor:
-        weighted = (terms.attention * terms.values).flatten(1, 2)
-        return super().score(terms, contributions) + self.output(weighted)[:, 0]
+    def score(self, terms: Terms) -> Tensor:
+        return super().score(terms) + self.remainder(terms)
+
+    def remainder(self, terms: Terms) -> Tensor:
+        return self.output((terms.attention * terms.values).flatten(1, 2))[:, 0]

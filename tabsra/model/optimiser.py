@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-MOMENTUM = 0.9
+MOMENTUM = 0.94
 SCALE_MEMORY = 0.99
 AVERAGE_MEMORY = 0.96
-# The evidence that a weight needs, in standard errors, by the ending of its name.
+# By the ending of a weight's name: its share of the learning rate, and the evidence that it needs
+# to stay off zero, in standard errors. Slopes are quick, or attention saturates before they grow.
+PACE = {".0.weight": 1.0, ".weight": 0.5, ".beta": 5.0, "": 1.0}
 LASSO = {".0.weight": 1.1, ".weight": 0.7, ".smooth": 0.5, ".free": 1.0}
 
 
@@ -29,20 +31,18 @@ class Optimiser:
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)  # now views of the one vector
         self.decay = _by_name(named, {".weight": decay})
-        self.lasso = noise * _by_name(named, LASSO)
+        self.rate = rate * _by_name(named, PACE)
+        self.threshold = self.rate * noise * _by_name(named, LASSO)
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.average = self.weights.clone()
-        self.rate, self.steps = rate, 0
+        self.steps = 0
 
     def step(self, objective: Tensor, pace: float = 1.0) -> None:
         """Descend once, at ``pace`` times the learning rate."""
         gradients = torch.autograd.grad(objective, self.parameters)
-        direction, rate = (
-            self._direction(torch.cat([g.reshape(-1) for g in gradients])),
-            self.rate * pace,
-        )
-        self.weights.sub_(direction.addcmul_(self.weights, self.decay), alpha=rate)
-        threshold = self.lasso * rate
+        direction = self._direction(torch.cat([gradient.reshape(-1) for gradient in gradients]))
+        self.weights.addcmul_(direction.addcmul_(self.weights, self.decay), self.rate, value=-pace)
+        threshold = self.threshold * pace
         self.weights.sub_(self.weights.clamp(-threshold, threshold))
         self.average.lerp_(self.weights, 1 - AVERAGE_MEMORY)
 

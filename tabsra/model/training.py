@@ -1,8 +1,9 @@
 """The training loop. A batch is a slice of tensors that were shuffled once."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 
 import torch
 from torch import Tensor
@@ -13,13 +14,13 @@ from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
 
 CHECK_EVERY = 25  # steps
-PATIENCE = 75  # steps
-PATIENCE_GROWTH = 0.125
-MIN_GAIN = 1e-4  # in the held-out loss, relative
+PATIENCE, PATIENCE_GROWTH = 50, 1.125  # stop at step: best step · growth + patience
+MIN_GAIN = 1e-3  # the relative fall in the held-out loss that counts as better
 MAX_STEPS = 2000
-FINISH = 0.4  # steps on all rows, as a share of those before
-FINISH_PACE = 0.7
-CONCISION = 0.01
+SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.25, 2.0  # as shares of the steps before
+SETTLING_PACE = 0.7  # of the learning rate, from where it falls to zero
+CONCISION = 0.005
+CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ class Rows:
     y: Tensor
     weight: Tensor
     binary: bool
+    variance: float  # of the target, over all rows
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice) -> "Rows":
         cells, context = self.cells.rows(rows), self.context[:, rows]
-        return Rows(cells, context, self.y[rows], self.weight[rows], self.binary)
+        return Rows(cells, context, self.y[rows], self.weight[rows], self.binary, self.variance)
 
     def batches(self, size: int) -> Iterator["Rows"]:
         """Cycle through the rows without end. The boundaries move from pass to pass."""
@@ -67,47 +69,52 @@ class Rows:
 def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Schedule) -> int:
     """Descend on ``fitted`` while ``held`` improves, then settle on all rows. Return the steps."""
     size, fitted_rows = schedule.batch_size, rows[fitted]
-    noise = min(1, size / len(fitted_rows)) ** 0.5 * schedule.lasso
+    noise = min(1, size / len(fitted_rows)) ** 0.5 if schedule.lasso else 0
     optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
-    steps = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
-    finish = int(FINISH * steps)
-    for left, batch in zip(range(finish, 0, -1), rows.batches(size), strict=False):
-        optimiser.step(_objective(network, batch), pace=FINISH_PACE * left / finish)
+    steps, gain = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
+    # Where the loss fell many times over there is little noise, and fine detail repays the time.
+    settling = int(steps * min(SETTLING + SETTLING_PER_GAIN * gain, MAX_SETTLING))
+    for left, batch in zip(range(settling, 0, -1), rows.batches(size), strict=False):
+        optimiser.step(_objective(network, batch), pace=SETTLING_PACE * left / settling)
     optimiser.swap()
     network.eval()
-    return steps + finish
+    return steps + settling
 
 
-def _descend(network: Network, optimiser: Optimiser, batches: Iterator[Rows], held: Rows) -> int:
-    """Leave the network at its best averaged weights, which may be its first. Return their step."""
-    best_loss, best_step, best_weights = torch.inf, 0, optimiser.average.clone()
-    while True:
+def _descend(
+    network: Network, optimiser: Optimiser, batches: Iterator[Rows], held: Rows
+) -> tuple[int, float]:
+    """Leave the network at its best averaged weights, which may be its first.
+
+    Return their step, and the log of the factor by which the held-out loss fell.
+    """
+    first_loss = best_loss = _held_out_loss(network, optimiser, held)
+    best_step, best_weights = 0, optimiser.average.clone()
+    while optimiser.steps < min(MAX_STEPS, best_step * PATIENCE_GROWTH + PATIENCE):
+        for batch in islice(batches, CHECK_EVERY):
+            optimiser.step(_objective(network, batch))
         loss = _held_out_loss(network, optimiser, held)
         if loss < best_loss * (1 - MIN_GAIN):
             best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
-        if optimiser.steps >= min(MAX_STEPS, best_step * (1 + PATIENCE_GROWTH) + PATIENCE):
-            optimiser.restart(best_weights)
-            return best_step
-        for _ in range(CHECK_EVERY):
-            optimiser.step(_objective(network, next(batches)))
+    optimiser.restart(best_weights)
+    return best_step, math.log((first_loss + 1e-12) / (best_loss + 1e-12))
 
 
 def _objective(network: Network, batch: Rows) -> Tensor:
     terms = network(batch.cells, batch.context)
-    contributions = terms.contributions()
-    loss = batch.loss(network.score(terms, contributions))
-    # Contributions that cancel each other cost a little, in proportion to the error.
-    size = contributions.abs().mean() * network.n_columns
-    return loss + CONCISION * loss.detach().sqrt() * size
+    # A small cost on every head's contribution turns "nearly off" into off.
+    size = (terms.attention.mean(0) * terms.values.abs()).sum() / len(batch)
+    # Where events are rare the loss is shallow, and the full cost would flatten the model.
+    cost = CONCISION * min(1, 4 * batch.variance)
+    return batch.loss(network.score(terms)).add(size, alpha=cost)
 
 
 @torch.no_grad()
 def _held_out_loss(network: Network, optimiser: Optimiser, held: Rows) -> float:
     optimiser.swap()
     network.eval()
-    parts = (held[start : start + 1024] for start in range(0, len(held), 1024))
-    terms = (network(part.cells, part.context) for part in parts)
-    score = torch.cat([network.score(t, t.contributions()).mean(0) for t in terms])
+    parts = (held[start : start + CHUNK] for start in range(0, len(held), CHUNK))
+    score = torch.cat([network.score(network(part.cells, part.context)).mean(0) for part in parts])
     optimiser.swap()
     network.train()
     return held.loss(score).item()
