@@ -13,7 +13,8 @@ _timings: ContextVar[dict[str, float] | None] = ContextVar("timings", default=No
 @contextmanager
 def timing() -> Iterator[dict[str, float]]:
     """Collect the seconds that each stage inside the block takes."""
-    token = _timings.set(timings := {})
+    timings: dict[str, float] = {}
+    token = _timings.set(timings)
     try:
         yield timings
     finally:

@@ -9,8 +9,10 @@ from benchmarks.bench import Bench
 from benchmarks.findings import Findings
 from benchmarks.sections import (
     accuracy,
+    alarms,
     calibration,
     cases,
+    commands,
     paper_accuracy,
     reinforced,
     robustness,
@@ -31,6 +33,13 @@ SECTIONS: dict[str, Callable[[Bench], Findings]] = {
     "cases": cases.run,
     "reinforced": reinforced.run,
     "wide": wide.run,
+    "audits": alarms.audits,
+    "drift": alarms.drift,
+    "whole-run": commands.whole_run,
+    "sizes": commands.sizes,
+    "streaming": commands.streaming,
+    "deployments": commands.deployments,
+    "kills": commands.kills,
 }
 
 # The check sets stay out of tuning, or they could not reveal overfitted defaults.

@@ -171,7 +171,7 @@ def back_test(model: Scored, bounds: list[float]) -> list[Grade]:
             weight = model.rows.weight[inside]
             rate, mean_pd = (
                 Rate.of(happened[inside], weight),
-                np.average(predicted[inside], 0, weight),
+                np.average(predicted[inside], weights=weight),
             )
             figures = {
                 "predicted": mean_pd,

@@ -183,7 +183,8 @@ class _Column:
                 rest = mean(overstated[~inside], model.weights[:, ~inside])
                 gap = own - rest if rest[0] > 0 else own
                 said, was = (
-                    np.average(v[inside], 0, rows.weight[inside]) for v in (model.scores, rows.y)
+                    np.average(v[inside], weights=rows.weight[inside])
+                    for v in (model.scores, rows.y)
                 )
                 fact = (
                     f"By {self.label}, the model predicts {write(said)} for “{group}”, where "

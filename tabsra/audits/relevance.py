@@ -64,14 +64,15 @@ class _Response:
     contributions: pd.Series
     #: The other inputs' contributions taken together, so that moves which cancel do not count.
     others: float
-    sums: np.ndarray
 
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     """Resample each input in turn, and compare what moves with what moves for a shuffled probe."""
     predictor = model.predictor
     used = [name for name in data.schema if name not in predictor.estimator.screened_out_]
-    rows = model.sample(_WORK // max(1, len(used))).sample(_MOST_ROWS)
+    size = int(np.clip(_WORK // (len(data.schema) * max(1, len(used))), 100, _MOST_ROWS))
+    # Roles shape the reasons, so they come from training rows. The loss is that of test rows.
+    rows, unseen = data.train.sample(size), model.rows.sample(size)
     responses = {name: _respond(predictor, rows.X, name) for name in used}
     own = pd.Series({name: r.contributions[name] for name, r in responses.items()}, dtype=float)
     total = own.sum() or 1.0
@@ -84,11 +85,11 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
         policy.min_conditioning_share, *(_ABOVE_PROBE * r.others / total for r in probes.values())
     )
 
-    def loss(sums: np.ndarray) -> float:
-        each = losses(rows.y, predictor.to_score(sums), data.project.is_binary)
-        return float(np.average(each, weights=rows.weight))
+    def loss(X: pd.DataFrame) -> float:
+        each = losses(unseen.y, predictor.score(X), data.project.is_binary)
+        return float(np.average(each, weights=unseen.weight))
 
-    before = loss(predictor.sum(rows.X)) or 1.0
+    before = loss(unseen.X) or 1.0
     unused = InputRole(
         role="irrelevant", conditions=[], own_share=0, others_share=0, loss_increase=0
     )
@@ -97,10 +98,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
         moved = response.contributions[own.index].drop(name)
         least_moved = max(least_own * total, moved.max() / 10)
         conditioned = moved[(moved >= _MOVED * own.drop(name)) & (moved >= least_moved)]
-        increase = loss(response.sums) / before - 1
-        conditions = (
-            response.others >= least_others * total and increase > 0 and len(conditioned) > 0
-        )
+        increase = loss(_shuffled(unseen.X, name)) / before - 1
+        conditions = response.others >= least_others * total and len(conditioned) > 0
         is_direct = own[name] >= max(least_own * total, conditions * response.others / 4)
         inputs[name] = InputRole(
             role=("both" if is_direct else "conditioning")
@@ -127,13 +126,14 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     )
 
 
+def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
+    return with_column(X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X))))
+
+
 def _respond(model: Predictor, X: pd.DataFrame, name: str) -> _Response:
-    shuffled = with_column(
-        X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X)))
-    )
-    change = context_free(model, shuffled, name) - context_free(model, X, name)
+    change = context_free(model, _shuffled(X, name), name) - context_free(model, X, name)
     others = (change.sum(axis=1) - change[name]).abs().mean()
-    return _Response(change.abs().mean(), float(others), model.sum(shuffled))
+    return _Response(change.abs().mean(), float(others))
 
 
 def _detail(model: Subject, name: str, conditioned: list[str]) -> Conditioning:

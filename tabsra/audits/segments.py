@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset
+from tabsra.dataset.bins import printable
 from tabsra.evaluation.uncertainty import estimate, mean, p_above, p_differs
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, judge, not_assessable
@@ -77,7 +78,7 @@ def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
         bins, label = data.schema[name].bins, data.project.label(name)
         codes, ranges = bins.codes(model.rows.X[name]), len(bins.edges) + 1
         for code, edge in enumerate(bins.edges):
-            at = number(edge, 3)
+            at = printable(edge)
             otherwise = " or unknown" * bool((codes >= ranges).any())
             yield _Condition(
                 codes <= code, f"{label} is below {at}", f"{label} is {at} or more{otherwise}"

@@ -131,7 +131,8 @@ def _threshold_splits(column: Column, label: str) -> Iterator[_Split]:
     positions = np.arange(len(column.values))
     for cut in range(len(column.grid) - 1):
         if len(column.grid) == 2:
-            yield _Split(positions == 0, *(f"{label} is {column.show(v)}" for v in column.grid))
+            low, high = (f"{label} is {column.show(value)}" for value in column.grid)
+            yield _Split(positions == 0, low, high)
         else:
             yield _Split(positions <= cut, f"{label} <", f"{label} ≥", cut)
 

@@ -47,11 +47,19 @@ def init(
     ] = False,
     dates: Annotated[str | None, typer.Option(help="day-first or month-first.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The code page, if not Unicode or cp1252.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Draft a project file and its expectation suite, and say what was inferred."""
     options = {"target": target, "positive": positive, "negative": negative, "ignore": ignore}
-    options |= {"event": event and event.value, "dates": dates, "decimal": decimal}
+    options |= {
+        "event": event and event.value,
+        "dates": dates,
+        "decimal": decimal,
+        "encoding": encoding,
+    }
     with showing_progress("Read the table"):
         from tabsra.lifecycle.draft import draft_project
 
@@ -73,11 +81,12 @@ def init(
             "unreadable": draft.unreadable,
         },
         f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
-        f"Target:    {project.target}; {aim} counts as {project.event}",
+        f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
         f"Inputs:    {listing(draft.data.schema, 12)}",
         f"Test rows: {summary.test.rows:,}, {held_out}",
         *(f"Set aside: {name}, as {why}" for name, why in summary.set_aside.items()),
         *([f"Codes:     special values in {listing(project.special)}"] if project.special else []),
+        *([f"Text:      read as {project.encoding}"] if project.encoding else []),
         *(f"Left out:  {count(n, 'row')} with {why}" for why, n in summary.left_out.items()),
         *(f"Unreadable: {count(n, 'cell')} in {name}" for name, n in draft.unreadable.items()),
         f"Review {draft.project_file} and {draft.suite_file.name}, then: tabsra run {out}",

@@ -14,6 +14,7 @@ from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.words import number
 
 GAP, NEW, RARE = "(no value)", "(new category)", "(rare categories)"
+RARE_VALUES = "(rare values)"
 _MOST_CATEGORIES = 50
 
 
@@ -89,16 +90,23 @@ def _edges(ordered: np.ndarray, most: int) -> list[float]:
     return [float(x) for x in np.union1d(cuts, after_heavy) if x > distinct[0]]
 
 
+def printable(edge: float) -> str:
+    """Round an edge, which is some row's own value, for print. Years stay whole."""
+    return number(float(f"{edge:.3g}") if abs(edge) >= 10_000 else edge, 3)
+
+
 def _range_names(ordered: np.ndarray, edges: list[float]) -> list[str]:
     names = []
     for low, high in pairwise([-np.inf, *edges, np.inf]):
         inside = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high)]
-        if len(inside) >= SMALLEST_GROUP and inside[0] == inside[-1]:
+        if len(inside) < SMALLEST_GROUP:
+            names.append(RARE_VALUES)
+        elif inside[0] == inside[-1]:
             names.append(number(inside[0]))
         elif low == -np.inf:
-            names.append(f"below {number(high, 3)}" if edges else "any number")
+            names.append(f"below {printable(high)}" if edges else "any number")
         elif high == np.inf:
-            names.append(f"{number(low, 3)} or more")
+            names.append(f"{printable(low)} or more")
         else:
-            names.append(f"{number(low, 3)} to {number(high, 3)}")
+            names.append(f"{printable(low)} to {printable(high)}")
     return names

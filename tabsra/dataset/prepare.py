@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -39,8 +39,10 @@ class DataSummary(Record):
     rows: int
     columns: int
     left_out: dict[str, int]
-    #: The day on which the first case that was too young gets its outcome.
-    next_outcome: date | None
+    #: The day up to which outcomes are taken as known, where they take time to arrive.
+    as_of: date | None
+    #: The target's values that were read as non-events.
+    non_events: list[str]
     #: A hash of the usable rows alone, which changes only when there is more to learn from.
     labelled_sha256: str
     set_aside: dict[str, str]
@@ -83,12 +85,11 @@ def project_table(sheet: Sheet, project: Project, expected: Collection[str] = ()
     return type_columns(sheet, declared_kinds(project), project.decimal, project.dates)
 
 
-def prepare(
-    frame: pd.DataFrame, project: Project, expected: Collection[str] = (), as_of: date = date.max
-) -> Dataset:
+def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = ()) -> Dataset:
     """Label the rows, choose the inputs, and hold out the test rows."""
     for key, name in project.named_columns():
         _require(frame, key, name)
+    as_of = _as_of(frame, project)
     y = outcomes(frame[project.target], project)
     usable, left_out = _usable_rows(frame, y, project, as_of)
     if not usable.any():
@@ -96,7 +97,7 @@ def prepare(
         raise InputError(f"No row can be learned from: {faults or 'the table has none'}.")
     require_variation(y[usable], frame[project.target], project)
     aside = set_aside(frame, project, expected)
-    kept = frame[usable].reset_index(drop=True)
+    kept = (frame if usable.all() else frame[usable]).reset_index(drop=True)
     rows = _rows(kept, y[usable].to_numpy(), aside, project)
     is_test = split.hashed_rows(rows.unit) if rows.time is None else split.latest_rows(rows.time)
     train, test = rows.take(~is_test), rows.take(is_test)
@@ -104,8 +105,11 @@ def prepare(
         rows=len(frame),
         columns=frame.shape[1],
         left_out=left_out,
-        next_outcome=_next_outcome(frame, project, as_of),
-        labelled_sha256=hashlib.sha256(np.sort(rows.unit ^ pd.util.hash_array(rows.y))).hexdigest(),
+        as_of=as_of if project.outcome_days else None,
+        non_events=sorted(frame[project.target][y == 0].unique()) if project.is_binary else [],
+        labelled_sha256=hashlib.sha256(
+            np.sort(rows.unit ^ pd.util.hash_array(rows.y)).tobytes()
+        ).hexdigest(),
         set_aside=aside,
         split_by=next((k for k in ("time", "group", "id") if getattr(project, k)), "inputs"),
         train=_side(train, "training", project),
@@ -158,11 +162,10 @@ def _usable_rows(
     return usable, left_out
 
 
-def _next_outcome(frame: pd.DataFrame, project: Project, as_of: date) -> date | None:
-    if not project.outcome_days:
-        return None
-    young = frame[project.time][is_too_young(frame[project.time], project, as_of)].dropna()
-    return young.min().date() + timedelta(project.outcome_days) if len(young) else None
+def _as_of(frame: pd.DataFrame, project: Project) -> date:
+    """A table was drawn up no earlier than its latest case. When it was copied says nothing."""
+    latest = frame[project.time].max() if project.time else pd.NaT
+    return project.as_of or (date.max if pd.isna(latest) else latest.date())
 
 
 def _rows(frame: pd.DataFrame, y: np.ndarray, aside: dict[str, str], project: Project) -> Rows:
@@ -212,4 +215,8 @@ def _shared(
 ) -> dict[str, int]:
     keys = {key: frame[name] for key in ("id", "group") if (name := getattr(project, key))}
     keys["inputs"] = pd.Series(split.input_hashes(X))
-    return {k: int(v[is_test].dropna().isin(v[~is_test].unique()).sum()) for k, v in keys.items()}
+    codes = {key: pd.factorize(values)[0] for key, values in keys.items()}
+    return {
+        k: int((np.isin(c[is_test], c[~is_test]) & (c[is_test] >= 0)).sum())
+        for k, c in codes.items()
+    }

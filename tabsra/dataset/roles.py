@@ -10,9 +10,9 @@ from tabsra.project import Project
 
 _ID = re.compile(
     r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member)?id$"
-    r"|\b(?:iban|ssn)$"
+    r"|\b(?:iban|ssn)$|^(?:customer|client|borrower|applicant|account)$"
 )
-_NUMBERING = re.compile(r"\b(?:number|no|nr|num|ref|reference|code|key|account|phone|mobile)$")
+_NUMBERING = re.compile(r"\b(?:no|nr|num|ref|reference|key|phone|mobile)$|number$|nummer$")
 _PERSONAL = re.compile(
     r"^(?:(?:first|last|full|given|family|middle|maiden|customer|applicant|borrower|client) ?)?"
     r"name$|\b(?:surname|forename|e ?mail|phone|telephone|mobile|address|street)\b"
@@ -54,15 +54,20 @@ def seems_id(values: pd.Series) -> bool:
     filled = values.dropna()
     if len(filled) < 20 or pd.api.types.is_datetime64_any_dtype(values):
         return False
-    name, distinct = str(values.name), filled.nunique() / len(filled)
-    if named_like_id(name) and distinct > 0.1:
-        return True
-    if not pd.api.types.is_numeric_dtype(values):
-        return distinct > 0.9 and _words_per_cell(filled) < 2
-    if distinct < 0.9 or not (filled == np.floor(filled)).all():
+    name, is_number = str(values.name), pd.api.types.is_numeric_dtype(values)
+    if is_number and not named_like_id(name) and (filled != np.floor(filled)).any():
         return False
+    distinct = filled.nunique()
+    is_serial = is_number and filled.min() >= 1000 and _NUMBERING.search(words_of(name))
+    if distinct > min(20, len(filled) / 2) and (named_like_id(name) or is_serial):
+        return True
+    if distinct < 0.9 * len(filled):
+        return False
+    if not is_number:
+        return _words_per_cell(filled) < 2
     counts_rows = filled.max() - filled.min() < 1.1 * len(filled)
-    return bool(counts_rows or _NUMBERING.search(words_of(name)))
+    has_fixed_length = filled.min() >= 10**7 and filled.max() < 10 * filled.min()
+    return bool(counts_rows or has_fixed_length)
 
 
 def why_unfit(values: pd.Series) -> str | None:

@@ -6,6 +6,13 @@ import numpy as np
 import pandas as pd
 
 
+def unweighted(weight: np.ndarray) -> np.ndarray:
+    """Mark a share of weighted rows that stands for the same population without weights."""
+    return np.asarray(
+        np.random.default_rng(0).random(len(weight)) * np.quantile(weight, 0.99) <= weight
+    )
+
+
 @dataclass(frozen=True, repr=False)
 class Rows:
     """Inputs and outcomes, with what is known of each row but is no input."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.bins import GAP, Bins, is_quantity, quantities
+from tabsra.dataset.bins import GAP, Bins, quantities
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.words import number
 
@@ -82,12 +82,14 @@ class Column(Record):
 
     def is_unusual(self, values: pd.Series) -> np.ndarray:
         """Mark what training never saw: a new category, a first gap, a number out of range."""
-        unseen = np.asarray(self.counts)[self.bins.codes(values)] == 0
         if not self.is_number:
-            return unseen
+            return np.asarray(np.asarray(self.counts)[self.bins.codes(values)] == 0)
         x = values.to_numpy(dtype=float)
-        outside = is_quantity(values, self.bins.special) & ((x < self.low) | (x > self.high))
-        return unseen | outside | np.isinf(x)
+        is_unusual = ~((x >= self.low) & (x <= self.high))
+        code_counts = self.counts[len(self.bins.edges) + 1 :]
+        for code, count in zip(self.bins.special, code_counts, strict=False):
+            is_unusual[x == code] = count == 0
+        return np.asarray(is_unusual & ~np.isnan(x) if self.counts[-1] else is_unusual)
 
 
 Schema = dict[str, Column]

@@ -21,17 +21,23 @@ def is_ignored(target: pd.Series, project: Project) -> pd.Series:
 def outcomes(target: pd.Series, project: Project) -> pd.Series:
     """Return 1 for an event and 0 for a non-event, or the quantity. Unknown is a gap."""
     target = target.mask(is_ignored(target, project))
-    if not project.is_binary:
-        if not pd.api.types.is_numeric_dtype(target):
-            raise _neither_kind(target)
-        return target.where(np.isfinite(target))
-    event = _is_among(target, project.positive)
-    others = target[target.notna() & ~event & ~_is_among(target, project.negative)]
-    if others.nunique() > (0 if project.negative else 1):
-        if not event.any():
-            raise _no_events(target, project)
+    if not project.is_binary and not pd.api.types.is_numeric_dtype(target):
         raise _neither_kind(target)
-    return event.astype(float).where(target.notna())
+    if not project.is_binary:
+        return known_outcomes(target, project, [])
+    event = _is_among(target, project.positive)
+    others = target[~event & ~_is_among(target, project.negative)].dropna().unique().tolist()
+    if len(others) > (0 if project.negative else 1):
+        raise _neither_kind(target) if event.any() else _no_events(target, project)
+    return known_outcomes(target, project, project.negative + others)
+
+
+def known_outcomes(target: pd.Series, project: Project, non_events: list[str]) -> pd.Series:
+    """Return the outcomes, with a gap for any value that is not known to be one."""
+    if not project.is_binary:
+        return target.where(np.isfinite(target) & ~is_ignored(target, project))
+    event = _is_among(target, project.positive)
+    return event.astype(float).where(event | _is_among(target, non_events))
 
 
 def is_too_young(time: pd.Series, project: Project, as_of: date) -> pd.Series:

@@ -14,7 +14,7 @@ from tabsra.errors import InputError, did_you_mean
 from tabsra.model import load_model, save_model
 from tabsra.project import Project
 from tabsra.records import Record
-from tabsra.table import Kind, Sheet, Table, labels, respell_columns, type_columns
+from tabsra.table import Kind, Sheet, Table, categories, respell_columns, type_columns
 from tabsra.training import Predictor
 from tabsra.words import listing
 
@@ -50,10 +50,10 @@ class Scorer:
         (folder / _FILE).write_text(stored.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "Scorer":
-        """Read what `save` wrote."""
+    def load(cls, folder: Path, current: Project) -> "Scorer":
+        """Read what `save` wrote. The `current` project says how new files are spelled."""
         stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
-        model = Predictor(load_model(folder), stored.project)
+        model = Predictor(load_model(folder), stored.project.spelled_like(current))
         return cls(model, stored.inputs, stored.cutoff, stored.reference)
 
     def read(self, sheet: Sheet, also: dict[str, Kind]) -> Table:
@@ -86,11 +86,11 @@ class Scorer:
 
     def _input(self, values: pd.Series) -> pd.Series:
         column = self.schema[str(values.name)]
-        if column.is_number:
-            return values
-        known = [*column.bins.common, *column.bins.rare]
-        spelled = labels(values, known).astype("category")
-        return spelled.cat.set_categories(spelled.cat.categories.union(known))
+        return (
+            values
+            if column.is_number
+            else categories(values, [*column.bins.common, *column.bins.rare])
+        )
 
     def decide(
         self,

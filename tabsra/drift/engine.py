@@ -61,7 +61,7 @@ def compare_bins(reference: np.ndarray, current: np.ndarray) -> tuple[float, flo
 
 def interactive_page(columns: Mapping[str, "ColumnDrift"]) -> str:
     """Draw Evidently's page from shares per bin, with the verdicts that were already reached."""
-    shown = {f"{i} {_inert(name)}": drift for i, (name, drift) in enumerate(columns.items(), 1)}
+    shown = {f"{i}. {_inert(name)}": drift for i, (name, drift) in enumerate(columns.items(), 1)}
     verdicts = StatTest("tabsra_verdict", "PSI, tested for chance", [ColumnType.Categorical], 0.1)
     register_stattest(
         verdicts, lambda column, *_: (shown[column.name].psi, shown[column.name].drifted)
@@ -71,7 +71,7 @@ def interactive_page(columns: Mapping[str, "ColumnDrift"]) -> str:
         steps = (np.arange(_PAGE_ROWS) + 0.5) / _PAGE_ROWS
         frame = {
             name: np.array(
-                [f"{i:02} {_inert(b)}" for i, b in enumerate(drift.bins, 1)], dtype=object
+                [f"bin {i}: {_inert(b)}" for i, b in enumerate(drift.bins, 1)], dtype=object
             )[np.searchsorted(np.cumsum(getattr(drift, side)), steps)]
             for name, drift in shown.items()
         }

@@ -1,6 +1,6 @@
 """Has a column changed, both beyond chance and enough to matter?"""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,9 @@ class Distribution(Record):
     counts: list[int]
 
     @classmethod
-    def fit(cls, values: pd.Series) -> "Distribution":
+    def fit(cls, values: pd.Series, special: Sequence[float] = ()) -> "Distribution":
         """Freeze bins on reference values."""
-        bins = Bins.fit(values)
+        bins = Bins.fit(values, special)
         return cls(bins=bins, counts=bins.counts(values).tolist())
 
 

@@ -2,7 +2,6 @@
 
 import os
 import platform
-from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
@@ -33,7 +32,6 @@ class Provenance(Record):
     project_file: str
     data: str
     data_sha256: str
-    data_as_of: date
     settings_sha256: str
     policy_sha256: str
     suite_sha256: str
@@ -58,7 +56,6 @@ class Provenance(Record):
             **inputs,
             project_file=path.name,
             data=data.name,
-            data_as_of=data.as_of,
             seed=project.model.seed,
             machine=f"Python {platform.python_version()} on {platform.system()} "
             f"{platform.machine()}, {os.cpu_count()} cores",

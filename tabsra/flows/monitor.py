@@ -1,12 +1,14 @@
 """Monitoring: a batch's data, drift and outcomes, held against a stored version."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
 from prefect.events import emit_event
 
+from tabsra.dataset.rows import unweighted
 from tabsra.errors import InputError
 from tabsra.flows import publish
 from tabsra.flows.stage import read_block, stage
@@ -14,7 +16,7 @@ from tabsra.lifecycle import batches
 from tabsra.lifecycle.batches import Arrival, Outcomes
 from tabsra.lifecycle.retraining import is_held
 from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace, system_user
-from tabsra.monitoring.outcomes import back_test, forecast, read_outcomes
+from tabsra.monitoring.outcomes import back_test, batch_weights, forecast, read_outcomes
 from tabsra.monitoring.shift import measure_shift
 from tabsra.monitoring.tolerance import validate_batch
 from tabsra.progress import timing
@@ -44,7 +46,7 @@ def monitor(
     space, by = Workspace.open(project_file), by.strip() or system_user()
     if not data and version is None and space.registry.history().live is None:
         return publish.held(space, "No version is approved yet, so batches wait.")
-    live, reports, faults = space.version(version), [], []
+    live, reports, faults = space.version(version), [], list[str]()
     with space.registry.exclusive("monitoring"), space.registry.staging() as scratch:
         known = _outcomes(
             space, source_at(outcomes) if outcomes else space.project.monitor.outcomes, scratch
@@ -54,7 +56,8 @@ def monitor(
             arrival = stage("Read the batch", batches.arrive)(files, live)
             return publish.conclude(space, examine(space, arrival, known, by))
         for arrival in _due(space, live, known, scratch, faults):
-            reports.append(examine(space, arrival, known, by))
+            with _noting(faults):
+                reports.append(examine(space, arrival, known, by))
     if is_held(space.registry.history()):
         _ask_for_retraining(space)
     fresh = [report for report in reports if report.is_new]
@@ -81,8 +84,9 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         shift = estimated = tested = None
         if len(frame) and all(name in frame for name in scorer.schema):
             X = scorer.inputs(frame)
-            shift = stage("Measure drift", measure_shift)(scorer, batch.baseline, X)
-            estimated = stage("Estimate performance", forecast)(scorer, X)
+            population = X[unweighted(batch_weights(frame, scorer.model.project))]
+            shift = stage("Measure drift", measure_shift)(scorer, batch.baseline, population)
+            estimated = stage("Estimate performance", forecast)(scorer, population)
             if batch.labels:
                 card = space.evidence(arrival.version.run)
                 tested = stage("Back-test", back_test)(scorer, frame, X, batch.labels, card)
@@ -91,16 +95,16 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
             staged / REPORT, evidence, Look.of(space.project, space.folder)
         )
         stage("Write Evidently's page", batches.write_page)(staged, evidence)
-        entry, news = stage("Store the result", batches.store_batch, retry=True)(
-            staged, space, batch, evidence
-        )
+        entry, news = stage("Store the result", batches.store_batch)(staged, space, batch, evidence)
     _alert(space, arrival, news, data_is_sound=validation.passed)
     return space.outcome(entry, is_new=True).model_copy(update={"timings": timings})
 
 
 def _fetch(title: str, space: Workspace, source: Source, scratch: Path) -> Fetched:
     (folder := scratch / title).mkdir()
-    return stage(title, fetch, retry=True)(source, space.folder, folder, read_block)
+    return stage(title, fetch, retry=True)(
+        source, space.folder, folder, space.project.encoding, read_block
+    )
 
 
 def _outcomes(space: Workspace, source: Source | None, scratch: Path) -> Outcomes | None:
@@ -108,7 +112,7 @@ def _outcomes(space: Workspace, source: Source | None, scratch: Path) -> Outcome
     if not files or not files.files:
         return None
     return Outcomes(
-        stage("Read the outcomes", read_outcomes)(files.sheet(), space.project), files.as_of
+        stage("Read the outcomes", read_outcomes)(files.sheet(), space.project), files.written_on
     )
 
 
@@ -125,10 +129,17 @@ def _due(
         yield from filter(None, [stage("Find new rows", batches.new_rows)(space, files, live)])
         return
     for file in batches.new_files(space.registry.history(), files):
-        try:
+        with _noting(faults):
             yield stage("Read the batch", batches.arrive)(file, live)
-        except InputError as error:  # one unreadable file must not hold up the others
-            faults.append(str(error))
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    """Keep one faulty batch from holding up the others. The run fails once they are done."""
+    try:
+        yield
+    except InputError as error:
+        faults.append(str(error))
 
 
 def _alert(space: Workspace, arrival: Arrival, news: list[Check], data_is_sound: bool) -> None:

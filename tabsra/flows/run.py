@@ -50,7 +50,7 @@ def train_if_new(space: Workspace, by: str) -> Outcome:
     suite, look = load_suite(project, space.folder), Look.of(project, space.folder)
     with timing() as timings, registry.exclusive("training"), registry.staging() as scratch:
         files = stage("Fetch the data", fetch, retry=True)(
-            project.data, space.folder, scratch, read_block
+            project.data, space.folder, scratch, project.encoding, read_block
         )
         provenance = Provenance.of(space.path, project, suite, files, look.sha256)
         earlier = versions.earlier_run(space, provenance)
@@ -69,18 +69,16 @@ def _train(
     staged: Path,
     timings: dict[str, float],
 ) -> Entry:
-    project, store = space.project, stage("Store the result", versions.store_run, retry=True)
+    project, store = space.project, stage("Store the result", versions.store_run)
     table = stage("Read the table", training.read)(files, project, suite)
     validation = stage("Validate the data", validate)(table, suite, project)
-    known = {"by": by, "provenance": provenance, "validation": validation}
+    known: dict[str, Any] = {"by": by, "provenance": provenance, "validation": validation}
     if not validation.passed:
         refusal = Refusal.of(project, validation.checks(), version=None, **known)
         stage("Write the report", write_with_evidence)(staged / REPORT, refusal, look)
         return store(staged, space, refusal)
 
-    data = stage("Split the rows", prepare)(
-        table.frame, project, suite.columns, provenance.data_as_of
-    )
+    data = stage("Split the rows", prepare)(table.frame, project, suite.columns)
     leaks = stage("Search for leaks", leak_checks)(data, project.policy)
     settings, tuning = tuned(data)
     model = stage("Train the model", Predictor.fit)(data.train, settings)

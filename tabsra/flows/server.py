@@ -87,9 +87,7 @@ def using(server: Server) -> Iterator[None]:
         os.environ[name] = ",".join(
             dict.fromkeys([*os.environ.get(name, "localhost").split(","), "127.0.0.1"])
         )
-    with temporary_settings(
-        {"PREFECT_API_URL": server.api_url, "PREFECT_API_AUTH_STRING": server.auth}
-    ):
+    with temporary_settings({"api.url": server.api_url, "api.auth_string": server.auth}):
         yield
 
 

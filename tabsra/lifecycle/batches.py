@@ -59,14 +59,17 @@ class Opened:
 
     @property
     def key(self) -> str:
-        """What makes a report new: the batch, the version, and the outcomes that are known."""
+        """What makes a report new: the batch, the version and its standing, and the outcomes."""
+        version = self.arrival.version
         known = self.labels and int(pd.util.hash_pandas_object(self.labels.y.dropna()).sum())
-        return sha256_of([self.arrival.sha256, self.arrival.version.number, known or 0])
+        return sha256_of(
+            [self.arrival.sha256, version.number, version.status == "candidate", known or 0]
+        )
 
 
 def arrive(files: Fetched, version: Version) -> Arrival:
     """Read files as one batch."""
-    return Arrival(files.name, files.sha256, files.sheet(), files.as_of, version)
+    return Arrival(files.name, files.sha256, files.sheet(), files.written_on, version)
 
 
 def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) -> Opened:
@@ -75,14 +78,15 @@ def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) ->
     project = scorer.model.project
     table = scorer.read(arrival.sheet, label_kinds(project))
     values, as_of = (outcomes.values, outcomes.as_of) if outcomes else (None, arrival.as_of)
-    labels = find_labels(table.frame, values, project, as_of)
+    non_events = space.evidence(arrival.version.run)["data"]["non_events"]
+    labels = find_labels(table.frame, values, project, non_events, as_of)
     suite = Suite.model_validate_json((folder / SUITE).read_bytes())
     return Opened(arrival, scorer, Baseline.load(folder), suite, table, labels)
 
 
 def new_files(history: History, files: Fetched) -> list[Fetched]:
-    """Return each file that no report has been about, whatever it was called then."""
-    seen = {entry.details["batch_sha256"] for entry in history.of("monitoring")}
+    """Return each file that no live version was held against, whatever it was called then."""
+    seen = {e.details["batch_sha256"] for e in history.of("monitoring") if e.details["was_live"]}
     return list({f.sha256: f for f in files.each() if f.sha256 not in seen}.values())
 
 
@@ -103,7 +107,9 @@ def new_rows(space: Workspace, files: Fetched, version: Version) -> Arrival | No
         return None
     fresh = sheet.cells[is_new].reset_index(drop=True)
     sha256 = sha256_of(sorted(ids(fresh)))
-    return Arrival(f"New rows of {files.as_of}", sha256, Sheet(fresh), files.as_of, version)
+    return Arrival(
+        f"New rows of {files.written_on}", sha256, Sheet(fresh), files.written_on, version
+    )
 
 
 def earlier_batches(space: Workspace) -> Iterator[Arrival]:
@@ -188,7 +194,9 @@ def store_batch(
     """Record the report, and an alert for those of its findings that are news. Return both."""
     with space.registry.writing() as ledger:
         same = [e for e in ledger.entries if batch.arrival.sha256 == e.details.get("batch_sha256")]
-        if space.project.monitor.needs_id and space.project.id in batch.table.frame and not same:
+        is_live = batch.arrival.version.status == "approved"
+        is_first = is_live and not any(e.details.get("was_live") for e in same)
+        if space.project.monitor.needs_id and space.project.id in batch.table.frame and is_first:
             private_folder(staged)
             batch.table.frame.to_parquet(staged / _ROWS, index=False)
         number = sum(entry.kind == "monitoring" for entry in ledger.entries) + 1
@@ -197,6 +205,7 @@ def store_batch(
             evidence.version,
             evidence.by,
             key=batch.key,
+            was_live=is_live,
             batch_sha256=batch.arrival.sha256,
             verdict=evidence.verdict,
             headline=evidence.headline(),
@@ -204,15 +213,22 @@ def store_batch(
             **space.registry.publish(staged, f"batches/{number}"),
         )
         told = {
-            id for e in same if e.version == entry.version for id in e.details.get("checks", ())
+            id
+            for e in same
+            if e.version == entry.version and not is_first
+            for id in e.details.get("checks", ())
         }
-        news = [c for c in evidence.checks if c.status in ("warn", "fail") and c.id not in told]
+        news = [c for c in evidence.checks if c.status in ("warn", "fail") and _key(c) not in told]
         if news:
-            ids = [check.id for check in news]
+            ids = list(map(_key, news))
             ledger.append(
                 "alert", entry.version, entry.by, batch_sha256=batch.arrival.sha256, checks=ids
             )
     return entry, news
+
+
+def _key(check: Check) -> str:
+    return f"{check.id}: {check.status}"
 
 
 def _first_reports(history: History) -> list[Entry]:

@@ -27,7 +27,7 @@ def write_case_sheet(
     version = space.version(number)
     scorer = space.scorer(version)
     with space.registry.staging() as scratch:
-        files = fetch(source, Path(), scratch)
+        files = fetch(source, Path(), scratch, space.project.encoding)
         if out:
             space.refuse_to_overwrite(out, files.files)
         sheet = _describe(
@@ -48,7 +48,7 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
         keys = pd.Series(range(before + 1, before + len(cells) + 1), cells.index)
         if column in cells:
             keys, what = cells[column], str(column)
-        matches = (text(keys).str.replace(r"\.0$", "", regex=True) == id) | (text(keys) == id)
+        matches = text(keys) == id
         found += [Sheet(cells.loc[[i]], sheet.decimal) for i in cells.index[matches][:2]]
         before += len(cells)
     if len(found) != 1:

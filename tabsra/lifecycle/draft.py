@@ -25,6 +25,10 @@ from tabsra.validation import draft_suite
 _EVENTS = ("bad", "default", "charged off", "fraud", "churn", "1", "true", "yes", "y")
 _FAVOURABLE = {"good", "paid", "fully paid", "repaid", "approved", "accepted"}
 _CUSTOMER = re.compile(r"customer|cust\b|client|borrower|member|user|household|applicant")
+_DECIDED = re.compile(r"appli|issue|origin|decision|request|start")
+_FAVOURABLE_TARGET = re.compile(
+    r"^(?:is |loan |was )?(?:approv|accept|grant|repaid$|paid$|good|creditworth)"
+)
 _CODES = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 _MOST_CLASSES = 5
 
@@ -53,7 +57,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     settings = {"name": _name(data, out), "data": where, **given, "expectations": suite_file.name}
     project = parse_project(settings, "the options")
     with TemporaryDirectory() as scratch:
-        sheet = fetch(source_at(data), Path(), Path(scratch)).sheet()
+        sheet = fetch(source_at(data), Path(), Path(scratch), project.encoding).sheet()
     target = next((n for n in sheet.cells if fold(n) == fold(project.target)), project.target)
     settings |= {"target": target}
     frame = project_table(sheet, parse_project(settings, "the options")).frame
@@ -106,9 +110,17 @@ def _event(target: pd.Series, given: dict[str, Any], regression: bool) -> dict[s
                 "classes, name the event with --positive and the others with --negative or "
                 "--ignore; if they are quantities, say --regression."
             )
-    is_good = bool(positive) and fold(positive[0]) in _FAVOURABLE  # type: ignore[index]
-    event = given.get("event") or ("favourable" if is_good else "adverse")
+    event = given.get("event") or (
+        "favourable" if positive and _is_good(str(target.name), fold(positive[0])) else "adverse"
+    )
     return {"event": event} | ({"positive": positive} if positive else {})
+
+
+def _is_good(target: str, positive: str) -> bool:
+    affirms = positive in ("1", "true", "yes", "y")
+    return positive in _FAVOURABLE or (
+        affirms and bool(_FAVOURABLE_TARGET.search(roles.words_of(target)))
+    )
 
 
 def _column_roles(frame: pd.DataFrame) -> dict[str, Any]:
@@ -125,7 +137,7 @@ def _column_roles(frame: pd.DataFrame) -> dict[str, Any]:
     chosen = {
         "id": max(unique, key=roles.named_like_id, default=None),
         "group": next(iter(customers), None),
-        "time": next(iter(dates), None),
+        "time": min(dates, key=lambda name: _lateness(frame[name]), default=None),
     }
     proposals = chosen | {
         "drop": [name for name in unfit if name not in chosen.values()],
@@ -137,6 +149,11 @@ def _column_roles(frame: pd.DataFrame) -> dict[str, Any]:
 
 def _can_split(time: pd.Series) -> bool:
     return bool(time.notna().mean() >= 0.95 and time.nunique() > 2)
+
+
+def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
+    """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
+    return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
 
 
 def _special_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
@@ -163,5 +180,11 @@ def _spelling(sheet: Sheet, settings: dict[str, Any]) -> dict[str, Any]:
         for _, cells in sheet.cells.head(100_000).items()
         if infer_kind(cells) == "date"
     } - {None}
-    shown = {"decimal": sheet.decimal, "dates": orders.pop() if len(orders) == 1 else None}
+    # A point is what most files have anyway, and would make 1.234 pass as a fraction in one that
+    # groups its thousands.
+    shown = {
+        "decimal": sheet.decimal == "," and ",",
+        "encoding": sheet.code_page,
+        "dates": orders.pop() if len(orders) == 1 else None,
+    }
     return {key: value for key, value in shown.items() if value and key not in settings}

@@ -1,7 +1,5 @@
 """Fitting a stored version again, to show that it can be reproduced."""
 
-from datetime import date
-
 import numpy as np
 import pandas as pd
 
@@ -35,9 +33,7 @@ def rerun(space: Workspace, number: int) -> Rerun:
         raise InputError(f"Version {number} cannot be fitted again: {faults[0]}.")
     suite = Suite.model_validate_json(space.registry.path(run, SUITE).read_bytes())
     frame = pd.read_parquet(space.registry.path(run, SNAPSHOT))
-    data = prepare(
-        frame, stored.project, suite.columns, date.fromisoformat(run.details["data_as_of"])
-    )
+    data = prepare(frame, stored.project, suite.columns)
     before, now = (
         stored.score(data.test.X),
         Predictor.fit(data.train, stored.project).score(data.test.X),

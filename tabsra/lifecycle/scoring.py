@@ -16,10 +16,10 @@ from tabsra.files import replacing, sha256_of_file
 from tabsra.lifecycle.cluster import dask_client
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.progress import timed
+from tabsra.project import Project
 from tabsra.project.operations import Source
 from tabsra.records import Record
 from tabsra.sources.fetch import Fetched, fetch
-from tabsra.sources.secrets import BlockReader
 from tabsra.table import Sheet, respell_columns
 from tabsra.table.values import text
 from tabsra.table.writing import require_writable_kind, write_pieces
@@ -47,13 +47,14 @@ class _Job:
     """Scores pieces with one version, and counts the cells that it could not read."""
 
     folder: Path
+    project: Project
     version: int
     status: str
     contributions: bool
     unreadable: Counter[str] = field(default_factory=Counter)
 
     def tables(self, files: Fetched) -> Iterator[pa.Table]:
-        scorer = Scorer.load(self.folder)
+        scorer = Scorer.load(self.folder, self.project)
         step = max(1, _MOST_CELLS // len(scorer.schema))
         for sheet in files.pieces():
             for start in range(0, len(sheet.cells) or 1, step):
@@ -107,16 +108,21 @@ def score_file(
     by: str,
     number: int | None = None,
     contributions: bool = False,
-    read_block: BlockReader | None = None,
 ) -> Scoring:
     """Write one row per input row, and record the batch. `out` appears whole or not at all."""
     require_writable_kind(out.name)
     version = space.version(number)
-    job = _Job(space.registry.checked(version), version.number, version.status, contributions)
+    job = _Job(
+        space.registry.checked(version),
+        space.project,
+        version.number,
+        version.status,
+        contributions,
+    )
     tally: Counter[str] = Counter()
     with space.registry.staging() as scratch:
         with timed("Fetch the data"):
-            files = fetch(source, Path(), scratch, read_block)
+            files = fetch(source, Path(), scratch, space.project.encoding)
         space.refuse_to_overwrite(out, files.files)
         is_partitioned = space.project.dask and len(files.files) > 1
         tables = (

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tabsra.audits import AuditResult, Subject
 from tabsra.audits.relevance import Relevance
@@ -27,17 +28,19 @@ _MOST_CONDITIONING = 5
 
 def read(files: Fetched, project: Project, suite: Suite) -> Table:
     """Read a project's data as one typed table."""
-    return project_table(files.sheet(), project, suite.columns)
+    table = project_table(files.sheet(), project, suite.columns)
+    pa.default_memory_pool().release_unused()  # Arrow would hold on to the cells' memory
+    return table
 
 
 def compare(
     model: Predictor, baselines: dict[str, Baseline], trees: np.ndarray | None, data: Dataset
 ) -> Evaluation:
     """Score the test rows with the model and its rivals, and measure them all."""
-    scores = {name: m.score(data.test.X) for name, m in {"tabsra": model, **baselines}.items()}
-    return evaluate(
-        scores | ({} if trees is None else {"xgboost": trees}), data, data.project.policy
-    )
+    scores = {"tabsra": model.score(data.test.X)}
+    scores |= {name: baseline.score(data.test.X) for name, baseline in baselines.items()}
+    scores |= {} if trees is None else {"xgboost": trees}
+    return evaluate(scores, data, data.project.policy)
 
 
 def make_scorer(subject: Subject, audits: Audits) -> Scorer:
@@ -47,7 +50,8 @@ def make_scorer(subject: Subject, audits: Audits) -> Scorer:
     conditioning = sorted(
         (n for n in roles if roles[n].conditions), key=lambda n: -roles[n].others_share
     )
-    reference = cutoff and fit_reference(model, data, cutoff, conditioning[:_MOST_CONDITIONING])
+    leading = conditioning[:_MOST_CONDITIONING]
+    reference = fit_reference(model, data, cutoff, leading) if cutoff else None
     return Scorer(model, data.schema, cutoff, reference)
 
 

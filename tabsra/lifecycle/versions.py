@@ -21,12 +21,7 @@ def earlier_run(space: Workspace, provenance: Provenance) -> Entry | None:
     """Return the intact result of a run on the same inputs, if there was one."""
     for entry in reversed(space.registry.history().of("run")):
         same = entry.details["fingerprint"] == provenance.fingerprint
-        stale_on = entry.details.get("next_outcome") or date.max.isoformat()
-        if (
-            same
-            and provenance.data_as_of.isoformat() < stale_on
-            and not space.registry.damage(entry)
-        ):
+        if same and not space.registry.damage(entry):
             return entry
     return None
 
@@ -53,9 +48,7 @@ def store_run(staged: Path, space: Workspace, evidence: Run | Refusal) -> Entry:
     """Move a run's files into place and record them, in one step."""
     details = evidence.provenance.model_dump(mode="json", exclude={"project_file", "machine"})
     if isinstance(evidence, Run):
-        details |= evidence.data.model_dump(
-            mode="json", include={"next_outcome", "labelled_sha256"}
-        )
+        details["labelled_sha256"] = evidence.data.labelled_sha256
     with space.registry.writing() as ledger:
         folder = (
             f"versions/{evidence.version}"

@@ -65,17 +65,16 @@ class Workspace:
         """Load a version's model, unless one of its files has changed."""
         from tabsra.decisions import Scorer  # imports torch
 
-        return Scorer.load(self.registry.checked(version))
+        return Scorer.load(self.registry.checked(version), self.project)
 
     def refuse_to_overwrite(self, out: Path, inputs: Iterable[Path]) -> None:
         """Refuse an output that would replace an input, the project's own files or a record."""
-        data = [self.project.expectations, self.project.data.path]
+        sources = (self.project.data, self.project.monitor.batches, self.project.monitor.outcomes)
+        data = [self.project.expectations, *(source and source.path for source in sources)]
         own = [self.path, self.registry.root, *(self.folder / name for name in data if name)]
         target = out.resolve()
         for kept in (*inputs, *own):
-            if target.is_relative_to(kept.resolve()) or (
-                out.exists() and target.match(str(kept.resolve()))
-            ):
+            if target.is_relative_to(kept.resolve()) or target.match(str(kept.resolve())):
                 raise InputError(
                     f"{out} would overwrite, or lie inside, {kept}. Choose another name."
                 )

@@ -1,4 +1,4 @@
-"""What a version's scores and contributions were like in training. It holds nobody's row."""
+"""What a version's inputs, scores and contributions were like in training; nobody's row."""
 
 from pathlib import Path
 
@@ -6,17 +6,19 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Rows, Value
+from tabsra.dataset.rows import unweighted
 from tabsra.decisions import Scorer
 from tabsra.drift import Distribution
 from tabsra.records import Record
 
 _FILE = "baseline.json"
-_MOST_ROWS, _MOST_CELLS, _SPREAD = 50_000, 5_000_000, 50
+_MOST_INPUT_ROWS, _MOST_ROWS, _MOST_CELLS, _SPREAD = 200_000, 50_000, 5_000_000, 50
 
 
 class Baseline(Record):
-    """The reference for drift in the score and the contributions."""
+    """The reference for drift in the inputs, the score and the contributions."""
 
+    inputs: dict[str, Distribution]
     score: Distribution
     mean_score: float
     contributions: dict[str, Distribution]
@@ -25,10 +27,16 @@ class Baseline(Record):
 
     @classmethod
     def fit(cls, scorer: Scorer, train: Rows) -> "Baseline":
-        """Describe the model's output on its training rows."""
-        X = train.sample(min(_MOST_ROWS, _MOST_CELLS // len(scorer.schema))).X
+        """Describe the population that the training rows stand for."""
+        population = train.sample(_MOST_INPUT_ROWS)
+        population = population.take(unweighted(population.weight))
+        X = population.sample(min(_MOST_ROWS, _MOST_CELLS // len(scorer.schema))).X
         contributions, scores = outputs(scorer, X)
         return cls(
+            inputs={
+                name: Distribution.fit(values, scorer.schema[name].bins.special)
+                for name, values in population.X.items()
+            },
             score=Distribution.fit(scores),
             mean_score=scores.mean(),
             contributions={name: Distribution.fit(c) for name, c in contributions.items()},

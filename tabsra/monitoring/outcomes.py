@@ -11,7 +11,7 @@ from scipy import stats
 from tabsra.audits.calibration import Calibration, assess
 from tabsra.audits.subject import MOST_TEST_ROWS, Scored
 from tabsra.dataset import Rows, split
-from tabsra.dataset.target import is_too_young, outcomes
+from tabsra.dataset.target import is_too_young, known_outcomes
 from tabsra.decisions import Scorer
 from tabsra.errors import InputError
 from tabsra.evaluation.metrics import skill, skill_name
@@ -54,6 +54,8 @@ class Labels:
 
     y: pd.Series
     too_young: int
+    #: A column without which no outcome can be told.
+    lacks: str | None = None
 
 
 def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
@@ -75,11 +77,21 @@ def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
 
 
 def label_kinds(project: Project) -> dict[str, Kind]:
-    """Return the kinds of the columns that tie a case to its outcome."""
-    kinds: dict[str | None, Kind] = {project.id: "key", project.group: "key"}
+    """Return the kinds of the columns that tie a case to its outcome, and weigh it."""
+    kinds: dict[str | None, Kind] = {
+        project.id: "key",
+        project.group: "key",
+        project.weight: "number",
+    }
     kinds |= {project.time: "date"} if project.outcome_days else {}
     kinds[project.target] = "category" if project.is_binary else "number"
     return {name: kind for name, kind in kinds.items() if name}
+
+
+def batch_weights(frame: pd.DataFrame, project: Project) -> np.ndarray:
+    """Return the weights of a batch that is a weighted sample too; otherwise all weigh 1."""
+    weight = np.asarray(frame.get(project.weight, np.ones(len(frame))), dtype=float)
+    return np.where(np.isfinite(weight) & (weight > 0), weight, 1.0)
 
 
 def read_outcomes(sheet: Sheet, project: Project) -> pd.Series:
@@ -100,20 +112,26 @@ def read_outcomes(sheet: Sheet, project: Project) -> pd.Series:
 
 
 def find_labels(
-    frame: pd.DataFrame, arrived: pd.Series | None, project: Project, as_of: date
+    frame: pd.DataFrame,
+    arrived: pd.Series | None,
+    project: Project,
+    non_events: list[str],
+    as_of: date,
 ) -> Labels | None:
-    """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet."""
-    if arrived is not None and project.id not in frame:
-        raise InputError(f"The batch lacks {project.id!r}, by which outcomes are joined.")
+    """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet.
+
+    A value that training saw neither as an event nor as a non-event, such as "open", is unknown.
+    """
+    needed = [project.id] * (arrived is not None) + [project.time] * bool(project.outcome_days)
+    if (arrived is not None or project.target in frame) and (
+        lacks := [n for n in needed if n not in frame]
+    ):
+        return Labels(pd.Series(np.nan, frame.index), 0, lacks[0])
     target = frame.get(project.target) if arrived is None else frame[project.id].map(arrived)
     if target is None or not target.count():
         return None
-    y = outcomes(target.rename(project.target), project)
-    if not project.outcome_days:
-        return Labels(y, 0)
-    if project.time not in frame:
-        raise InputError(f"The batch lacks {project.time!r}, which says if an outcome is final.")
-    young = is_too_young(frame[project.time], project, as_of)
+    y = known_outcomes(target, project, non_events)
+    young = is_too_young(frame.get(project.time, y), project, as_of)
     return Labels(y.mask(young), int(young.sum()))
 
 
@@ -123,7 +141,7 @@ def back_test(
     """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
     project, known = scorer.model.project, labels.y.notna().to_numpy()
     units = split.row_hashes(X, frame.get(project.group or project.id))
-    rows = Rows(X, labels.y.to_numpy(), np.ones(len(X)), units, X[[]]).take(known)
+    rows = Rows(X, labels.y.to_numpy(), batch_weights(frame, project), units, X[[]]).take(known)
     events = int(rows.y.sum()) if project.is_binary else None
     before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
     counts = {
@@ -137,6 +155,9 @@ def back_test(
     if len(rows) < _FEWEST_ROWS or rarer < _FEWEST_EVENTS or not np.ptp(rows.y):
         of_them = "" if events is None else f", with {count(events, 'event')}"
         why = f"{count(len(rows), 'case')} have a final outcome{of_them}: too few to test accuracy."
+        why = (
+            f"The batch lacks {labels.lacks}, so outcomes cannot be told." if labels.lacks else why
+        )
         return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why)])
     scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
     now = estimate(scored.skill(scored.scores), most=1)
@@ -144,7 +165,11 @@ def back_test(
     calibration = assess(scored, bounds, project.policy)
     checks = [_skill_check(now, before, len(rows), project), *calibration.checks]
     return BackTest(
-        **counts, observed_mean=rows.y.mean(), skill=now, calibration=calibration, checks=checks
+        **counts,
+        observed_mean=np.average(rows.y, weights=rows.weight),
+        skill=now,
+        calibration=calibration,
+        checks=checks,
     )
 
 

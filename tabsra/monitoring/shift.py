@@ -45,7 +45,7 @@ def measure_shift(scorer: Scorer, baseline: Baseline, X: pd.DataFrame) -> Shift:
     project, policy = scorer.model.project, scorer.model.project.policy
     sample = X.sample(min(len(X), _MOST_ROWS, _MOST_CELLS // X.shape[1]), random_state=0)
     contributions, scores = outputs(scorer, sample)
-    own = measure_drift(scorer.schema, X, policy, _INPUTS)
+    own = measure_drift(baseline.inputs, X, policy, _INPUTS)
     parts = measure_drift(baseline.contributions, contributions, policy, _CONTRIBUTIONS)
     score = measure_drift({"score": baseline.score}, scores.to_frame("score"), policy, _SCORE).get(
         "score"

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from typing import Annotated, Any, Self
+from urllib.parse import unquote
 from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -11,11 +12,13 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from tabsra.errors import InputError, did_you_mean
 from tabsra.project.base import Section, Text
 
-_PASSWORD = re.compile(r"://[^/@]*:[^/@]*@|[?&;](?:\w*(?:sig|token|key|pass|pwd|secret)\w*)=", re.I)
+_PASSWORD = re.compile(
+    r"://[^/@]*:.*@|^https?://[^/]*@|[?&;]\w*(?:sig|token|key|pass|pwd|secret)\w*=", re.IGNORECASE
+)
 
 
 def _without_password(address: str) -> str:
-    if _PASSWORD.search(address):
+    if _PASSWORD.search(unquote(address)):
         raise ValueError("this address holds a password or token. Name it under `credentials`")
     return address
 

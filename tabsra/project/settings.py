@@ -1,9 +1,11 @@
 """The keys of a project file."""
 
+import codecs
 from collections.abc import Iterator
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tabsra.project.base import AnyCase, Numbers, Section, Text, Texts
 from tabsra.project.card import CardText
@@ -12,6 +14,13 @@ from tabsra.project.policy import Policy
 
 Direction = Annotated[Literal["increasing", "decreasing"], AnyCase]
 _OPERATIONS = ("data", "expectations", "schedule", "monitor", "storage", "dask", "notify")
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError as error:
+        raise ValueError(f"{name!r} is no encoding, such as cp1250") from error
 
 
 class ModelSettings(Section):
@@ -106,12 +115,16 @@ class Project(Section):
     """The column with the case's date. The latest rows are then the test rows."""
     outcome_days: Annotated[int, Field(ge=0, le=36_500)] = 0
     """Days from `time` until an outcome is final. Younger cases count as having none."""
+    as_of: date | None = None
+    """The day up to which the training table knows outcomes; by default its latest `time`."""
     weight: Text | None = None
     """The column with each row's weight, for a table that is a weighted sample."""
     dates: Annotated[Literal["day-first", "month-first"], AnyCase] | None = None
     """How to read a date such as 01/02/2024, where the file does not show it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the file does not show it."""
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    """The code page of text files that are not Unicode; by default `cp1252`."""
     drop: Texts = []
     """Columns that are not inputs."""
     categorical: Texts = []
@@ -178,6 +191,10 @@ class Project(Section):
         """Return the settings that shape a version, without those that only say how to run."""
         unshaping: dict[str, Any] = dict.fromkeys(_OPERATIONS, True) | {"card": {"certificate"}}
         return self.model_dump(mode="json", exclude=unshaping)
+
+    def spelled_like(self, current: "Project") -> "Project":
+        """Read new files as the project file says now, not as it did when this was stored."""
+        return self.model_copy(update=current.model_dump(include={"decimal", "dates", "encoding"}))
 
     def about(self, name: str) -> ColumnText:
         """Return what the file says about a column, if anything."""

@@ -28,6 +28,7 @@ class Fetched:
 
     name: str
     files: dict[Path, str]
+    code_page: str | None = None
 
     @property
     def sha256(self) -> str:
@@ -36,21 +37,24 @@ class Fetched:
         return hashes[0] if len(hashes) == 1 else sha256_of(hashes)
 
     @property
-    def as_of(self) -> date:
-        """The last day that the data can know about: that on which it was written."""
+    def written_on(self) -> date:
+        """The day on which the files were last written."""
         written = max((path.stat().st_mtime for path in self.files), default=0.0)
         return datetime.fromtimestamp(min(written, time.time()), UTC).date()
 
     def each(self) -> list["Fetched"]:
         """Take the files one by one."""
-        return [Fetched(path.name, {path: sha256}) for path, sha256 in self.files.items()]
+        return [
+            Fetched(path.name, {path: sha256}, self.code_page)
+            for path, sha256 in self.files.items()
+        ]
 
     def pieces(self) -> Iterator[Sheet]:
         """Read the files in turn, and refuse one that is no longer what was hashed."""
         if not self.files:
             raise InputError(f"No table was found in {self.name}.")
         for path, sha256 in self.files.items():
-            yield from read_pieces(path)
+            yield from read_pieces(path, self.code_page)
             if sha256_of_file(path) != sha256:
                 raise InputError(f"{path} changed while it was being read. Try again.")
 
@@ -60,7 +64,11 @@ class Fetched:
 
 
 def fetch(
-    source: Source, folder: Path, scratch: Path, read_block: BlockReader | None = None
+    source: Source,
+    folder: Path,
+    scratch: Path,
+    code_page: str | None = None,
+    read_block: BlockReader | None = None,
 ) -> Fetched:
     """Find local files below `folder`; copy remote files and a query's rows to `scratch`."""
     secret = reveal(source.credentials, read_block) if source.credentials else ""
@@ -75,7 +83,7 @@ def fetch(
     else:
         name, paths = Path(address).name or address, _local(address, folder)
     try:
-        return Fetched(name, {path: sha256_of_file(path) for path in paths})
+        return Fetched(name, {path: sha256_of_file(path) for path in paths}, code_page)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 

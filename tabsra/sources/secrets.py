@@ -1,10 +1,10 @@
 """Credentials, which project files name but never hold."""
 
-import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from tabsra.errors import InputError, UnavailableError
 
@@ -45,13 +45,7 @@ def reaching(what: str, secret: str) -> Iterator[None]:
 
 
 def _parts(secret: str) -> set[str]:
-    try:
-        values = json.dumps(json.loads(secret)).split('"')[1::2]
-    except ValueError:
-        password = urlsplit(secret.replace("[", "").replace("]", "")).password or ""
-        values = [
-            password,
-            unquote(password),
-            *urlsplit(secret.partition("?")[2]).path.split("=")[1:],
-        ]
-    return {part for part in (secret, *values) if len(part) > 2}
+    """Take a URL or JSON apart into all the pieces that could be, or hold, a password."""
+    pieces = re.split(r'://|[:@?&=;"\s]', f"{secret} {unquote(secret)}")
+    login = re.findall(r"://[^:]*:(.*)@", secret)
+    return {part for part in (secret, *login, *pieces) if len(part) > 3}

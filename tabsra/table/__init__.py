@@ -10,13 +10,14 @@ from tabsra.table.columns import Kind, Table, infer_kind, respell_columns, type_
 from tabsra.table.dates import DateOrder
 from tabsra.table.files import read_pieces, read_sheet
 from tabsra.table.sheet import Sheet
-from tabsra.table.values import DecimalMark, fold, label, labels
+from tabsra.table.values import DecimalMark, categories, fold, label, labels
 from tabsra.words import count
 
 __all__ = [
     "Kind",
     "Sheet",
     "Table",
+    "categories",
     "fold",
     "infer_kind",
     "label",
@@ -34,6 +35,7 @@ def read_table(
     *,
     decimal: DecimalMark | None = None,
     dates: DateOrder | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Read a table as the commands do.
 
@@ -45,6 +47,8 @@ def read_table(
         The decimal mark, for a file that does not show which it uses.
     dates
         "day-first" or "month-first", for dates that could be either.
+    encoding
+        The code page of a text file that is not Unicode; by default Windows-1252.
 
     Returns
     -------
@@ -57,7 +61,7 @@ def read_table(
     InputError
         If the file cannot be read, or can be read in two ways.
     """
-    table = type_columns(read_sheet(Path(path)), {}, decimal, dates)
+    table = type_columns(read_sheet(Path(path), encoding), {}, decimal, dates)
     for name, n in table.unreadable.items():
         message = f"Column {name!r} has {count(n, 'unreadable cell')}, now read as gaps."
         warnings.warn(message, stacklevel=2)

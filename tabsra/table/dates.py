@@ -106,6 +106,6 @@ def _refuse_if_ambiguous(spelled: pd.Series) -> DateOrder:
         raise InputError(
             f"In column {spelled.name!r}, {unclear:,} dates could be day-first or month-first, "
             "as 01/02/2024 can. Say which: `dates: day-first` or `dates: month-first` in the "
-            "project file, or --dates."
+            "project file (for `init`, --dates)."
         )
     return "month-first"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import charset_normalizer
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from tabsra.errors import InputError
@@ -19,7 +20,7 @@ from tabsra.table.sheet import Sheet, data_rows, open_bytes
 from tabsra.table.values import decimal_mark
 from tabsra.words import count, listing
 
-_PIECE_BYTES = 1 << 23
+_PIECE_BYTES, _SAMPLE_BYTES = 1 << 23, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -30,26 +31,62 @@ class _Dialect:
     names: list[str]
 
 
-def text_pieces(path: Path, head: bytes) -> Iterator[Sheet]:
-    """Work out the dialect from the file's first bytes, then parse all of it."""
-    if len(head) >= limits.LINE_BYTES:
-        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-        limits.require(len(head) + 1 if end < 0 else 0, limits.LINE_BYTES, "bytes in a line")
-        head = head[: end & ~1]  # whole lines, and whole characters in UTF-16
-    match = charset_normalizer.from_bytes(head).best()
-    if match is None or "\0" in str(match):
-        raise InputError("it is no CSV, Excel or Parquet file")
-    lines = list(islice(io.StringIO(str(match), newline=""), HEAD_ROWS))
+def text_pieces(path: Path, code_page: str | None) -> Iterator[Sheet]:
+    """Work out the dialect from the file's first lines, then parse all of it."""
+    encoding = _encoding(path, code_page)
+    with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
+        head = file.read(limits.LINE_BYTES + 1)
+    lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), HEAD_ROWS + 1))
+    limits.require(max(map(len, lines), default=0), limits.LINE_BYTES, "characters in a line")
+    lines = lines[:-1] if len(head) > limits.LINE_BYTES else lines
+    if "\0" in head:
+        raise InputError("it holds NUL characters, so it is no CSV, Excel or Parquet file")
     separator = find_separator(lines)
     reader = csv.reader(lines, delimiter=separator)
     rows = [(row, reader.line_num) for row in reader]
     header, above_data = find_header([row for row, _ in rows])
-    encoding = "utf-8" if match.encoding == "ascii" else codecs.lookup(match.encoding).name
     dialect = _Dialect(encoding, separator, rows[above_data][1], column_names(rows[header][0]))
     body = chain.from_iterable(row for row, _ in rows[above_data + 1 :])
     decimal = decimal_mark(body) or ("." if separator == "," else None)
     for batch in _parse(path, dialect):
-        yield Sheet.of(data_rows(batch), decimal)
+        _refuse_swallowed_rows(batch, separator)
+        yield Sheet.of(data_rows(batch), decimal, None if encoding.startswith("utf") else encoding)
+
+
+def _encoding(path: Path, code_page: str | None) -> str:
+    """Choose between Unicode and one code page, on the first bytes that are not plain ASCII.
+
+    Guessing among all code pages would read two batches from one system differently.
+    """
+    with open_bytes(path) as file:
+        blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    is_wide = sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    match = charset_normalizer.from_bytes(
+        sample[:_SAMPLE_BYTES] if is_wide else sample,
+        cp_isolation=["utf_8", "utf_16", code_page or "cp1252"],
+        threshold=100.0 if code_page else 0.5,  # a code page that a person names is trusted
+    ).best()
+    if match is None:
+        raise UnicodeError
+    return codecs.lookup(match.encoding).name
+
+
+def _refuse_swallowed_rows(cells: pa.RecordBatch, separator: str) -> None:
+    """A quotation mark that is not closed turns the following rows into one cell."""
+    for position, column in enumerate(cells.columns):
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            rest, following = (line.count(separator) for line in cell.split("\n")[:2])
+            if (
+                rest == cells.num_columns - 1 - position
+                and following in (position, cells.num_columns - 1)
+                and rest + following
+            ):
+                raise InputError(
+                    f"a quotation mark in column {cells.column_names[position]!r} is not "
+                    "closed, so "
+                    "the rows below it would be lost. Close it, or remove it"
+                )
 
 
 def _parse(path: Path, dialect: _Dialect) -> Iterator[pa.RecordBatch]:

@@ -34,25 +34,29 @@ _DAMAGE = (
 )
 
 
-def read_sheet(path: Path) -> Sheet:
+def read_sheet(path: Path, code_page: str | None = None) -> Sheet:
     """Read a whole file."""
-    return joined(read_pieces(path), path.name, [path])
+    return joined(read_pieces(path, code_page), path.name, [path])
 
 
-def read_pieces(path: Path) -> Iterator[Sheet]:
+def read_pieces(path: Path, code_page: str | None = None) -> Iterator[Sheet]:
     """Read a file in order, in pieces that fit in memory. There is always at least one."""
     try:
         with open_bytes(path) as file:
-            head = file.read(limits.LINE_BYTES)
+            head = file.read(4)
             if head.startswith(_WORKBOOKS):
                 yield workbook_sheet(head + file.read())
                 return
-        yield from _parquet_pieces(path) if head.startswith(_PARQUET) else text_pieces(path, head)
+        yield from (
+            _parquet_pieces(path) if head.startswith(_PARQUET) else text_pieces(path, code_page)
+        )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError:
         raise InputError(
-            f"Cannot read {path}: it mixes text encodings. Save it as UTF-8."
+            f"Cannot read {path}: it is not text in Unicode or {code_page or 'cp1252'}. Save it as "
+            "UTF-8, or name its code page, such as `encoding: cp1251`, in the project file (for "
+            "`init`, --encoding)."
         ) from None
     except (InputError, *_DAMAGE) as error:
         raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
@@ -62,7 +66,8 @@ def joined(pieces: Iterable[Sheet], name: str, paths: Iterable[Path]) -> Sheet:
     """Put the pieces of these files one below the other, in memory."""
     _require_room(name, sum(path.stat().st_size for path in paths if path.is_file()), 0)
     parts: list[pd.DataFrame] = []
-    marks, names, size, cells = set(), {}, 0, 0
+    names: dict[str, str] = {}
+    marks, size, cells = set(), 0, 0
     for piece in pieces:
         names = names or {fold(column): column for column in piece.cells}
         if odd := names.keys() ^ set(map(fold, piece.cells)):
@@ -75,7 +80,7 @@ def joined(pieces: Iterable[Sheet], name: str, paths: Iterable[Path]) -> Sheet:
         raise InputError(f"Some files of {name} have a decimal point, and others a comma.")
     frame = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
     padding = [c for c in frame if c.startswith(UNNAMED) and not frame[c].count()]
-    return Sheet(frame.drop(columns=padding), marks.pop() if marks else None)
+    return Sheet(frame.drop(columns=padding), marks.pop() if marks else None, piece.code_page)
 
 
 def _require_room(name: str, size: int, cells: int) -> None:

@@ -92,18 +92,23 @@ def _holds_codes(row: Row, width: int) -> bool:
 
 def _is_second_header(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
     """Tell names or units, above columns of numbers, from a first row with a stray word."""
-    cells = text(pd.Series([row[i] for i in numeric if i < len(row)], dtype=object)).dropna()
+    cells = _cells(row, numeric)
     is_words = cells.nunique() > 1 and not any(re.search(r"^\W*\d", cell) for cell in cells)
     return is_words and not _recurs(row, body, numeric)
 
 
 def _is_data(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
     """Tell a first row of data from a header that has names such as 2024 or 0, 1, 2."""
-    if not numeric or not all(i < len(row) and _is_number(row[i]) for i in numeric):
+    cells = _cells(row, numeric)
+    if cells.empty or not cells.map(_is_number).all():
         return False
-    if _filled(row) == len(numeric):
+    if _filled(row) <= len(numeric):
         return len(set(row)) < len(row) or not all(cell.strip().isdigit() for cell in row)
-    return _recurs(row, body, numeric)
+    return _recurs(row, body, numeric) or (len(cells) > 1 and not cells.str.isdigit().all())
+
+
+def _cells(row: Row, positions: Sequence[int]) -> pd.Series:
+    return text(pd.Series([row[i] for i in positions if i < len(row)], dtype=object)).dropna()
 
 
 def _recurs(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:

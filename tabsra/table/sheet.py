@@ -25,14 +25,21 @@ class Sheet:
 
     cells: pd.DataFrame
     decimal: DecimalMark | None = "."
+    #: The code page of a text file that is not Unicode.
+    code_page: str | None = None
 
     @classmethod
-    def of(cls, cells: pa.RecordBatch | pa.Table, decimal: DecimalMark | None = ".") -> "Sheet":
+    def of(
+        cls,
+        cells: pa.RecordBatch | pa.Table,
+        decimal: DecimalMark | None = ".",
+        code_page: str | None = None,
+    ) -> "Sheet":
         """Wrap Arrow's cells."""
         frame = cells.to_pandas(
             types_mapper=_DTYPES.get, ignore_metadata=True, date_as_object=False
         )
-        return cls(frame, decimal)
+        return cls(frame, decimal, code_page)
 
 
 def data_rows(cells: pa.RecordBatch) -> pa.RecordBatch:

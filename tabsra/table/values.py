@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -52,15 +52,32 @@ def fold(value: object) -> str:
     return unicodedata.normalize("NFKC", label(value)).casefold()
 
 
-def labels(cells: pd.Series, known: Iterable[str] = ()) -> pd.Series:
+def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     """Return categories, each in its `known` spelling or else its commonest one."""
-    codes, spellings = pd.factorize(text(cells))
-    by_frequency = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-    preferred = {fold(name): name for name in known}
-    for spelling in spellings[by_frequency].tolist():
-        preferred.setdefault(fold(spelling), label(spelling))
-    respelled = pa.array([preferred[fold(s)] for s in spellings.tolist()], pa.large_string())
-    return _series(respelled.take(pa.array(codes, mask=codes < 0)), cells)
+    codes, distinct = pd.factorize(cells)
+    spellings = text(pd.Series(distinct))
+    counts = (
+        pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct))).groupby(spellings).sum()
+    )
+    names = {fold(name): name for name in known}
+    respelled = {
+        s: names.setdefault(fold(s), label(s))
+        for s in counts.sort_values(ascending=False, kind="stable").index
+    }
+    found = pd.Categorical(
+        spellings.map(respelled).astype(TEXT), pd.Index(sorted({*known, *names.values()}), TEXT)
+    )
+    return pd.Series(found.take(codes, allow_fill=True), cells.index, name=cells.name)
+
+
+def labels(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
+    """Return `categories` as plain text."""
+    found = categories(cells, known).cat
+    return pd.Series(
+        found.categories.array.take(found.codes.to_numpy(int), allow_fill=True),
+        cells.index,
+        name=cells.name,
+    )
 
 
 def numbers(cells: pd.Series, decimal: DecimalMark | None) -> tuple[pd.Series, int]:
@@ -100,6 +117,10 @@ def _trimmed(cells: pd.Series) -> pa.Array:
 
 
 def _arrow(cells: pd.Series) -> pa.Array:
+    if cells.dtype.kind == "f" and ((cells % 1 == 0) & (cells.abs() < 2**53) | cells.isna()).all():
+        cells = cells.astype("Int64")  # an id that a gap turned into floats is still 7, not 7.0
+    if cells.dtype.kind in "iu":
+        return pc.cast(pa.chunked_array(pa.array(cells)), pa.large_string()).combine_chunks()
     return pa.chunked_array(pa.array(cells.astype(TEXT), pa.large_string())).combine_chunks()
 
 
@@ -140,6 +161,7 @@ def _refuse_if_ambiguous(bare: pa.Array, name: str) -> DecimalMark:
         raise InputError(
             f"In column {name!r}, {unclear:,} numbers are written like 1.234 or 1,234, and nothing "
             "in the file shows whether that mark is for decimals or for thousands. Say which mark "
-            'is for decimals: `decimal: "."` or `decimal: ","` in the project file, or --decimal.'
+            'is for decimals: `decimal: "."` or `decimal: ","` in the project file (for `init`, '
+            "--decimal)."
         )
     return "."

@@ -19,7 +19,8 @@ _FORMULA = r"^(\s*(?:[=+@]|-(?:.*[^\d.]|$))|[\t\r])"
 
 def require_writable_kind(name: str) -> None:
     """Refuse a file name that asks for another format."""
-    if not {*_PARQUET, ".csv"}.intersection(Path(name.lower()).suffixes[-2:]):
+    unpacked = Path(name).stem if fsspec.utils.infer_compression(name) else name
+    if Path(name.lower()).suffix not in _PARQUET and not unpacked.lower().endswith(".csv"):
         raise InputError(f"The output must be a .csv or a .parquet file, not {name!r}.")
 
 
@@ -27,7 +28,7 @@ def write_pieces(pieces: Iterable[pa.Table], path: Path, name: str) -> None:
     """Write to `path`, in the format that the file's final `name` asks for."""
     remaining = iter(pieces)
     first = next(remaining)
-    alike = (piece.cast(first.schema) for piece in chain([first], remaining))
+    alike = (_like(piece, first.schema) for piece in chain([first], remaining))
     if Path(name.lower()).suffix in _PARQUET:
         repeated = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
         with pyarrow.parquet.ParquetWriter(path, first.schema, use_dictionary=repeated) as writer:
@@ -39,6 +40,15 @@ def write_pieces(pieces: Iterable[pa.Table], path: Path, name: str) -> None:
         for position, piece in enumerate(alike):
             options = pyarrow.csv.WriteOptions(include_header=position == 0)
             pyarrow.csv.write_csv(_as_text(piece), file, options)
+
+
+def _like(piece: pa.Table, schema: pa.Schema) -> pa.Table:
+    try:
+        return piece.cast(schema)
+    except ValueError:  # whose message may quote an id
+        raise InputError(
+            "The files' ids are not all of one kind, or some files have none."
+        ) from None
 
 
 def _as_text(table: pa.Table) -> pa.Table:

@@ -13,7 +13,7 @@ from tabsra.dataset import Rows, Value
 from tabsra.errors import InputError
 from tabsra.project import Project
 
-_ESTIMATORS = {
+_ESTIMATORS: dict[tuple[str, bool], Any] = {
     ("tabsra", True): model.TabSRALinearClassifier,
     ("tabsra", False): model.TabSRALinearRegressor,
     ("feature-attention", True): model.FeatureAttentionClassifier,
@@ -44,7 +44,9 @@ class Predictor:
     @classmethod
     def fit(cls, rows: Rows, project: Project, **overrides: Any) -> "Predictor":
         """Train the project's model on these rows, and on these alone."""
-        settings = project.model.model_dump(include=_ESTIMATOR_SETTINGS, exclude_none=True) | {
+        settings: dict[str, Any] = project.model.model_dump(
+            include=_ESTIMATOR_SETTINGS, exclude_none=True
+        ) | {
             "special": {name: v for name, v in project.special.items() if name in rows.X},
             "monotone": {name: v for name, v in project.monotone.items() if name in rows.X},
             "random_state": project.model.seed,

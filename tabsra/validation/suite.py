@@ -37,9 +37,9 @@ class Expectation(BaseModel):
         """The column that the rule is about, if it is about one."""
         return None if "column" not in self.kwargs else str(self.kwargs["column"])
 
-    def changed(self, **kwargs: Any) -> "Expectation":
+    def changed(self, **arguments: Any) -> "Expectation":
         """Return the same rule with other arguments."""
-        return self.model_copy(update={"kwargs": self.kwargs | kwargs})
+        return self.model_copy(update={"kwargs": self.kwargs | arguments})
 
 
 class Suite(BaseModel):

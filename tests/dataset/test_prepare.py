@@ -1,5 +1,3 @@
-from datetime import date
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,11 +107,21 @@ def test_the_latest_rows_are_the_test_rows():
 
 
 def test_a_case_too_young_for_an_outcome_is_never_a_non_event():
-    frame = dated(applicants(1400))
-    project = project_for(frame, time="day", outcome_days=100)
-    data = prepare(project_table(Sheet(frame), project).frame, project, as_of=date(2021, 11, 30))
-    assert data.summary.left_out == {"an outcome that is not yet final": 200}
-    assert data.summary.next_outcome == date(2021, 12, 1)
+    frame, settings = dated(applicants(1400)), {"time": "day", "outcome_days": 100}
+    assert dataset(frame, **settings).summary.left_out == {"an outcome that is not yet final": 200}
+    assert dataset(frame, as_of="2022-12-31", **settings).summary.left_out == {}
+
+
+def test_repeated_customer_numbers_are_no_inputs_and_no_bin_names_a_single_row():
+    frame = applicants(1000).assign(
+        customer_id=lambda f: "K" + (f.index % 60).astype(str),
+        account_no=lambda f: 5000 + f.index % 300,
+        ssn_like=np.random.default_rng(0).integers(10**8, 10**9, 1000),
+        windfall=[48_211.0, 77_123.0, 1_234_567.0] * 2 + [0.0] * 994,
+    )
+    data = dataset(frame)
+    assert {"customer_id", "account_no", "ssn_like"} < set(data.summary.set_aside)
+    assert set(data.schema["windfall"].bins.names[:-2]) == {"0", "(rare values)"}
 
 
 @given(st.lists(st.floats(width=32) | st.sampled_from([0.0, -9.0]), min_size=1, max_size=60))

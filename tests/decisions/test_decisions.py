@@ -139,4 +139,6 @@ def test_what_training_never_saw_is_scored_and_flagged(tmp_path):
     ]
     assert decided["score"].between(0, 1).all()
     scorer.save(tmp_path)
-    pd.testing.assert_frame_equal(Scorer.load(tmp_path).decide(X, contributions=True), decided)
+    pd.testing.assert_frame_equal(
+        Scorer.load(tmp_path, scorer.model.project).decide(X, contributions=True), decided
+    )

@@ -1,7 +1,6 @@
 """One real installation, driven through Prefect's API and through Chromium."""
 
 import json
-import os
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -105,7 +104,7 @@ def test_drift_on_schedule_retrains_and_a_person_decides(site, webhook):
 
 
 def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
-    pictures, deployment = os.environ.get("SCREENSHOTS"), site["api"].deployment("retrain/test")
+    deployment = site["api"].deployment("retrain/test")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         login = {"username": "tabsra", "password": site["password"], "origin": site["inventory"]}
@@ -120,25 +119,19 @@ def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
             ),
         )
 
-        def picture(name):
-            if pictures:
-                page.screenshot(path=f"{pictures}/{name}.png")
-
         page.goto(site["ui"])
         page.locator("input[type=password]").fill(f"tabsra:{site['password']}")
         page.keyboard.press("Enter")
         page.wait_for_url("**/dashboard*")
         page.goto(f"{site['ui']}/v2/deployments/deployment/{deployment['id']}/run")
         expect(page.get_by_text("Someone else must approve its version")).to_be_visible()
-        page.get_by_label("by", exact=True).fill("data engineer")
-        picture("run-form")
+        page.get_by_role("textbox", name="by (Optional)").fill("data engineer")
         page.get_by_role("button", name="Submit").click()
         run = site["api"].ended(lambda run: run["parameters"].get("by") == "data engineer")
         page.goto(f"{site['ui']}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
         page.get_by_text("test-card-verdict").first.click()
         link = page.get_by_role("link", name="Open the PDF")
         expect(link).to_be_visible()
-        picture("verdict-artifact")
         with context.expect_event(
             "response", lambda r: r.url.endswith("card.pdf") and r.status == 200
         ) as opened:
@@ -150,7 +143,6 @@ def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
         )
         page.goto(site["inventory"])
         expect(page.get_by_text("Version 1 is live")).to_be_visible()
-        picture("inventory")
         page.get_by_role("link", name="Interactive").click()
         expect(page.get_by_text("Model score").first).to_be_visible(timeout=30_000)
         assert hosts == {"127.0.0.1"}

@@ -69,6 +69,34 @@ def test_init_refuses_a_target_that_it_cannot_settle(tmp_path, tabsra, target, c
     assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
 
 
+def test_init_takes_an_approval_as_favourable_and_splits_by_the_earliest_date(tmp_path, tabsra):
+    frame = dated(applicants(400)).rename(columns={"bad": "approved"})
+    frame.insert(0, "last_paid", frame["day"] + pd.Timedelta(days=300))
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    tabsra("init", tmp_path / "t.csv", "--target", "approved", "--out", tmp_path / "p.yaml")
+    project = load_project(tmp_path / "p.yaml")
+    assert (project.event, project.time, project.decimal) == ("favourable", "day", None)
+
+
+def test_the_project_file_settles_an_ambiguous_batch_of_a_stored_version(score, space, tabsra):
+    whole = BATCH[:20].round().astype({"debt": int, "noise": int})
+    whole.to_csv(space.folder / "plain.csv", index=False)
+    grouped = whole.assign(income=[f"{x:,.0f}".replace(",", ".") for x in whole["income"]])
+    grouped.to_csv(space.folder / "grouped.csv", sep=";", index=False)
+    errors = tabsra(
+        "score",
+        space.path,
+        space.folder / "grouped.csv",
+        "--out",
+        space.folder / "s.csv",
+        "--version",
+        1,
+    )[2]
+    assert "decimals or for thousands" in errors
+    amend(space, decimal=",")
+    pd.testing.assert_frame_equal(score("grouped.csv"), score("plain.csv"))
+
+
 def test_scores_keep_the_contract(score, space):
     scores = score("batch.csv", "--contributions")
     reasons = [f"reason_{i}" for i in range(1, 5)]

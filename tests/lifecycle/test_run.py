@@ -133,17 +133,6 @@ def test_a_stored_version_is_reproduced_from_its_snapshot(space, tabsra):
     assert (status, json.loads(output)["rerun"]["largest_difference"]) == (0, 0)
 
 
-def test_cases_that_mature_make_a_new_version_of_the_same_file(tmp_path):
-    project = write_project(tmp_path, dated(applicants(1500)), time="day", outcome_days=200)
-    rows = []
-    for written in ("2021-12-01", "2021-12-01T20", "2022-12-01", "2023-12-01"):
-        moment = np.datetime64(written, "s").astype(int)
-        os.utime(tmp_path / "data.csv", (moment, moment))
-        outcome = train(project)
-        rows.append((outcome.version, bool(evidence_of(outcome)["data"]["left_out"])))
-    assert rows == [(1, True), (1, True), (2, False), (2, False)]
-
-
 def test_folds_a_challenger_and_feature_attention_reach_the_card(tmp_path):
     settings = {"kind": "feature-attention", "folds": 2, "challenger": True}
     outcome = train(write_project(tmp_path, applicants(1500), model=settings))

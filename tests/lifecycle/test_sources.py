@@ -21,7 +21,9 @@ def rows(tmp_path):
     (tmp_path / "scratch").mkdir()
 
     def rows(read_block=None, **source):
-        cells = fetch(Source(**source), tmp_path, tmp_path / "scratch", read_block).sheet().cells
+        cells = (
+            fetch(Source(**source), tmp_path, tmp_path / "scratch", None, read_block).sheet().cells
+        )
         return sorted(cells.astype(str).to_numpy().tolist())
 
     return rows
@@ -66,7 +68,12 @@ def test_a_query_on_postgresql_takes_credentials_from_the_environment_or_a_block
 
 
 @pytest.mark.parametrize(
-    "url", ["postgresql://me:hunter2@127.0.0.1:{port}/x", "nonsense me:hunter2@db"]
+    "url",
+    [
+        "postgresql://me:hunter2@127.0.0.1:{port}/x",
+        "nonsense me:hunter2@db",
+        "mysql://me:a@hunter2@db/x",
+    ],
 )
 def test_a_failure_never_shows_the_password(rows, monkeypatch, url):
     monkeypatch.setenv("BANK", url.format(port=free_port()))

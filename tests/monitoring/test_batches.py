@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from tabsra import InputError
 from tabsra.flows import monitor, publish
 from tabsra.lifecycle.approval import decide
 from tabsra.lifecycle.retraining import hold_back, is_held
@@ -70,7 +71,7 @@ def test_drifted_inputs_are_ranked_by_their_effect_and_raise_an_alert(live, even
     evidence = evidence_of(outcome)
     assert [name for name, f in evidence["features"].items() if f["drifted"]] == ["debt", "noise"]
     assert (outcome.verdict, events, len(evidence["trend"])) == ("fail", ["tabsra.drift"], 2)
-    assert "drift.inputs" in live.registry.history().of("alert")[0].details["checks"]
+    assert "drift.inputs: fail" in live.registry.history().of("alert")[0].details["checks"]
     assert (
         "C2-"
         not in outcome.evidence.read_text() + outcome.report.with_name("drift.html").read_text()
@@ -99,8 +100,21 @@ def test_a_drifting_switch_outranks_an_idle_input_and_names_stay_inert(tmp_path,
         (QUIET.assign(income=np.nan), "data.gaps", "warn"),
         (QUIET[:5], "drift.inputs", "not_assessable"),
         (QUIET.assign(bad=0), "outcomes.skill", "not_assessable"),
+        (
+            QUIET.assign(bad=["1", "open", "open", "Current"] * 250),
+            "outcomes.skill",
+            "not_assessable",
+        ),
     ],
-    ids=["no rows", "lost column", "wrong type", "empty column", "few rows", "no events"],
+    ids=[
+        "no rows",
+        "lost column",
+        "wrong type",
+        "empty column",
+        "few rows",
+        "no events",
+        "open cases",
+    ],
 )
 def test_a_faulty_batch_still_gets_its_report_and_never_passes(live, batch, id, status):
     outcome = watch(live, batch)
@@ -132,6 +146,36 @@ def test_a_case_that_is_too_young_is_never_a_non_event(tmp_path, events):
     ]
     assert (found["known"], found["too_young"]) == (400, 600)
     assert found["observed_mean"] == pytest.approx(batch["bad"][:400].mean())
+
+
+def test_a_model_from_a_weighted_sample_raises_no_alarm_on_the_population_or_a_like_sample(
+    tmp_path, events
+):
+    def sampled(frame):
+        return frame[(frame["bad"] == 1) | (frame.index % 5 == 0)].assign(
+            w=lambda f: 5 - 4 * f["bad"]
+        )
+
+    train(write_project(tmp_path, sampled(applicants(30_000)), weight="w"))
+    space = Workspace.open(tmp_path / "project.yaml")
+    for batch in (applicants(3000, 1), sampled(applicants(6000, 2))):
+        assert watch(space, batch, version=1).verdict == "pass"
+
+
+def test_a_warning_that_becomes_a_failure_is_news_and_a_bad_file_holds_up_no_other(live, events):
+    worse = with_outcome(QUIET, true_risk(QUIET) + 0.7)
+    for known in (60, 1000):
+        worse[:known].to_csv(live.folder / "outcomes.csv", index=False)
+        watch(live, QUIET, outcomes="outcomes.csv")
+    assert (
+        "calibration.intercept: fail" in live.registry.history().of("alert")[-1].details["checks"]
+    )
+    (live.folder / "in").mkdir()
+    (live.folder / "in/a.csv").write_text("x,y\n1,2,3\n4,5\n")
+    SHIFTED.to_csv(live.folder / "in/b.csv", index=False)
+    with pytest.raises(InputError, match=r"a\.csv"):
+        monitor.monitor.fn(str(amend(live, monitor={"batches": "in"}).path))
+    assert live.registry.history().batches[-1].details["trend"]["batch"] == "b.csv"
 
 
 def test_each_file_is_taken_once_and_back_tested_when_its_outcomes_come(live, events):

@@ -176,6 +176,13 @@ REFUSED = {
     "both date orders": ("d,x\n13/02/2024,1\n02/13/2024,2\n", "both day-first and month-first"),
     "either decimal mark": ("a;b\n1.234;x\n2.500;y\n", "decimals or for thousands"),
     "unclosed quote": (text().replace("Köln", '"Köln', 1), "line"),
+    "unclosed quote in the last column": (
+        text().replace(",2024-03-09", ',"2024-03-09'),
+        "not closed",
+    ),
+    "two stray quotes": (text().replace("Köln", '"Köln', 2), "not closed"),
+    "another code page": (("a,town\n" + "1,Москва\n" * 9).encode("cp1251"), "`encoding: cp1251`"),
+    "no header, and a gap": (text([["", *ROWS[1][1:]], *ROWS[2:]]), "no header row"),
     "binary": (bytes(range(256)) * 8, "Cannot read"),
 }
 
@@ -206,6 +213,17 @@ def test_options_settle_what_a_file_leaves_open(read):
     assert read("d,x\n01/02/2024,1\n", dates="day-first")["d"][0].month == 2
     assert read("d,x\n01/02/2024,1\n", dates="month-first")["d"][0].month == 1
     assert read("a;b\n1.234;x\n", decimal=",")["a"][0] == 1234
+
+
+@pytest.mark.parametrize("rows", [3, 50, 200_000])
+def test_a_code_page_reads_the_same_whatever_the_file_s_length(read, rows):
+    plain = "amount,home\n" + "5,Own\n" * rows
+    assert read((plain + "£7.50,Propriétaire\n").encode("cp1252")).iloc[-1].tolist() == [
+        7.5,
+        "Propriétaire",
+    ]
+    assert read((plain + "7,Łódź\n").encode("cp1250"), encoding="cp1250")["home"].iloc[-1] == "Łódź"
+    assert read((plain + "7,Łódź\n").encode("utf-16"))["home"].iloc[-1] == "Łódź"
 
 
 def test_zones_and_months_share_one_time_line(read):
