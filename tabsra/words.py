@@ -18,6 +18,7 @@ def number(value: float, digits: int = 4) -> str:
 
 def percent(share: float, decimals: int = 1) -> str:
     """Write a share as a percentage that never rounds something to nothing."""
+    decimals += decimals > 0 and 0 < share < 0.00995  # rare events need a further digit
     step = 10.0 ** -(decimals + 2)
     if 0 < share < step / 2:
         return f"<{step:.{decimals}%}"

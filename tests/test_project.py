@@ -54,7 +54,8 @@ def test_a_file_as_people_type_it(load, encoding):
     assert (project.event, project.id, project.drop) == ("favourable", None, ["x"])
 
 
-def test_what_is_written_reads_back(load):
+def test_what_is_written_reads_back_and_takes_a_further_line(load):
+    assert load(project_text(load(BASE)) + "drop: [a]\n").drop == ["a"]
     project = load(
         BASE + "drop: ['a: b', '007', 'null', '#x']\nspecial: {x: [-9, 0.5]}\ndecimal: ','"
     )

@@ -31,5 +31,5 @@ def test_figures_read_as_people_write_them():
         "0.01234",
         "0",
     ]
-    assert percent(0.00001) == "<0.1%"
+    assert [percent(x) for x in (0.00001, 0.0019, 0.25)] == ["<0.01%", "0.19%", "25.0%"]
     assert listing("abcde", 3) == "a, b and 3 more"

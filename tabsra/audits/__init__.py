@@ -1,4 +1,4 @@
-"""Stage 7: audit the model against the policy.
+"""Audit the model against the policy.
 
 An audit is a module with one function, `audit(model, data, policy)`, and a template of the
 same name in templates/card/audits. It returns None where it has no meaning, as a cut-off

@@ -128,7 +128,7 @@ def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Po
         "calibration.intercept",
         "Calibration: level of the scores",
         value=abs(intercept.value),
-        at_most=policy.max_intercept_error,
+        at_most=policy.max_intercept_error if is_binary else policy.max_mean_error,
         n=len(rows),
         p_value=_p_value(intercept, 0),
         concern=f"The scores are too {'low' if intercept.value > 0 else 'high'} on the whole.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import is_quantity
+from tabsra.dataset import Dataset, is_quantity
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,18 @@ class Neighbours:
             moved[name] = repeated[name] + steps * scale
         changed = pd.DataFrame({name: moved.get(name, repeated[name]) for name in rows})
         return cls(changed, np.linalg.norm(noise, axis=0).reshape(len(rows), copies))
+
+    @classmethod
+    def realistic(
+        cls, rows: pd.DataFrame, data: Dataset, epsilon: float, copies: int
+    ) -> "Neighbours | None":
+        """Follow each input's usual spread, which outliers do not widen; spare counts and flags."""
+        spreads = pd.Series({name: c.spread for name, c in data.schema.items() if c.spread})
+        return (
+            cls.around(rows, spreads, epsilon, copies, special=data.project.special)
+            if len(spreads)
+            else None
+        )
 
     def lipschitz(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Give each row's steepest change of explanation, leaving out rows that cannot move."""

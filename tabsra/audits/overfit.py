@@ -22,6 +22,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Overfit:
     rows, is_binary = data.train.sample(MOST_TEST_ROWS), data.project.is_binary
     seen = skill(rows.y, model.predictor.score(rows.X), bootstrap_weights(rows, seed=1), is_binary)
     unseen = model.skill(model.scores)
+    later = "" if rows.time is None else ", which are later, so change over time can add to a gap"
     check = judge(
         "overfit.gap",
         "Overfitting",
@@ -31,7 +32,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Overfit:
         p_value=p_above(seen - unseen, policy.max_overfit),  # any model has some gap
         concern="The model does clearly better on the rows it learned from than on new ones.",
         fact=f"Its {skill_name(is_binary)} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
-        "on test rows.",
+        f"on test rows{later}.",
         action="Rely on the test figure. Use more rows or fewer inputs, and look at drift.",
     )
     return Overfit(

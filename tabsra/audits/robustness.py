@@ -9,6 +9,7 @@ from tabsra.dataset import Dataset, is_quantity
 from tabsra.evaluation.uncertainty import Rate
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.training import Baseline, Predictor
 from tabsra.words import number, percent
 
 EPSILON, NEIGHBOURS = 0.01, 100
@@ -47,32 +48,38 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
             checks=[not_assessable("robustness.lipschitz", "Steady explanations", len(X), why)]
         )
     near = Neighbours.around(X, scales, EPSILON, NEIGHBOURS, special=special)
-    explanation = model.predictor.explain(X)
-    before, after = explanation.contributions.to_numpy(), model.predictor.contributions(near.rows)
-    estimates = {"tabsra": near.lipschitz(before, after)} | {
-        name: near.lipschitz(baseline.contributions(X), baseline.contributions(near.rows))
-        for name, baseline in model.baselines.items()
+    explainers: dict[str, Predictor | Baseline] = {"tabsra": model.predictor, **model.baselines}
+    lipschitz = {
+        name: _spread(
+            near.lipschitz(explainer.contributions(X), explainer.contributions(near.rows))
+        )
+        for name, explainer in explainers.items()
     }
-    lipschitz = {name: _spread(values) for name, values in estimates.items()}
-    top = _flips(*(np.abs(c).argmax(axis=1) for c in (before, after)))
-    decisions = _flips(
-        *(model.declines(explanation.intercept + c.sum(axis=1)) for c in (before, after))
-    )
-    checks = [
-        _lipschitz_check(lipschitz, len(X), policy),
-        _flip_check(
-            "top_input", "leading input of the explanation", top, policy.max_top_input_flips
-        ),
-    ]
-    if model.cutoff:
+    top, decisions = _flips(model, X)
+    checks = [_lipschitz_check(lipschitz, len(X), policy)]
+    if top:
+        checks.append(_flip_check("top_input", "leading input", top, policy.max_top_input_flips))
+    if decisions:
         checks.append(_flip_check("decision", "decision", decisions, policy.max_decision_flips))
     return Robustness(
         checks=checks,
         rows=len(X),
         lipschitz=lipschitz,
-        top_input_flips=top.estimate(),
-        decision_flips=decisions.estimate() if model.cutoff else None,
+        top_input_flips=top.estimate() if top else None,
+        decision_flips=decisions.estimate() if decisions else None,
     )
+
+
+def _flips(model: Subject, X: pd.DataFrame) -> tuple[Rate | None, Rate | None]:
+    """Return how often realistic noise changes the leading input, and the decision."""
+    near = Neighbours.realistic(X, model.data, EPSILON, NEIGHBOURS)
+    if near is None:
+        return None, None
+    both = model.predictor.explain(X), model.predictor.explain(near.rows)
+    parts = [explanation.contributions.to_numpy() for explanation in both]
+    top = _changed(*(np.abs(c).argmax(axis=1) for c in parts))
+    decisions = _changed(*(model.declines(both[0].intercept + c.sum(axis=1)) for c in parts))
+    return top, decisions if model.cutoff else None
 
 
 def _spread(values: np.ndarray) -> Spread:
@@ -80,7 +87,7 @@ def _spread(values: np.ndarray) -> Spread:
     return Spread(**dict(zip(Spread.model_fields, quantiles, strict=True)))
 
 
-def _flips(before: np.ndarray, after: np.ndarray) -> Rate:
+def _changed(before: np.ndarray, after: np.ndarray) -> Rate:
     """The neighbours of one case are not independent, so each case counts once."""
     return Rate(float((after.reshape(len(before), -1) != before[:, None]).mean()), len(before))
 
@@ -103,7 +110,7 @@ def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Ch
 def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
     return judge(
         f"robustness.{key}_flips",
-        f"Steady {what.removesuffix(' of the explanation')}s",
+        f"Steady {what}s",
         value=flips.value,
         at_most=limit,
         n=round(flips.n),

@@ -77,13 +77,16 @@ def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
     for name in spread.nlargest(_MOST_INPUTS).index:
         bins, label = data.schema[name].bins, data.project.label(name)
         codes, ranges = bins.codes(model.rows.X[name]), len(bins.edges) + 1
-        for code, edge in enumerate(bins.edges):
+        is_flag = len(bins.edges) == 1 and len(data.schema[name].grid) == 2
+        for code, edge in enumerate([] if is_flag else bins.edges):
             at = printable(edge)
             otherwise = " or unknown" * bool((codes >= ranges).any())
             yield _Condition(
                 codes <= code, f"{label} is below {at}", f"{label} is {at} or more{otherwise}"
             )
-        for code in np.unique(codes[codes >= ranges] if bins.kind == "number" else codes):
+        for code in np.unique(
+            codes[codes >= ranges] if bins.kind == "number" and not is_flag else codes
+        ):
             value = bins.names[code]
             yield _Condition(codes == code, f"{label} is {value}", f"{label} is not {value}")
 

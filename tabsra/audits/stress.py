@@ -8,7 +8,6 @@ import pandas as pd
 from tabsra.audits.lipschitz import Neighbours
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset
-from tabsra.dataset.bins import quantities
 from tabsra.evaluation.metrics import skill, skill_name
 from tabsra.evaluation.uncertainty import Rate, estimate, p_above
 from tabsra.project import Policy
@@ -17,7 +16,6 @@ from tabsra.words import percent
 
 NOISE, GAPS = 0.1, 0.05
 _SHIFTED_INPUTS, _TILT = 3, 5.0
-_STEPPED = 12
 #: Below this Gini or R², a share of it is all noise.
 _LEAST_SKILL = 0.05
 
@@ -72,17 +70,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Stress:
 
 
 def _damaged(X: pd.DataFrame, data: Dataset) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Noise follows the usual spread, which outliers do not widen, and spares counts and flags."""
-    spreads = {
-        name: np.subtract(
-            *np.quantile(quantities(data.train.X[name], c.bins.special), [0.84, 0.16])
-        )
-        / 2
-        for name, c in data.schema.items()
-        if len(c.grid) > _STEPPED
-    }
-    if spreads:
-        noisy = Neighbours.around(X, pd.Series(spreads), NOISE, 1, special=data.project.special)
+    if noisy := Neighbours.realistic(X, data, NOISE, copies=1):
         yield "noise", "small errors in every measured input", noisy.rows
     blank = np.random.default_rng(0).random(X.shape) < GAPS
     yield "gaps", f"{percent(GAPS, 0)} of all values missing", X.mask(blank)

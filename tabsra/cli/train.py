@@ -50,6 +50,7 @@ def init(
     encoding: Annotated[
         str | None, typer.Option(help="The code page, if not Unicode or cp1252.")
     ] = None,
+    header: Annotated[str, typer.Option(help="Names, as a,b,c, for a file without them.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Draft a project file and its expectation suite, and say what was inferred."""
@@ -60,6 +61,7 @@ def init(
         "decimal": decimal,
         "encoding": encoding,
     }
+    options["header"] = [name.strip() for name in header.split(",") if header]
     with showing_progress("Read the table"):
         from tabsra.lifecycle.draft import draft_project
 

@@ -1,4 +1,4 @@
-"""Stage 2: label the rows, choose the inputs and hold out the test rows."""
+"""Label the rows, choose the inputs and hold out the test rows."""
 
 from tabsra.dataset.bins import Bins, is_quantity
 from tabsra.dataset.prepare import Dataset, DataSummary, prepare, project_table

@@ -108,5 +108,6 @@ def _range_names(ordered: np.ndarray, edges: list[float]) -> list[str]:
         elif high == np.inf:
             names.append(f"{printable(low)} or more")
         else:
-            names.append(f"{printable(low)} to {printable(high)}")
+            is_count = abs(high) < 1000 and not (inside % 1).any()
+            names.append(f"{printable(low)} to {printable(inside[-1] if is_count else high)}")
     return names

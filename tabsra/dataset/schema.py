@@ -12,7 +12,7 @@ from tabsra.words import number
 
 Value = float | str | None
 _GRID = 41
-_MOST_CATEGORIES = 20
+_MOST_CATEGORIES, _MOST_STEPS = 20, 31
 
 
 class Column(Record):
@@ -30,6 +30,8 @@ class Column(Record):
     low: float = 0.0
     high: float = 0.0
     scale: float = 0.0
+    #: Half the range of the middle 68% of a measured quantity; 0 for counts, flags and codes.
+    spread: float = 0.0
     decimals: int = 0
 
     @classmethod
@@ -57,6 +59,7 @@ class Column(Record):
             low=x.min(),
             high=x.max(),
             scale=x.std(),
+            spread=np.ptp(np.quantile(x, [0.16, 0.84])) / 2 * (len(np.unique(x)) > _MOST_STEPS),
             decimals=decimals,
         )
 

@@ -1,4 +1,4 @@
-"""Stage 6: turn scores into decisions, with reasons that an applicant can act on."""
+"""Turn scores into decisions, with reasons that an applicant can act on."""
 
 from tabsra.decisions.cutoff import Cutoff, choose_cutoff
 from tabsra.decisions.reasons import Reference, fit_reference, principal_reasons

@@ -1,4 +1,4 @@
-"""Stage 9: measure drift against a reference that is frozen on the training rows."""
+"""Measure drift against a reference that is frozen on the training rows."""
 
 from tabsra.drift.measure import ColumnDrift, Distribution, drift_check, measure_drift
 

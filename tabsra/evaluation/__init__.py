@@ -1,4 +1,4 @@
-"""Stage 5: measure the model and its rivals on the test rows."""
+"""Measure the model and its rivals on the test rows."""
 
 from tabsra.evaluation.comparison import Evaluation, evaluate
 

@@ -1,1 +1,1 @@
-"""Stage 10: gather the results in one JSON document, from which each report is rendered."""
+"""Gather the results in one JSON document, from which each report is rendered."""

@@ -1,4 +1,4 @@
-"""Stage 8: say what the model does, over all cases and for single ones."""
+"""Say what the model does, over all cases and for single ones."""
 
 from tabsra.explanation.cases import Case, explain_case, sample_cases
 from tabsra.explanation.effects import Effect, global_effects

@@ -102,9 +102,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
 
 def _fetch(title: str, space: Workspace, source: Source, scratch: Path) -> Fetched:
     (folder := scratch / title).mkdir()
-    return stage(title, fetch, retry=True)(
-        source, space.folder, folder, space.project.encoding, read_block
-    )
+    return stage(title, fetch, retry=True)(source, space.folder, folder, space.project, read_block)
 
 
 def _outcomes(space: Workspace, source: Source | None, scratch: Path) -> Outcomes | None:

@@ -50,7 +50,7 @@ def train_if_new(space: Workspace, by: str) -> Outcome:
     suite, look = load_suite(project, space.folder), Look.of(project, space.folder)
     with timing() as timings, registry.exclusive("training"), registry.staging() as scratch:
         files = stage("Fetch the data", fetch, retry=True)(
-            project.data, space.folder, scratch, project.encoding, read_block
+            project.data, space.folder, scratch, project, read_block
         )
         provenance = Provenance.of(space.path, project, suite, files, look.sha256)
         earlier = versions.earlier_run(space, provenance)

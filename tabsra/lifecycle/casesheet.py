@@ -27,7 +27,7 @@ def write_case_sheet(
     version = space.version(number)
     scorer = space.scorer(version)
     with space.registry.staging() as scratch:
-        files = fetch(source, Path(), scratch, space.project.encoding)
+        files = fetch(source, Path(), scratch, space.project)
         if out:
             space.refuse_to_overwrite(out, files.files)
         sheet = _describe(

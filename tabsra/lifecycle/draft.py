@@ -57,7 +57,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     settings = {"name": _name(data, out), "data": where, **given, "expectations": suite_file.name}
     project = parse_project(settings, "the options")
     with TemporaryDirectory() as scratch:
-        sheet = fetch(source_at(data), Path(), Path(scratch), project.encoding).sheet()
+        sheet = fetch(source_at(data), Path(), Path(scratch), project).sheet()
     target = next((n for n in sheet.cells if fold(n) == fold(project.target)), project.target)
     settings |= {"target": target}
     frame = project_table(sheet, parse_project(settings, "the options")).frame

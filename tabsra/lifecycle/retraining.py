@@ -43,7 +43,7 @@ def _nothing_new(space: Workspace, history: History, read_block: BlockReader | N
     project, newest = space.project, history.versions[-1:]
     suite = load_suite(project, space.folder)
     with space.registry.staging() as scratch:
-        files = fetch(project.data, space.folder, scratch, project.encoding, read_block)
+        files = fetch(project.data, space.folder, scratch, project, read_block)
         data = prepare(training.read(files, project, suite).frame, project, suite.columns)
     if newest and newest[0].run.details["labelled_sha256"] == data.summary.labelled_sha256:
         return (

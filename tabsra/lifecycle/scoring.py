@@ -122,7 +122,7 @@ def score_file(
     tally: Counter[str] = Counter()
     with space.registry.staging() as scratch:
         with timed("Fetch the data"):
-            files = fetch(source, Path(), scratch, space.project.encoding)
+            files = fetch(source, Path(), scratch, space.project)
         space.refuse_to_overwrite(out, files.files)
         is_partitioned = space.project.dask and len(files.files) > 1
         tables = (

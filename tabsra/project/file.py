@@ -49,6 +49,7 @@ def project_text(project: Project) -> str:
             settings[key] = value["path"]
         if description := Project.model_fields[key].description:
             settings.yaml_set_comment_before_after_key(key, before=description)
+    settings.fa.set_block_style()  # one key to a line, also when no value is a list
     writer, stream = YAML(), io.StringIO()
     writer.default_flow_style = None
     writer.width = 100

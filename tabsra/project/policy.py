@@ -30,7 +30,9 @@ class Policy(Section):
     max_slope_error: Positive = 0.25
     """Distance of the calibration slope from 1."""
     max_intercept_error: Positive = 0.25
-    """Distance of the calibration intercept from 0, in log-odds or standard deviations."""
+    """Distance of the calibration intercept from 0, in log-odds."""
+    max_mean_error: Positive = 0.1
+    """For regression: the mean error, in standard deviations of the outcome."""
     max_grade_excess: Positive = 0.25
     """Share by which a rating grade's adverse outcomes may exceed those predicted."""
     max_excess_cost: Share = 0.05

@@ -125,6 +125,8 @@ class Project(Section):
     """The decimal mark, where the file does not show it."""
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
     """The code page of text files that are not Unicode; by default `cp1252`."""
+    header: Texts = []
+    """The columns' names, for files that have no header row."""
     drop: Texts = []
     """Columns that are not inputs."""
     categorical: Texts = []

@@ -1,4 +1,4 @@
-"""Stage 11: render evidence as a PDF, through Jinja2 and WeasyPrint."""
+"""Render evidence as a PDF, through Jinja2 and WeasyPrint."""
 
 from tabsra.report.look import Look
 from tabsra.report.pdf import write_report, write_with_evidence

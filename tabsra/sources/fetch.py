@@ -14,9 +14,10 @@ import pandas as pd
 from tabsra.database import engine
 from tabsra.errors import InputError
 from tabsra.files import sha256_of, sha256_of_file
+from tabsra.project import Project
 from tabsra.project.operations import Source
 from tabsra.sources.secrets import BlockReader, reaching, reveal
-from tabsra.table import Sheet, read_pieces
+from tabsra.table import Hints, Sheet, read_pieces
 from tabsra.table.files import joined
 
 _TABLES = {".csv", ".tsv", ".txt", ".data", ".parquet", ".pq", ".xlsx", ".xls"}
@@ -28,7 +29,7 @@ class Fetched:
 
     name: str
     files: dict[Path, str]
-    code_page: str | None = None
+    hints: Hints
 
     @property
     def sha256(self) -> str:
@@ -45,8 +46,7 @@ class Fetched:
     def each(self) -> list["Fetched"]:
         """Take the files one by one."""
         return [
-            Fetched(path.name, {path: sha256}, self.code_page)
-            for path, sha256 in self.files.items()
+            Fetched(path.name, {path: sha256}, self.hints) for path, sha256 in self.files.items()
         ]
 
     def pieces(self) -> Iterator[Sheet]:
@@ -54,7 +54,7 @@ class Fetched:
         if not self.files:
             raise InputError(f"No table was found in {self.name}.")
         for path, sha256 in self.files.items():
-            yield from read_pieces(path, self.code_page)
+            yield from read_pieces(path, self.hints)
             if sha256_of_file(path) != sha256:
                 raise InputError(f"{path} changed while it was being read. Try again.")
 
@@ -67,7 +67,7 @@ def fetch(
     source: Source,
     folder: Path,
     scratch: Path,
-    code_page: str | None = None,
+    project: Project | None = None,
     read_block: BlockReader | None = None,
 ) -> Fetched:
     """Find local files below `folder`; copy remote files and a query's rows to `scratch`."""
@@ -82,8 +82,9 @@ def fetch(
             paths = _download(address, json.loads(secret or "{}"), scratch)
     else:
         name, paths = Path(address).name or address, _local(address, folder)
+    hints = Hints(project.encoding, project.header) if project else Hints()
     try:
-        return Fetched(name, {path: sha256_of_file(path) for path in paths}, code_page)
+        return Fetched(name, {path: sha256_of_file(path) for path in paths}, hints)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 

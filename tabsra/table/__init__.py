@@ -1,6 +1,7 @@
-"""Stage 1: read a file into typed columns."""
+"""Read a file into typed columns."""
 
 import warnings
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import pandas as pd
 from tabsra.table.columns import Kind, Table, infer_kind, respell_columns, type_columns
 from tabsra.table.dates import DateOrder
 from tabsra.table.files import read_pieces, read_sheet
-from tabsra.table.sheet import Sheet
+from tabsra.table.sheet import Hints, Sheet
 from tabsra.table.values import DecimalMark, categories, fold, label, labels
 from tabsra.words import count
 
 __all__ = [
+    "Hints",
     "Kind",
     "Sheet",
     "Table",
@@ -36,6 +38,7 @@ def read_table(
     decimal: DecimalMark | None = None,
     dates: DateOrder | None = None,
     encoding: str | None = None,
+    header: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Read a table as the commands do.
 
@@ -49,6 +52,8 @@ def read_table(
         "day-first" or "month-first", for dates that could be either.
     encoding
         The code page of a text file that is not Unicode; by default Windows-1252.
+    header
+        The columns' names, for a file that has no header row.
 
     Returns
     -------
@@ -61,7 +66,7 @@ def read_table(
     InputError
         If the file cannot be read, or can be read in two ways.
     """
-    table = type_columns(read_sheet(Path(path), encoding), {}, decimal, dates)
+    table = type_columns(read_sheet(Path(path), Hints(encoding, header)), {}, decimal, dates)
     for name, n in table.unreadable.items():
         message = f"Column {name!r} has {count(n, 'unreadable cell')}, now read as gaps."
         warnings.warn(message, stacklevel=2)

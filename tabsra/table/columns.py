@@ -18,7 +18,7 @@ _SAMPLE = 2000
 _MOSTLY = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """Typed columns, and per column how many cells held something else than its type."""
 

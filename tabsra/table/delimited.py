@@ -15,8 +15,8 @@ import pyarrow.csv
 
 from tabsra.errors import InputError
 from tabsra.table import limits
-from tabsra.table.layout import HEAD_ROWS, column_names, find_header, find_separator
-from tabsra.table.sheet import Sheet, data_rows, open_bytes
+from tabsra.table.layout import HEAD_ROWS, find_header, find_separator
+from tabsra.table.sheet import Hints, Sheet, data_rows, open_bytes
 from tabsra.table.values import decimal_mark
 from tabsra.words import count, listing
 
@@ -31,9 +31,9 @@ class _Dialect:
     names: list[str]
 
 
-def text_pieces(path: Path, code_page: str | None) -> Iterator[Sheet]:
+def text_pieces(path: Path, hints: Hints) -> Iterator[Sheet]:
     """Work out the dialect from the file's first lines, then parse all of it."""
-    encoding = _encoding(path, code_page)
+    encoding = _encoding(path, hints.code_page)
     with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
         head = file.read(limits.LINE_BYTES + 1)
     lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), HEAD_ROWS + 1))
@@ -44,9 +44,9 @@ def text_pieces(path: Path, code_page: str | None) -> Iterator[Sheet]:
     separator = find_separator(lines)
     reader = csv.reader(lines, delimiter=separator)
     rows = [(row, reader.line_num) for row in reader]
-    header, above_data = find_header([row for row, _ in rows])
-    dialect = _Dialect(encoding, separator, rows[above_data][1], column_names(rows[header][0]))
-    body = chain.from_iterable(row for row, _ in rows[above_data + 1 :])
+    names, above = find_header([row for row, _ in rows], hints.header)
+    dialect = _Dialect(encoding, separator, rows[above - 1][1] if above else 0, names)
+    body = chain.from_iterable(row for row, _ in rows[above:])
     decimal = decimal_mark(body) or ("." if separator == "," else None)
     for batch in _parse(path, dialect):
         _refuse_swallowed_rows(batch, separator)

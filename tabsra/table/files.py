@@ -16,11 +16,12 @@ from tabsra.errors import InputError
 from tabsra.table import limits
 from tabsra.table.delimited import text_pieces
 from tabsra.table.layout import UNNAMED, column_names
-from tabsra.table.sheet import Sheet, open_bytes
+from tabsra.table.sheet import Hints, Sheet, open_bytes
 from tabsra.table.values import fold
 from tabsra.table.workbook import workbook_sheet
 from tabsra.words import listing
 
+_NO_HINTS = Hints()
 _PIECE_CELLS = 1 << 21
 _PARQUET, _WORKBOOKS = b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGE = (
@@ -34,27 +35,28 @@ _DAMAGE = (
 )
 
 
-def read_sheet(path: Path, code_page: str | None = None) -> Sheet:
+def read_sheet(path: Path, hints: Hints = _NO_HINTS) -> Sheet:
     """Read a whole file."""
-    return joined(read_pieces(path, code_page), path.name, [path])
+    return joined(read_pieces(path, hints), path.name, [path])
 
 
-def read_pieces(path: Path, code_page: str | None = None) -> Iterator[Sheet]:
+def read_pieces(path: Path, hints: Hints = _NO_HINTS) -> Iterator[Sheet]:
     """Read a file in order, in pieces that fit in memory. There is always at least one."""
     try:
         with open_bytes(path) as file:
             head = file.read(4)
             if head.startswith(_WORKBOOKS):
-                yield workbook_sheet(head + file.read())
+                yield workbook_sheet(head + file.read(), hints)
                 return
         yield from (
-            _parquet_pieces(path) if head.startswith(_PARQUET) else text_pieces(path, code_page)
+            _parquet_pieces(path) if head.startswith(_PARQUET) else text_pieces(path, hints)
         )
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeError:
         raise InputError(
-            f"Cannot read {path}: it is not text in Unicode or {code_page or 'cp1252'}. Save it as "
+            f"Cannot read {path}: it is not text in Unicode or "
+            f"{hints.code_page or 'cp1252'}. Save it as "
             "UTF-8, or name its code page, such as `encoding: cp1251`, in the project file (for "
             "`init`, --encoding)."
         ) from None

@@ -30,25 +30,32 @@ def find_separator(lines: Sequence[str]) -> str:
     return best
 
 
-def find_header(rows: Sequence[Row]) -> tuple[int, int]:
-    """Return the positions of the header, and of the last row above the data.
+def find_header(rows: Sequence[Row], given: Row) -> tuple[list[str], int]:
+    """Return the columns' names, and how many rows stand above the data.
 
-    They differ where a row of units stands below the names.
+    The `given` names apply unless the file has them as a header of its own.
     """
     filled = [i for i, row in enumerate(rows) if _filled(row)]
     if not filled:
         raise InputError("it is empty")
+    known = set(map(fold, given))
+    if given and not any(2 * len(known & set(map(fold, rows[i]))) > len(known) for i in filled):
+        return column_names(given), 0
     width = max(_filled(rows[i]) for i in filled[:50])
     header = next(i for i in filled if _filled(rows[i]) > width / 2)
     below = [i for i in filled if i > header]
     body = [rows[i] for i in below]
     numeric = _numeric_positions(body)
     if _is_data(rows[header], body, numeric):
-        raise InputError("it has no header row. Add a first line with the columns' names")
+        raise InputError(
+            f"it has no header row. Name its {len(rows[header])} columns with `header: "
+            "[a, b, ...]` "
+            "in the project file (for `init`, --header a,b,...)"
+        )
     if not body or not _is_second_header(body[0], body[1:], numeric):
-        return header, header
+        return column_names(rows[header]), header + 1
     is_named_below = _filled(body[0]) == width and _holds_codes(rows[header], width)
-    return below[0] if is_named_below else header, below[0]
+    return column_names(body[0] if is_named_below else rows[header]), below[0] + 1
 
 
 def column_names(header: Row) -> list[str]:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -20,6 +21,16 @@ _TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What a file cannot show of itself."""
+
+    #: The code page of a text file that is not Unicode.
+    code_page: str | None = None
+    #: The columns' names, for a file without a header.
+    header: Sequence[str] = ()
+
+
+@dataclass(frozen=True, repr=False)
 class Sheet:
     """Cells as the file holds them, and the decimal mark that the file shows."""
 

@@ -9,21 +9,22 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from tabsra.errors import InputError
 from tabsra.table import limits
-from tabsra.table.layout import HEAD_ROWS, column_names, find_header
-from tabsra.table.sheet import Sheet, data_rows
+from tabsra.table.layout import HEAD_ROWS, find_header
+from tabsra.table.sheet import Hints, Sheet, data_rows
 from tabsra.words import listing
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>')
 
 
-def workbook_sheet(content: bytes) -> Sheet:
+def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
     """Read the one worksheet that holds the table. Small ones beside it are taken as notes."""
     if zipfile.is_zipfile(io.BytesIO(content)):
         _require_sane_size(zipfile.ZipFile(io.BytesIO(content)), len(content))
     rows = _table_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content))).to_python()
-    header, above_data = find_header([list(map(_text, row)) for row in rows[:HEAD_ROWS]])
-    names = column_names(list(map(_text, rows[header])))
-    columns = list(zip(*rows[above_data + 1 :], strict=True)) or [()] * len(names)
+    names, above = find_header([list(map(_text, row)) for row in rows[:HEAD_ROWS]], hints.header)
+    if len(names) != len(rows[0]):
+        raise InputError(f"`header` names {len(names)} columns, but it has {len(rows[0])}")
+    columns = list(zip(*rows[above:], strict=True)) or [()] * len(names)
     cells = [pa.array([_text(cell) or None for cell in c], pa.large_string()) for c in columns]
     return Sheet.of(data_rows(pa.record_batch(cells, names)))
 

@@ -1,4 +1,4 @@
-"""Stage 4: fit the project's model and its rivals on the training rows."""
+"""Fit the project's model and its rivals on the training rows."""
 
 from tabsra.training.baselines import Baseline, fit_baselines
 from tabsra.training.predictor import Predictor, with_column, with_values

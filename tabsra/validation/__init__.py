@@ -1,4 +1,4 @@
-"""Stage 3: hold the table to its expectations, and search it for leaks."""
+"""Hold the table to its expectations, and search it for leaks."""
 
 from tabsra.validation.draft import draft_suite
 from tabsra.validation.gate import Validation, validate

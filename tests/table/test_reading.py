@@ -210,6 +210,8 @@ def test_a_damaged_container_is_refused(read, name):
 
 
 def test_options_settle_what_a_file_leaves_open(read):
+    for rows in (ROWS, ROWS[1:]):
+        pd.testing.assert_frame_equal(read(text(rows), header=ROWS[0]), read(text()))
     assert read("d,x\n01/02/2024,1\n", dates="day-first")["d"][0].month == 2
     assert read("d,x\n01/02/2024,1\n", dates="month-first")["d"][0].month == 1
     assert read("a;b\n1.234;x\n", decimal=",")["a"][0] == 1234

@@ -1,0 +1,65 @@
+"""The manual's examples run, and its reference matches the code."""
+
+import json
+import re
+import shlex
+
+import pytest
+from pydantic import BaseModel
+from ruamel.yaml import YAML
+
+from tabsra.project import card, operations, parse_project, policy, settings
+from tests.support import ROOT, command
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def blocks(language):
+    return [
+        b for page in PAGES for b in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+    ]
+
+
+def test_each_command_runs_in_the_order_of_the_pages(tmp_path):
+    lines = [
+        line for block in blocks("sh") for line in block.splitlines() if line.startswith("tabsra ")
+    ]
+    assert len(lines) > 10
+    for line in lines:
+        done = command(*shlex.split(line)[1:], cwd=tmp_path)
+        assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.parametrize("block", blocks("yaml"))
+def test_each_project_file_is_valid(block):
+    base, shown = (
+        {"name": "x", "data": "x.csv", "target": "y", "positive": 1},
+        YAML(typ="safe").load(block),
+    )
+    assert set(shown) <= parse_project(base | shown, "the docs").model_fields_set
+
+
+def test_the_reference_has_every_key_with_its_default_and_meaning():
+    classes = [
+        value for module in (card, operations, policy, settings) for value in vars(module).values()
+    ]
+    for section in (c for c in classes if isinstance(c, type) and issubclass(c, BaseModel)):
+        for key, field in section.model_fields.items():
+            if field.description:
+                row = re.search(
+                    rf"\| `{key}` \|(.*)\| {re.escape(field.description.rstrip('.'))} \|", REFERENCE
+                )
+                assert row, key
+                if isinstance(field.default, int | float):
+                    assert json.dumps(field.default) in row[1], key
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
