@@ -120,7 +120,7 @@ class Core(BaseEstimator):
             )
             committee = self._build(encoding, rng)
             rate = self.learning_rate or LEARNING_RATE[self.encoding]
-            schedule = Schedule(rate, self.weight_decay, batch_size(sample), lasso=not standard)
+            schedule = Schedule(rate, self.weight_decay, batch_size(sample))
             self.n_steps_ = committee.fit(sample, schedule, _device(self.device), threads)
         self._adopt(committee, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self

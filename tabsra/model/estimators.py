@@ -11,11 +11,11 @@ from tabsra.errors import InputError
 from tabsra.model.base import Core
 from tabsra.model.committee import Form
 from tabsra.model.inputs import check_choice
-from tabsra.model.layers import sparsemax
+from tabsra.model.layers import gentle_sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
 from tabsra.model.targets import Classifier, Regressor
 
-NORMALIZERS: dict[str, Callable] = {"softmax": torch.softmax, "sparsemax": sparsemax}
+NORMALIZERS: dict[str, Callable] = {"softmax": torch.softmax, "sparsemax": gentle_sparsemax}
 OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}
 
 

@@ -76,3 +76,8 @@ def sparsemax(scores: Tensor, dim: int) -> Tensor:
     totals = scores.sort(descending=True).values.cumsum(-1)
     threshold = ((totals - 1) / torch.ones_like(totals).cumsum(-1)).amax(-1, keepdim=True)
     return (scores - threshold).clamp(0, 1).movedim(-1, dim)
+
+
+def gentle_sparsemax(scores: Tensor, dim: int) -> Tensor:
+    """Sparsemax with softmax's slope at equal scores, so that one learning rate suits both."""
+    return sparsemax(scores / scores.shape[dim], dim)

@@ -1,4 +1,9 @@
-"""The training loop. A batch is a slice of tensors that were shuffled once."""
+"""The training loop. A batch is a slice of tensors that were shuffled once.
+
+The *gain* is the log of the factor by which training has cut the held-out loss. It is near zero on
+most real tables. Where it is large there is little noise, and fine detail repays the time: training
+then waits longer, settles longer and shrinks weights less.
+"""
 
 import math
 from collections.abc import Iterator
@@ -14,11 +19,13 @@ from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
 
 CHECK_EVERY = 25  # steps
-PATIENCE, PATIENCE_GROWTH = 50, 1.125  # stop at step: best step · growth + patience
-MIN_GAIN = 1e-3  # the relative fall in the held-out loss that counts as better
+PATIENCE = 50  # steps
+PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.1  # more of it, as shares of the best step
+MIN_PROGRESS = 1e-3  # the relative fall in the held-out loss that counts as better
 MAX_STEPS = 2000
 SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.25, 2.0  # as shares of the steps before
 SETTLING_PACE = 0.7  # of the learning rate, from where it falls to zero
+LASSO_FADE_PER_GAIN = 0.2
 CONCISION = 0.005
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
@@ -30,7 +37,6 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     batch_size: int
-    lasso: bool
 
 
 @dataclass(frozen=True)
@@ -69,10 +75,10 @@ class Rows:
 def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Schedule) -> int:
     """Descend on ``fitted`` while ``held`` improves, then settle on all rows. Return the steps."""
     size, fitted_rows = schedule.batch_size, rows[fitted]
-    noise = min(1, size / len(fitted_rows)) ** 0.5 if schedule.lasso else 0
+    noise = min(1, size / len(fitted_rows)) ** 0.5
     optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
     steps, gain = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
-    # Where the loss fell many times over there is little noise, and fine detail repays the time.
+    optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * gain)
     settling = int(steps * min(SETTLING + SETTLING_PER_GAIN * gain, MAX_SETTLING))
     for left, batch in zip(range(settling, 0, -1), rows.batches(size), strict=False):
         optimiser.step(_objective(network, batch), pace=SETTLING_PACE * left / settling)
@@ -86,26 +92,32 @@ def _descend(
 ) -> tuple[int, float]:
     """Leave the network at its best averaged weights, which may be its first.
 
-    Return their step, and the log of the factor by which the held-out loss fell.
+    Return the step at which they were reached, and the gain.
     """
     first_loss = best_loss = _held_out_loss(network, optimiser, held)
-    best_step, best_weights = 0, optimiser.average.clone()
-    while optimiser.steps < min(MAX_STEPS, best_step * PATIENCE_GROWTH + PATIENCE):
+    best_step, best_weights, gain = 0, optimiser.average.clone(), 0.0
+    while optimiser.steps < _last_step(best_step, gain):
         for batch in islice(batches, CHECK_EVERY):
             optimiser.step(_objective(network, batch))
         loss = _held_out_loss(network, optimiser, held)
-        if loss < best_loss * (1 - MIN_GAIN):
+        if loss < best_loss * (1 - MIN_PROGRESS):
             best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
+            gain = math.log((first_loss + 1e-12) / (loss + 1e-12))
     optimiser.restart(best_weights)
-    return best_step, math.log((first_loss + 1e-12) / (best_loss + 1e-12))
+    return best_step, gain
+
+
+def _last_step(best_step: int, gain: float) -> float:
+    patience = PATIENCE + best_step * (PATIENCE_SHARE + PATIENCE_PER_GAIN * gain)
+    return min(best_step + patience, MAX_STEPS)
 
 
 def _objective(network: Network, batch: Rows) -> Tensor:
     terms = network(batch.cells, batch.context)
     # A small cost on every head's contribution turns "nearly off" into off.
-    size = (terms.attention.mean(0) * terms.values.abs()).sum() / len(batch)
+    size = (terms.attention.sum(0) * terms.values.abs()).sum()
     # Where events are rare the loss is shallow, and the full cost would flatten the model.
-    cost = CONCISION * min(1, 4 * batch.variance)
+    cost = CONCISION * min(1, 4 * batch.variance) / (len(terms.attention) * len(batch))
     return batch.loss(network.score(terms)).add(size, alpha=cost)
 
 

@@ -56,5 +56,5 @@ def test_feature_attention_shares_out_a_weight_of_one(loans, normalizer, output)
 
 def test_the_mlp_form_says_that_it_has_no_contributions(loans, brief):
     model = FeatureAttentionClassifier(output="mlp", random_state=0).fit(*loans)
-    with pytest.raises(InputError, match="not a sum of contributions.*attention"):
+    with pytest.raises(InputError, match=r"not a sum of contributions.*attention"):
         model.explain(loans[0])
