@@ -39,6 +39,7 @@ class Check(Record):
     status: Status
     value: float | None = None
     threshold: float | None = None
+    bound: Literal["at most", "at least"] = "at most"
     n: int
     message: str
     action: str = ""
@@ -73,6 +74,7 @@ def judge(
         status=worst if breached else "pass",
         value=value,
         threshold=at_least if at_most is None else at_most,
+        bound="at least" if at_most is None else "at most",
         n=n,
         message=f"{concern} {fact}".strip() if breached else fact,
         action=action if breached else "",
@@ -102,7 +104,7 @@ def settle(checks: Sequence[Check], significance: float) -> list[Check]:
 
 
 def _doubted(check: Check) -> Check:
-    message = f"{check.message} This is too close to call: it could be chance."
+    message = f"{check.message} With so many checks, this could be chance."
     return check.model_copy(update={"status": "warn", "message": message})
 
 

@@ -13,7 +13,7 @@ from tabsra.words import number, percent
 
 _GRADES = 7
 _FEWEST_EVENTS = 10
-_REFIT = "Do not read the scores as they stand. Retrain on more recent rows, or recalibrate."
+_REFIT = "Do not read the scores as they stand. Retrain on more, or more recent, rows."
 
 
 class CalibrationPoint(Record):
@@ -211,7 +211,9 @@ def grade_check(grades: list[Grade], policy: Policy) -> Check:
         p_value=p_value * len(tested),
         worst="fail" if evident else "pass",
         concern="A rating grade is riskier than the model says.",
-        fact=f"In the weakest grade, number {grade}, {percent(observed)} of cases went badly "
-        f"against {percent(predicted)} predicted{'' if evident else ', which chance can explain'}.",
+        fact=f"Grade {grade} comes out worst beside its prediction: {percent(observed)} "
+        "of cases went "
+        f"badly, against {percent(predicted)}."
+        + ("" if evident else f" Among {len(tested)} grades, chance can explain that."),
         action=_REFIT,
     )

@@ -159,7 +159,8 @@ def _brevity_check(top_four: np.ndarray, inputs_for_most: int, n: int, policy: P
         n=n,
         p_value=p_above(-top_four, -policy.min_top_four_share),
         concern="Four reasons cannot do justice to a decision.",
-        fact=f"The four leading inputs carry {percent(top_four[0], 0)} of a typical explanation; "
+        fact=f"The leading inputs, up to four, carry {percent(top_four[0], 0)} of a "
+        "typical explanation; "
         f"it takes {inputs_for_most} to carry 80%.",
         action="Use fewer inputs, or give applicants more than four reasons.",
     )

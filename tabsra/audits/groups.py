@@ -7,6 +7,7 @@ from scipy import stats
 from tabsra.dataset import Bins, Dataset, is_quantity
 from tabsra.dataset.roles import is_age
 from tabsra.records import Record
+from tabsra.words import number
 
 UNKNOWN, OTHER = "unknown", "(all other groups)"
 #: Regulation B protects those aged 62 or more in particular.
@@ -42,7 +43,8 @@ def protected_groups(values: pd.Series, data: Dataset) -> pd.Categorical:
             codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
         else:
             bins = Bins.fit(known, special, _MOST_GROUPS if known.nunique() <= _MOST_GROUPS else 4)
-            names, codes = bins.names, bins.codes(values)
+            meanings = {number(code): text for code, text in data.project.about(name).codes.items()}
+            names, codes = [meanings.get(n, n) for n in bins.names], bins.codes(values)
         groups = np.where(is_quantity(values, special), np.take(names, codes, mode="clip"), UNKNOWN)
     ordered = list(dict.fromkeys([*names, UNKNOWN]))
     return pd.Categorical(groups, ordered).remove_unused_categories()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.audits.switches import Switch, context_free, describe, find_switches
-from tabsra.dataset import Dataset
+from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.metrics import losses
 from tabsra.evaluation.uncertainty import estimate
 from tabsra.project import Policy
@@ -25,6 +25,8 @@ _MOST_DETAILED, _MOST_CONDITIONED, _SWITCH_ROWS = 3, 6, 200
 _MOVED = 0.3
 #: A role must be this many times what a shuffled probe is credited with.
 _ABOVE_PROBE = 2.0
+#: Standard errors by which shuffling must raise the test loss for a small input to be direct.
+_CLEARLY = 3.0
 
 Role = Literal["direct", "conditioning", "both", "irrelevant"]
 
@@ -57,13 +59,42 @@ class Relevance(AuditResult):
     conditioning: dict[str, Conditioning]
 
 
-@dataclass(frozen=True)
-class _Response:
-    """What moves when one input is resampled."""
+_UNUSED = InputRole(role="irrelevant", conditions=[], own_share=0, others_share=0, loss_increase=0)
 
-    contributions: pd.Series
-    #: The other inputs' contributions taken together, so that moves which cancel do not count.
-    others: float
+
+@dataclass(frozen=True)
+class _Moves:
+    """How far contributions move, on average, when each of some inputs is shuffled."""
+
+    #: One column per shuffled input, and one row per contribution.
+    table: pd.DataFrame
+    own: pd.Series
+    #: The other contributions taken together, so that moves which cancel do not count.
+    others: pd.Series
+
+    @classmethod
+    def of(cls, model: Predictor, X: pd.DataFrame, names: list[str]) -> "_Moves":
+        table, others = {}, {}
+        for name in names:
+            change = context_free(model, _shuffled(X, name), name) - context_free(model, X, name)
+            table[name] = change.abs().mean()
+            others[name] = (change.sum(axis=1) - change[name]).abs().mean()
+        own = pd.Series({name: table[name][name] for name in names}, dtype=float)
+        return cls(pd.DataFrame(table, names), own, pd.Series(others, dtype=float))
+
+    def conditions(self, least_own: float, least_others: float) -> dict[str, list[str]]:
+        """Return the conditioning inputs, the strongest first, with the inputs that they move.
+
+        Two inputs that act as a product move each other; only the stronger is said to condition.
+        """
+        found: dict[str, list[str]] = {}
+        for name in self.others[self.others >= least_others].sort_values(ascending=False).index:
+            moved = self.table[name].drop(name)
+            enough = np.maximum(_MOVED * self.own.drop(name), max(least_own, moved.max() / 10))
+            leading = moved[moved >= enough].nlargest(_MOST_CONDITIONED)
+            if names := [n for n in moved.index if n in leading and name not in found.get(n, ())]:
+                found[name] = names
+        return found
 
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
@@ -72,53 +103,33 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     used = [name for name in data.schema if name not in predictor.estimator.screened_out_]
     size = int(np.clip(_WORK // (len(data.schema) * max(1, len(used))), 100, _MOST_ROWS))
     # Roles shape the reasons, so they come from training rows. The loss is that of test rows.
-    rows, unseen = data.train.sample(size), model.rows.sample(size)
-    responses = {name: _respond(predictor, rows.X, name) for name in used}
-    own = pd.Series({name: r.contributions[name] for name, r in responses.items()}, dtype=float)
-    total = own.sum() or 1.0
-    probes = {p: _respond(model.twin, model.with_probes(rows.X), p) for p in model.probes}
-    least_own = max(
-        policy.min_role_share,
-        *(_ABOVE_PROBE * r.contributions[p] / total for p, r in probes.items()),
-    )
-    least_others = max(
-        policy.min_conditioning_share, *(_ABOVE_PROBE * r.others / total for r in probes.values())
-    )
-
-    def loss(X: pd.DataFrame) -> float:
-        each = losses(unseen.y, predictor.score(X), data.project.is_binary)
-        return float(np.average(each, weights=unseen.weight))
-
-    before = loss(unseen.X) or 1.0
-    unused = InputRole(
-        role="irrelevant", conditions=[], own_share=0, others_share=0, loss_increase=0
-    )
-    inputs = dict.fromkeys(data.schema, unused)
-    for name, response in responses.items():
-        moved = response.contributions[own.index].drop(name)
-        least_moved = max(least_own * total, moved.max() / 10)
-        conditioned = moved[(moved >= _MOVED * own.drop(name)) & (moved >= least_moved)]
-        increase = loss(_shuffled(unseen.X, name)) / before - 1
-        conditions = response.others >= least_others * total and len(conditioned) > 0
-        is_direct = own[name] >= max(least_own * total, conditions * response.others / 4)
-        inputs[name] = InputRole(
-            role=("both" if is_direct else "conditioning")
-            if conditions
-            else ("direct" if is_direct else "irrelevant"),
-            conditions=[n for n in used if n in conditioned.nlargest(_MOST_CONDITIONED)]
-            if conditions
-            else [],
-            own_share=own[name] / total,
-            others_share=response.others / total,
-            loss_increase=increase,
+    X, unseen = data.train.sample(size).X, model.rows.sample(size)
+    moves = _Moves.of(predictor, X, used)
+    total = moves.own.sum() or 1.0
+    noise = _Moves.of(model.twin, model.with_probes(X), list(model.probes))
+    least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
+    least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
+    conditions = moves.conditions(least_own * total, least_others * total)
+    before = _losses(predictor, unseen, unseen.X)
+    inputs = dict.fromkeys(data.schema, _UNUSED)
+    for name in used:
+        own, others = moves.own[name] / total, moves.others[name] / total
+        worse = _losses(predictor, unseen, _shuffled(unseen.X, name)) - before
+        helps = worse.mean() > max(
+            _CLEARLY * worse.std() / np.sqrt(len(worse)), 0.001 * before.mean()
         )
-    flagged = sorted(
-        (n for n in inputs if inputs[n].conditions), key=lambda n: -inputs[n].others_share
-    )
-    conditioning = {n: _detail(model, n, inputs[n].conditions) for n in flagged[:_MOST_DETAILED]}
+        inputs[name] = InputRole(
+            role=_role(own, others, own >= least_own or helps, name in conditions),
+            conditions=conditions.get(name, []),
+            own_share=own,
+            others_share=others,
+            loss_increase=worse.mean() / (before.mean() or 1),
+        )
+    detailed = list(conditions.items())[:_MOST_DETAILED]
+    conditioning = {name: _detail(model, name, conditioned) for name, conditioned in detailed}
     return Relevance(
-        checks=[_check(flagged, inputs, conditioning, len(rows), least_others, data)],
-        rows=len(rows),
+        checks=[_check(list(conditions), inputs, conditioning, len(X), least_others, data)],
+        rows=len(X),
         least_own_share=least_own,
         least_others_share=least_others,
         inputs=inputs,
@@ -126,14 +137,18 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     )
 
 
+def _role(own: float, others: float, is_direct: bool, is_conditioning: bool) -> Role:
+    if is_conditioning:
+        return "both" if is_direct and own >= others / 4 else "conditioning"
+    return "direct" if is_direct else "irrelevant"
+
+
+def _losses(model: Predictor, rows: Rows, X: pd.DataFrame) -> np.ndarray:
+    return np.asarray(rows.weight * losses(rows.y, model.score(X), model.project.is_binary))
+
+
 def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
     return with_column(X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X))))
-
-
-def _respond(model: Predictor, X: pd.DataFrame, name: str) -> _Response:
-    change = context_free(model, _shuffled(X, name), name) - context_free(model, X, name)
-    others = (change.sum(axis=1) - change[name]).abs().mean()
-    return _Response(change.abs().mean(), float(others))
 
 
 def _detail(model: Subject, name: str, conditioned: list[str]) -> Conditioning:
@@ -163,8 +178,8 @@ def _check(
         example = " ".join(conditioning[flagged[0]].sentences[:2])
         message = f"{names} change{'s' * one} how much other inputs count. {example}".strip()
         action = (
-            f"Confirm that this makes business sense. Do not drop {'it' if one else 'them'} for a "
-            "small contribution."
+            "Confirm that this makes business sense. Keep such an input, "
+            "however small its own contribution looks."
         )
     return Check(
         id="relevance.conditioning",

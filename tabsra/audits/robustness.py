@@ -102,7 +102,9 @@ def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Ch
         n=n,
         worst="warn",  # a curve that is truly steep must be steeper than a straight line
         concern="Explanations react sharply to small changes in the inputs.",
-        fact=f"Typically they move {number(ratio, 2)} times as much as those of plain regression.",
+        fact=f"Typically they move {ratio:.1f} times as much as those of plain "
+        "regression; the limit "
+        f"is {number(policy.max_lipschitz_ratio)}.",
         action="Check on the curves that the steep parts make sense.",
     )
 

@@ -168,7 +168,7 @@ def _check(segments: list[Segment], n: int, data: Dataset, policy: Policy) -> Ch
     )
     return judge(
         _ID,
-        _TITLE,
+        f"{_TITLE}: {'bias' if by_bias else 'size of errors'}",
         value=abs(worst.bias) if by_bias else worst.error_ratio,
         at_most=policy.max_segment_bias if by_bias else policy.max_segment_error_ratio,
         n=worst.n,

@@ -84,13 +84,15 @@ def find_switches(
                 model, X, name, other, column, split.cut, pattern, (inside + outside) / 2
             )
             when, otherwise = (f"{side} {number(threshold, 6)}" for side in (when, otherwise))
+        weak = ~split.inside
         if abs(outside) > abs(inside):
-            inside, outside, when = outside, inside, otherwise
+            inside, outside, when, weak = outside, inside, otherwise, split.inside
         ratio = outside / inside if inside else 1.0
+        is_off = np.sqrt(np.mean(strength[weak] ** 2)) < _OFF * abs(inside)
         switches.append(
             Switch(
                 input=other,
-                kind="reverses" if ratio < -_OFF else "switches" if ratio < _OFF else "scales",
+                kind="reverses" if ratio < -_OFF else "switches" if is_off else "scales",
                 when=when,
                 threshold=threshold,
                 elsewhere=ratio,

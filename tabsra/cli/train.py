@@ -20,7 +20,7 @@ from tabsra.cli.prefect import prefect_server
 from tabsra.words import count, listing, percent
 
 RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine", "tabsra.drift.engine")
-RUN_STAGES = 28
+RUN_STAGES = 29
 
 
 class Event(StrEnum):

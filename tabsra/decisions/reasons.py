@@ -17,8 +17,8 @@ from tabsra.records import Record
 from tabsra.training import Predictor, with_values
 
 MOST_REASONS = 4
-#: Log-odds below which a shortfall is no principal reason.
-_NEGLIGIBLE = 0.01
+#: A shortfall is no principal reason below this share of the case's largest one.
+_NEGLIGIBLE = 0.1
 _PROBE_ROWS = 100
 
 
@@ -75,13 +75,14 @@ def principal_reasons(
     shortfall = signed - np.array([reference.contributions[name] for name in X])
     is_conditioning = X.columns.isin(reference.conditioning)
     relief = np.full(shortfall.shape, np.nan)
-    weight = np.where(shortfall > _NEGLIGIBLE, shortfall, 0.0)
+    least = _NEGLIGIBLE * shortfall.max(axis=1, keepdims=True, initial=1e-3)
+    weight = np.where(shortfall > least, shortfall, 0.0)
     untried = _largest(weight) | is_conditioning
     # A reason that fails its re-scoring makes room for the next, which is then tried too.
     while untried.any():
         relief[untried] = _relief(model, reference, X, signed.sum(axis=1), untried)
         gravity = np.where(is_conditioning, np.fmax(shortfall, relief), shortfall)
-        weight = np.where((gravity > _NEGLIGIBLE) & ~(relief <= 1e-4), gravity, 0.0)
+        weight = np.where((gravity > least) & ~(relief <= 1e-4), gravity, 0.0)
         untried = _largest(weight) & np.isnan(relief)
     unexplained = np.flatnonzero(~weight.any(axis=1))
     weight[unexplained, shortfall[unexplained].argmax(axis=1)] = 1.0

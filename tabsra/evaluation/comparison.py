@@ -112,7 +112,7 @@ def _rival_check(
     grave = standing == "worse" and -gap[0] > policy.max_baseline_gap
     status: Status = "pass" if standing == "better" else "fail" if grave else "warn"
     verb = {"better": "more accurate than", "worse": "less accurate than"}.get(
-        standing, "not clearly more or less accurate than"
+        standing, "about as accurate as"
     )
     return Check(
         id=f"performance.{name}",
@@ -120,6 +120,7 @@ def _rival_check(
         status=status,
         value=gap[0],
         threshold=-policy.max_baseline_gap,
+        bound="at least",
         n=len(data.test),
         message=f"The model is {verb} {rival} ({skill_name(is_binary)} {own[0]:.3f} against "
         f"{other[0]:.3f}).",

@@ -15,7 +15,7 @@ from tabsra.evaluation.metrics import skill_name
 from tabsra.evaluation.tuning import Tuning
 from tabsra.evidence.base import Evidence
 from tabsra.evidence.provenance import Provenance
-from tabsra.explanation import Case, Effect
+from tabsra.explanation import Case, Declines, Effect
 from tabsra.explanation.changes import Changes
 from tabsra.project.card import CardText
 from tabsra.records import Check, Estimate, Record
@@ -84,6 +84,9 @@ class Run(Evidence):
     evaluation: Evaluation
     features: dict[str, Feature]
     cases: dict[str, Case]
+    declines: Declines | None
+    #: The limits that the project file sets otherwise than by default.
+    policy_changes: dict[str, float]
     audits: dict[str, SerializeAsAny[AuditResult]]
     changes: Changes | None
     sections: dict[str, HumanSection]
@@ -136,5 +139,7 @@ def open_sections_check(sections: Mapping[str, HumanSection]) -> Check:
         message=f"{len(empty)} of {len(sections)} are not provided: {'; '.join(empty[:3])}{more}."
         if empty
         else "Every section that a person must write is provided.",
-        action="Write them under `card` in the project file." if empty else "",
+        action="Ask the model's owner to write them, under `card` in the project file."
+        if empty
+        else "",
     )

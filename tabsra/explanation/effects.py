@@ -29,6 +29,7 @@ class Effect(Record):
     unit: str
     kind: str
     gap_share: float
+    code_share: float
     #: The usual values, or the number of categories, for a reader.
     span: str
     #: The input's share of all variation in the contributions.
@@ -53,6 +54,7 @@ def global_effects(model: Predictor, data: Dataset) -> dict[str, Effect]:
             unit=data.project.about(name).unit,
             kind=column.bins.kind,
             gap_share=column.counts[-1] / len(data.train),
+            code_share=sum(column.counts[-2 - len(column.bins.special) : -2]) / len(data.train),
             span=_span(column),
             importance=share,
             screened_out=name in unused,

@@ -76,7 +76,7 @@ def gather(
     project, results = data.project, {name: a for name, a in audits.items() if a}
     sections = run.human_sections(project.card)
     by_label = {project.label(name): column for name, column in drift.items()}
-    advice = "The test results allow for this. Watch these inputs in monitoring."
+    advice = "Expect further change: watch these inputs in monitoring, and retrain if needed."
     checks = [
         *validation.checks(),
         *leaks,
@@ -97,6 +97,7 @@ def gather(
         audits=results,
         changes=changes,
         sections=sections,
+        policy_changes=project.policy.model_dump(exclude_defaults=True),
         **rest,
     )
 

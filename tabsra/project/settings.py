@@ -83,7 +83,7 @@ class ColumnText(Section):
     reason: Text = ""
     """The wording when it is a reason for a decline."""
     codes: dict[float, Text] = {}
-    """What each special code means."""
+    """What each special code, or each code of a protected column, means."""
     fixed: bool = False
     """An applicant cannot change it, so a case sheet never suggests that."""
     expect: Direction | None = None
@@ -141,7 +141,7 @@ class Project(Section):
     """Per column, the only way that the score may move as the column rises."""
     expectations: Text | None = None
     """The Great Expectations suite, a JSON file."""
-    reasons: Annotated[Literal["near-cutoff", "all-applicants"], AnyCase] = "near-cutoff"
+    reasons: Annotated[Literal["near-cutoff", "all-applicants"], AnyCase] = "all-applicants"
     """The reference group against which a declined case's shortfalls are measured."""
     grades: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=30)] = []
     """Probabilities of the adverse outcome that separate the rating grades."""

@@ -1,7 +1,7 @@
 """The one place that runs Great Expectations."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import great_expectations as gx
@@ -20,6 +20,7 @@ logging.getLogger("great_expectations").addHandler(logging.NullHandler())
 
 #: Counts only: the default format copies offending cells into the result.
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
+_MOST_COLUMNS, _MOST_CELLS = 16, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,37 @@ def find_breaches(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[Bre
     context = gx.get_context(mode="ephemeral")  # one per call: a shared one is not thread-safe
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("table").add_dataframe_asset("rows")
-    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    suite = gx.ExpectationSuite(name="run")
-    # Set directly, as adding them one by one compares each rule with all the others.
-    suite.expectations = [_compile(rule, position) for position, rule in enumerate(rules)]
-    failed = {
-        result.expectation_config.meta["position"]: result.result.get("unexpected_count")
-        for result in batch.validate(suite, result_format=_COUNTS_ONLY).results
-        if result.expectation_config and not result.success
-    }
+    definition = asset.add_batch_definition_whole_dataframe("all")
+    failed: dict[int, int | None] = {}
+    for part, positions in _narrow_parts(frame, rules):
+        suite = gx.ExpectationSuite(name="run")
+        # Set directly, as adding them one by one compares each rule with all the others.
+        suite.expectations = [_compile(rules[position], position) for position in positions]
+        outcome = definition.get_batch({"dataframe": part}).validate(
+            suite, result_format=_COUNTS_ONLY
+        )
+        failed |= {
+            result.expectation_config.meta["position"]: result.result.get("unexpected_count")
+            for result in outcome.results
+            if result.expectation_config and not result.success
+        }
     return [Breach(rules[position], failed[position]) for position in sorted(failed)]
+
+
+def _narrow_parts(
+    frame: pd.DataFrame, rules: Sequence[Expectation]
+) -> Iterator[tuple[pd.DataFrame, list[int]]]:
+    """Pair rules with the few columns that they need, as the library copies a frame per rule."""
+    width = max(1, min(_MOST_COLUMNS, _MOST_CELLS // max(1, len(frame))))
+    part_of = {name: position // width for position, name in enumerate(frame)}
+    parts: dict[int | None, list[int]] = {}
+    for position, rule in enumerate(rules):
+        is_local = (
+            rule.type.startswith("expect_column_values_") and "row_condition" not in rule.kwargs
+        )
+        parts.setdefault(part_of.get(rule.column) if is_local else None, []).append(position)
+    for part, positions in parts.items():
+        yield frame if part is None else frame.iloc[:, part * width : (part + 1) * width], positions
 
 
 def _compile(rule: Expectation, position: int) -> GXExpectation:

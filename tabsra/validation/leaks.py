@@ -123,7 +123,7 @@ class _Search:
 def _input_check(data: Dataset, policy: Policy) -> Check:
     project, rows = data.project, _searchable(data)
     leaks, strongest = find_leaks(rows, project.is_binary, policy)
-    message = "No input, alone or added to one or two others, gives the outcome away."
+    message = "No blatant leak was found. Only a person can rule out a subtler one."
     action = ""
     if leaks:
         found = (

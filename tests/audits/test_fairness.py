@@ -75,6 +75,12 @@ def test_ages_come_in_bands_gaps_are_unknown_and_tiny_groups_are_not_judged():
     assert statuses("fairness", model)["fairness.small_groups"] == "not_assessable"
 
 
+def test_coded_groups_take_their_names_from_the_project_file():
+    frame = applicants(1000).assign(sex=lambda f: 1 + (f["sex"] == "F"))
+    model = subject(frame, protected=["sex"], columns={"sex": {"codes": {1: "men", 2: "women"}}})
+    assert [group.name for group in run_audit("fairness", model).groups["sex"]] == ["men", "women"]
+
+
 def test_a_regression_that_errs_more_for_one_group_fails():
     frame = gaussians()
     sex = np.where(frame.pop("x5") > 0, "F", "M")

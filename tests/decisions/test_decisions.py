@@ -76,7 +76,7 @@ def test_a_switch_that_drove_the_decision_is_a_reason_though_it_contributes_noth
     X = gaussians(12_000)
     X["x5"] = np.where(X["x5"] > 0.8, "on", "off")
     frame = with_outcome(X, -2 + 3 * X["x1"] * (X["x5"] == "on") + X["x2"])
-    scorer, _ = scorer_of(frame, reasons="all-applicants")
+    scorer, _ = scorer_of(frame)
     case = scorer.inputs(pd.DataFrame([{"x1": 1.5, "x2": -0.5, "x3": 0.0, "x4": 0.0, "x5": "on"}]))
     assert set(scorer.decide(case).iloc[0][["reason_1", "reason_2"]]) == {"x1", "x5"}
 

@@ -1,0 +1,172 @@
+"""The groups of one protected column, measured through Fairlearn, and the gaps between them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fairlearn.metrics import MetricFrame, mean_prediction, selection_rate
+
+from tabsra.audits.subject import Subject
+from tabsra.evaluation.metrics import skill
+from tabsra.evaluation.uncertainty import Rate, effective_size, estimate, mean, p_above
+from tabsra.project import Policy
+from tabsra.records import SMALLEST_GROUP, Estimate, Record
+from tabsra.words import number, percent
+
+FEWEST_PER_GROUP = 30
+
+
+class Group(Record):
+    """One protected group on the test rows. A small group has its count only."""
+
+    name: str
+    n: int
+    predicted: float | None = None
+    observed: Estimate | None = None
+    approved: Estimate | None = None
+    good_declined: Estimate | None = None
+    adverse_approved: Estimate | None = None
+    mean_absolute_error: Estimate | None = None
+    auc: float | None = None
+
+
+@dataclass(frozen=True)
+class Gap:
+    """One group's distance from fair treatment. `excess` is above zero where that is material."""
+
+    value: float
+    excess: float
+    p_value: float
+    column: str
+    fact: str
+
+
+class Disparities:
+    """The groups of one protected column, and the gaps between them."""
+
+    def __init__(self, model: Subject, name: str, groups: pd.Categorical) -> None:
+        self.model, self.name, self.of_row = model, name, groups
+        self.label = model.data.project.label(name)
+        self.sizes = groups.value_counts().to_dict()
+        self.members = {g: groups == g for g, n in self.sizes.items() if n >= FEWEST_PER_GROUP}
+        self.is_binary = model.cutoff is not None
+        rows = model.rows
+        self.approved = self.good_declined = self.adverse_approved = dict[str, Rate]()
+        self.errors: dict[str, np.ndarray] = {}
+        if self.is_binary:
+            bad = model.predictor.adverse(rows.y) == 1
+            self.approved = self._rates(~model.declined, np.ones_like(bad))
+            self.good_declined = self._rates(model.declined, ~bad)
+            self.adverse_approved = self._rates(~model.declined, bad)
+        else:
+            self.errors = self._draws(np.abs(rows.y - model.scores))
+
+    def _by_group(self, metric: Any, values: np.ndarray, among: np.ndarray) -> pd.Series:
+        return MetricFrame(
+            metrics=metric,
+            y_true=values[among],
+            y_pred=values[among],
+            sensitive_features=self.of_row.codes[among],
+            sample_params={"sample_weight": self.model.rows.weight[among]},
+        ).by_group.rename(lambda code: self.of_row.categories[code])
+
+    def _rates(self, happened: np.ndarray, among: np.ndarray) -> dict[str, Rate]:
+        shares, weight = self._by_group(selection_rate, happened, among), self.model.rows.weight
+        return {
+            group: Rate(float(shares[group]), effective_size(weight[inside & among]))
+            for group, inside in self.members.items()
+            if (inside & among).sum() >= FEWEST_PER_GROUP
+        }
+
+    def _draws(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        return {g: mean(values[i], self.model.weights[:, i]) for g, i in self.members.items()}
+
+    def groups(self) -> list[Group]:
+        """Tabulate every group, so that the sizes add up to the total."""
+        rows = self.model.rows
+        figures: dict[str, dict[str, Any]] = {
+            "predicted": self._by_group(
+                mean_prediction, self.model.scores, np.ones(len(rows), bool)
+            )
+            .loc[list(self.members)]
+            .to_dict(),
+            "observed": {
+                g: Rate.of(rows.y[i], rows.weight[i]).estimate() for g, i in self.members.items()
+            }
+            if self.is_binary
+            else {g: estimate(draws) for g, draws in self._draws(rows.y).items()},
+            "mean_absolute_error": {g: estimate(draws) for g, draws in self.errors.items()},
+        }
+        figures["auc"] = {
+            g: skill(rows.y[i], self.model.scores[i], rows.weight[None, i], True)[0]
+            for g, i in self.members.items()
+            if self.is_binary and min(rows.y[i].sum(), (1 - rows.y[i]).sum()) >= SMALLEST_GROUP
+        }
+        for key in ("approved", "good_declined", "adverse_approved"):
+            figures[key] = {g: rate.estimate() for g, rate in getattr(self, key).items()}
+        return [
+            Group(name=g, n=n, **{key: by_group.get(g) for key, by_group in figures.items()})
+            for g, n in self.sizes.items()
+        ]
+
+    def approval_gaps(self, policy: Policy) -> Iterator[Gap]:
+        """Compare each group's approval rate with the highest."""
+        for (group, rate), (best, top) in _against_best(self.approved, sign=1):
+            ratio = rate.value / top.value if top.value else 1.0
+            fact = (
+                f"By {self.label}, {percent(rate.value, 0)} of cases in “{group}” are "
+                "approved, against "
+                f"{percent(top.value, 0)} in “{best}”."
+            )
+            p_value = rate.p_differs(top) * len(self.approved) / 2
+            yield Gap(ratio, policy.min_approval_ratio - ratio, p_value, self.label, fact)
+
+    def error_gaps(self, policy: Policy) -> Iterator[Gap]:
+        """Compare each group's share of good cases declined, or its error, with the lowest."""
+        for (group, rate), (best, least) in _against_best(self.good_declined, sign=-1):
+            gap = rate.value - least.value
+            fact = (
+                f"By {self.label}, {percent(rate.value, 0)} of good cases in “{group}” "
+                "are declined, "
+                f"against {percent(least.value, 0)} in “{best}”."
+            )
+            p_value = rate.p_differs(least) * len(self.good_declined) / 2
+            yield Gap(gap, gap - policy.max_error_gap, p_value, self.label, fact)
+        ranked = sorted(self.errors.items(), key=lambda item: item[1][0])
+        for group, draws in ranked[1:]:
+            best, lowest = ranked[0]
+            ratio = draws[0] / max(lowest[0], 1e-12)
+            fact = (
+                f"By {self.label}, the typical error is {number(draws[0], 3)} for "
+                f"“{group}”, against "
+                f"{number(lowest[0], 3)} for “{best}”."
+            )
+            p_value = p_above(draws - lowest) * len(ranked)
+            yield Gap(ratio, ratio - policy.max_error_ratio, p_value, self.label, fact)
+
+    def bias_gaps(self, policy: Policy) -> Iterator[Gap]:
+        """Measure how far each group's risk is overstated, beyond what everyone else's is."""
+        model, rows = self.model, self.model.rows
+        overstated = model.predictor.sign * (model.scores - rows.y) / (rows.y.std() or 1)
+        write = percent if self.is_binary else number
+        for group, own in self._draws(overstated).items():
+            inside = self.members[group]
+            if (~inside).sum() >= FEWEST_PER_GROUP:
+                rest = mean(overstated[~inside], model.weights[:, ~inside])
+                gap = own - rest if rest[0] > 0 else own
+                said, was = (
+                    np.average(v[inside], weights=rows.weight[inside])
+                    for v in (model.scores, rows.y)
+                )
+                fact = (
+                    f"By {self.label}, the model predicts {write(said)} for “{group}”, where "
+                    f"{write(was)} occurred."
+                )
+                yield Gap(gap[0], gap[0] - policy.max_group_bias, p_above(gap), self.label, fact)
+
+
+def _against_best(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:
+    ranked = sorted(rates.items(), key=lambda item: -sign * item[1].value)
+    return ((other, ranked[0]) for other in ranked[1:])
