@@ -1,5 +1,6 @@
 """Hashing files, and writing them so that they appear whole or not at all."""
 
+import glob
 import hashlib
 import json
 import os
@@ -38,6 +39,8 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
     """Yield a file to write, which takes the place of `path` only if all goes well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    for left in path.parent.glob(glob.escape(f".{path.name}.") + "*.partial"):
+        left.unlink(missing_ok=True)  # by a killed process; a rival writer then fails cleanly
     try:
         partial.touch(mode)
         yield partial

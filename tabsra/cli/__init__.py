@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import signal
 import sys
 
 import typer
@@ -58,6 +59,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a scheduler's locale may know ASCII only
             stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     status = invoke()
     gc.freeze()
     sys.exit(status)

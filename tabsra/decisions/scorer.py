@@ -127,12 +127,13 @@ class Scorer:
         return self.model.project.about(name).reason or self.model.project.label(name)
 
     def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
-        """Name, per case, the inputs whose values training never saw."""
-        flags = np.column_stack(
-            [c.is_unusual(X[name]) | unreadable.get(name, False) for name, c in self.schema.items()]
-        )
+        """Name, per case, the inputs in use whose values training never saw."""
+        used = X.columns.drop(self.model.estimator.screened_out_)
+        flags = np.zeros((len(X), len(used)), dtype=bool, order="F")
+        for j, name in enumerate(used):
+            flags[:, j] = self.schema[name].is_unusual(X[name]) | unreadable.get(name, False)
         flagged, codes = flags.any(axis=1), np.full(len(X), -1)
         patterns, which = np.unique(flags[flagged], axis=0, return_inverse=True)
         codes[flagged] = which.ravel()
-        names = pd.Categorical(["; ".join(X.columns[pattern]) for pattern in patterns])
+        names = pd.Categorical(["; ".join(used[pattern]) for pattern in patterns])
         return names.take(codes, allow_fill=True)

@@ -45,7 +45,6 @@ def serve(
     if len({space.registry.slug for space in spaces}) < len(spaces):
         raise InputError("Two of these projects have the same `name`.")
     password, password_file = _password()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         inventory = stack.enter_context(
             serving([s.path for s in spaces], host, inventory_port, f"{USER}:{password}")

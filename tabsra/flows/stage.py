@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
+import httpx
 from prefect import Flow, Task
 from prefect.blocks.system import Secret
 from prefect.cache_policies import NO_CACHE
@@ -46,7 +47,15 @@ def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable
 
 def result_of(flow: Flow[..., Any], **parameters: Any) -> Any:
     """Run a flow and return its result, also where a failed verdict fails the flow run."""
-    result = flow(**parameters, return_state=True).result(raise_on_failure=False)
+    try:
+        result = flow(**parameters, return_state=True).result(raise_on_failure=False)
+    except httpx.HTTPError as error:
+        result = error
+    if isinstance(result, httpx.HTTPError):
+        raise UnavailableError(
+            "The Prefect server stopped answering. Whatever was stored is whole; run the command "
+            "again to see it, or to finish."
+        ) from result
     if isinstance(result, BaseException):
         raise result
     return result

@@ -14,7 +14,7 @@ from tabsra.dataset.bins import quantities
 
 _BINS = 20
 #: Penalties that the binned baseline chooses from, so that it is a fair rival at any size.
-_PENALTIES = (1.0, 10.0, 100.0)
+_PENALTIES = (3.0, 30.0, 300.0)
 _MOST_ROWS_TO_CHOOSE = 20_000
 
 

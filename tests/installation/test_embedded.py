@@ -162,3 +162,21 @@ def test_a_search_on_a_dask_cluster_gives_the_same_model(space, tmp_path, quick_
     there = json.loads((tmp_path / json.loads(done.stdout)["evidence"]).read_text())
     assert there["tuning"] == evidence_of(here)["tuning"]
     assert there["metrics"]["tabsra"] == evidence_of(here)["metrics"]["tabsra"]
+
+
+def test_losing_the_server_in_mid_run_ends_in_a_message(space):
+    space = amend(space, model={"seed": 1})
+    once = os.environ | {"PREFECT_CLIENT_MAX_RETRIES": "0"}
+    with subprocess.Popen(
+        [*TABSRA, "run", space.path], stderr=subprocess.PIPE, text=True, env=once
+    ) as process:
+        next(line for line in process.stderr if "Audit fairness" in line)
+        for server in psutil.Process(process.pid).children():
+            server.kill()
+        errors = process.stderr.read()
+    assert (process.returncode, "stopped answering" in errors, "Traceback" in errors) == (
+        2,
+        True,
+        False,
+    ), errors
+    assert space.registry.faults() == []
