@@ -1,7 +1,7 @@
 """A fast additive fit, ``b + Σ f_i(x_i)``, from which the network starts.
 
 Columns are fitted in turn, by Newton steps on histograms. Each curve has a Gaussian prior whose
-strength is chosen by marginal likelihood (empirical Bayes). So a column that says nothing stays
+variance is inferred from the data (empirical Bayes). So a column that says nothing stays nearly
 flat, a rare category stays near the average, and there is nothing to tune.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 from tabsra.model.columns import Column, NumericColumn
 from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, spread
@@ -20,6 +20,7 @@ from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, 
 SWEEPS = (0.15, 0.25, 0.4, 0.6, 0.6, 0.6, 0.8)
 MAX_STEP = 3.0
 VARIANCES = np.append(0, np.logspace(-4, 1.5, 23))
+OPEN_MIND = 3 / len(VARIANCES)  # a flat prior over the variances, worth three columns
 MIN_SPIKE_EVIDENCE = 1.0
 
 
@@ -44,8 +45,10 @@ def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = S
         for index, (column, span) in enumerate(zip(encoding.columns, encoding.spans, strict=True))
     ]
     for share in sweeps:
+        # Columns vouch for each other: where many have a weak effect, one more is plausible.
+        prior = OPEN_MIND + np.sum([effect.belief for effect in effects], axis=0)
         for effect in effects:
-            score += effect.improve(*derivatives(score, sample), share)
+            score += effect.improve(*derivatives(score, sample), prior, share)
         residual, curvature = derivatives(score, sample)
         shift = np.clip(residual.sum() / curvature.sum(), -MAX_STEP, MAX_STEP)
         intercept, score = intercept + shift, score + shift
@@ -65,10 +68,10 @@ def derivatives(score: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarr
 
 
 class _Effect:
-    """One column's curve: a smooth part, if it has a scale, plus a free value for each slot.
+    """One column's curve, with its ``belief``: the probability of each of the variances.
 
-    For a category the free values are all there is. On a scale they catch spikes: single values,
-    such as a legal limit, that behave unlike their neighbours.
+    Each category has a free value. A scale has a smooth curve and, given evidence, spikes: single
+    values, such as a legal limit, that behave unlike their neighbours.
     """
 
     def __init__(
@@ -76,43 +79,51 @@ class _Effect:
     ) -> None:
         self.column, self.slot, self.amount = column, slot, amount
         self.kernel = _kernel(column, mass) if isinstance(column, NumericColumn) else None
-        self.curve = np.zeros(len(mass))
-        self.free_variance = self.evidence = 0.0
+        self.curve, self.belief = np.zeros(len(mass)), np.zeros(len(VARIANCES))
+        self.spike_variance = self.spike_evidence = self.evidence = 0.0
 
-    def improve(self, residual: np.ndarray, curvature: np.ndarray, share: float) -> np.ndarray:
+    def improve(
+        self, residual: np.ndarray, curvature: np.ndarray, prior: np.ndarray, share: float
+    ) -> np.ndarray:
         """Take a share of a Newton step, and return the change in each row's score."""
         pull = spread(self.slot, self.amount, residual, len(self.curve))
         precision = spread(self.slot, self.amount, curvature, len(self.curve)) + 1e-9
-        goal = self._posterior(self.curve + pull / precision, precision)
-        step = goal - self.curve
+        estimate = self._categories if self.kernel is None else self._scale
+        step = estimate(self.curve + pull / precision, precision, prior) - self.curve
         step *= share * MAX_STEP / np.abs(step).max(initial=MAX_STEP)
         self.curve += step
         return step.take(self.slot) + self.amount * np.diff(step, append=0).take(self.slot)
 
-    def _posterior(self, observed: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        smooth, smooth_evidence = self._smooth(observed, precision)
-        variance, evidence = _best_variance(precision, np.sqrt(precision) * (observed - smooth))
-        if self.kernel is not None and evidence < MIN_SPIKE_EVIDENCE:
-            variance = evidence = 0.0
-        self.free_variance = variance
-        self.evidence = max(self.evidence, smooth_evidence + evidence)
-        curve = smooth + _kept(variance * precision) * (observed - smooth)
+    def _categories(
+        self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray
+    ) -> np.ndarray:
+        mean, root = np.average(observed, weights=precision), np.sqrt(precision)
+        return mean + self._shrink(root * (observed - mean), precision, prior) / root
+
+    def _scale(self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        # To the smooth part, spikes are further noise.
+        root = np.sqrt(precision / (1 + self.spike_variance * precision))
+        spectrum, axes = np.linalg.eigh(root[:, None] * self.kernel * root)
+        smooth = axes @ self._shrink((root * observed) @ axes, spectrum.clip(0), prior) / root
+        curve = smooth + self._spikes(observed - smooth, precision)
         if direction := self.column.direction:
-            knots = slice(self.column.n_knots)
-            curve[knots] = isotonic_regression(
-                curve[knots], weights=precision[knots], increasing=direction > 0
-            ).x
+            knots, rising = slice(self.column.n_knots), direction > 0
+            fit = isotonic_regression(curve[knots], weights=precision[knots], increasing=rising)
+            curve[knots] = fit.x
         return curve
 
-    def _smooth(self, observed: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, float]:
-        if self.kernel is None:
-            return np.average(observed, weights=precision), 0.0
-        # To the smooth part, the free values are further noise.
-        root = np.sqrt(precision / (1 + self.free_variance * precision))
-        spectrum, axes = np.linalg.eigh(root[:, None] * self.kernel * root)
-        spectrum, signal = spectrum.clip(0), (root * observed) @ axes
-        variance, evidence = _best_variance(spectrum, signal)
-        return axes @ (_kept(variance * spectrum) * signal) / root, evidence
+    def _shrink(self, signal: np.ndarray, spectrum: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """Update the belief, and return the part of the signal that is not noise."""
+        evidence = _evidence(signal, spectrum)
+        self.belief = softmax(evidence + np.log(prior))
+        self.evidence = max(self.evidence, evidence.max() + self.spike_evidence)
+        return signal * _kept(self.belief @ VARIANCES * spectrum)
+
+    def _spikes(self, left: np.ndarray, precision: np.ndarray) -> np.ndarray:
+        evidence = _evidence(np.sqrt(precision) * left, precision)
+        best = evidence.argmax() if evidence.max() >= MIN_SPIKE_EVIDENCE else 0
+        self.spike_variance, self.spike_evidence = VARIANCES[best], evidence[best]
+        return left * _kept(self.spike_variance * precision)
 
 
 def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
@@ -128,11 +139,10 @@ def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
     return centre @ kernel @ centre.T
 
 
-def _best_variance(spectrum: np.ndarray, signal: np.ndarray) -> tuple[float, float]:
-    """Return the likeliest ``v`` for ``signal ~ N(0, 1 + v · spectrum)``, and its evidence."""
+def _evidence(signal: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+    """Return the log likelihood of ``signal ~ N(0, 1 + v · spectrum)`` at each ``v``, against 0."""
     ratio = VARIANCES[:, None] * spectrum
-    evidence = (signal**2 * _kept(ratio) - np.log1p(ratio)).sum(axis=1) / 2
-    return VARIANCES[evidence.argmax()], evidence.max()
+    return (signal**2 * _kept(ratio) - np.log1p(ratio)).sum(axis=1) / 2
 
 
 def _kept(signal_to_noise: np.ndarray) -> np.ndarray:

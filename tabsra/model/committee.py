@@ -17,6 +17,7 @@ from tabsra.model.training import CHUNK, Rows, Schedule, train
 HELD_SHARE = 0.15
 MAX_HELD_BATCHES = 20
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
+MIN_EVENTS = 7  # so that the held-out rows have one
 CHUNKS_PER_THREAD = 2
 ALIGNMENT = 64  # rows
 
@@ -58,7 +59,7 @@ class Committee(nn.Module):
 
     def fit(self, sample: Sample, schedule: Schedule, device: torch.device, threads: int) -> int:
         """Train on shuffled rows, and return the most steps that any network kept."""
-        if len(sample) < MIN_ROWS and not self.encoding.standard:
+        if _too_few(sample) and not self.encoding.standard:
             for network in self.networks:
                 self._start(network, sample)
             return 0
@@ -112,3 +113,8 @@ class Committee(nn.Module):
         readings = [network.read(cells, context) for network in self.networks]
         means = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
         return [mean[..., :n_rows].numpy() for mean in means]
+
+
+def _too_few(sample: Sample) -> bool:
+    rarer = min(sample.y.sum(), (1 - sample.y).sum())
+    return len(sample) < MIN_ROWS or (sample.binary and rarer < MIN_EVENTS)

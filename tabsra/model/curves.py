@@ -73,7 +73,7 @@ def _paces(encoding: Encoding) -> np.ndarray:
     switched, and an interaction is credited to whichever of the two columns offers it first.
     """
     n_levels = np.bincount(encoding.owner, ~encoding.is_knot & (encoding.mass > 0))
-    variety = np.minimum(n_levels / MANY_LEVELS, 1)[encoding.owner] ** 1.5
+    variety = np.minimum(n_levels / MANY_LEVELS, 1)[encoding.owner] ** 2
     support = encoding.mass / (encoding.mass + HALF_PACE_ROWS)
     return support * np.where(encoding.is_knot, KNOT_PACE, variety)
 

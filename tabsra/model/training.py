@@ -1,8 +1,8 @@
 """The training loop. A batch is a slice of tensors that were shuffled once.
 
-The *gain* is the log of the factor by which training has cut the held-out loss. It is near zero on
-most real tables. Where it is large there is little noise, and fine detail repays the time: training
-then waits longer, settles longer and shrinks weights less.
+The *gain* is the log of the factor by which training has cut the held-out loss, less what is usual.
+It is zero on most real tables. Where it is large there is little noise, and fine detail repays the
+time: training then waits longer, settles longer and shrinks weights less.
 """
 
 import math
@@ -18,15 +18,16 @@ from tabsra.model.encoding import Cells
 from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
 
+USUAL_GAIN = 1.5
 CHECK_EVERY = 25  # steps
 PATIENCE = 50  # steps
-PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.1  # more of it, as shares of the best step
+PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.15  # more of it, as shares of the best step
 MIN_PROGRESS = 1e-3  # the relative fall in the held-out loss that counts as better
 MAX_STEPS = 2000
-SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.25, 2.0  # as shares of the steps before
+SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.4, 2.0  # as shares of the steps before
 SETTLING_PACE = 0.7  # of the learning rate, from where it falls to zero
-LASSO_FADE_PER_GAIN = 0.2
-CONCISION = 0.005
+LASSO_FADE_PER_GAIN = 0.12
+CONCISION = 0.005  # the cost of a contribution of 1
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
 
@@ -102,7 +103,7 @@ def _descend(
         loss = _held_out_loss(network, optimiser, held)
         if loss < best_loss * (1 - MIN_PROGRESS):
             best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
-            gain = math.log((first_loss + 1e-12) / (loss + 1e-12))
+            gain = max(0, math.log((first_loss + 1e-12) / (loss + 1e-12)) - USUAL_GAIN)
     optimiser.restart(best_weights)
     return best_step, gain
 

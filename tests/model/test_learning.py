@@ -160,3 +160,10 @@ def test_bank_churn_is_ranked_better_than_any_additive_model_ranks_it():
     train, test = train_test_split(frame, test_size=0.4, random_state=0)
     model = TabSRALinearClassifier(random_state=0).fit(train.drop(columns="Exited"), train.Exited)
     assert roc_auc_score(test.Exited, model.decision_function(test)) > 0.86
+
+
+def test_too_few_events_to_hold_out_give_an_additive_model(rng):
+    X = gaussian(rng, 1000)
+    model = TabSRALinearClassifier(random_state=0).fit(X, np.arange(1000) < 3)
+    assert model.n_steps_ == 0
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.003, rel=0.3)
