@@ -22,6 +22,7 @@ MAX_STEP = 3.0
 VARIANCES = np.append(0, np.logspace(-4, 1.5, 23))
 OPEN_MIND = 3 / len(VARIANCES)  # a flat prior over the variances, worth three columns
 MIN_SPIKE_EVIDENCE = 1.0
+MAX_COUNT_RANGE = 1000
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,9 @@ def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
     """Return the prior covariance of a centred curve's slots, up to a factor."""
     knots = slice(column.n_knots)
     x, z, rank = line(column, mass[knots]), normal_scores(mass[knots]), ranks(mass[knots])
+    if _is_count(column):
+        # Ranks would put a common value far from the next, and invite a cliff between the two.
+        z, rank = x / 2, x / 5
     distance = np.abs(z - z[:, None])
     bends = 2 * (1 + distance) * np.exp(-distance)  # Matérn 3/2
     steps = np.exp(-np.abs(rank - rank[:, None]))  # Matérn 1/2
@@ -137,6 +141,12 @@ def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
     kernel[knots, knots] = np.outer(x, x) + np.outer(z, z) + bends + steps
     centre = np.eye(len(mass)) - mass / mass.sum()
     return centre @ kernel @ centre.T
+
+
+def _is_count(column: NumericColumn) -> bool:
+    """Tell whether a column holds whole numbers in a short range: months, accounts, per cents."""
+    knots = np.array(column.knots)
+    return bool((knots % 1 == 0).all() and np.ptp(knots) < MAX_COUNT_RANGE)
 
 
 def _evidence(signal: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
