@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from pydantic import BaseModel
@@ -29,6 +31,15 @@ def test_each_command_runs_in_the_order_of_the_pages(tmp_path):
     for line in lines:
         done = command(*shlex.split(line)[1:], cwd=tmp_path)
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+
+
+def test_the_python_examples_run(tmp_path):
+    script = "\n".join(blocks("python"))
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "explain" in script
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("block", blocks("yaml"))

@@ -3,8 +3,10 @@
 import gc
 import io
 import json
+import os
 import signal
 import sys
+import threading
 
 import typer
 
@@ -62,4 +64,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as after Ctrl-C
     status = invoke()
     gc.freeze()
+    # At exit Prefect retries each unsent event, for minutes if its server is gone.
+    sys.stdout.flush()
+    deadline = threading.Timer(3, os._exit, [status])
+    deadline.daemon = True
+    deadline.start()
     sys.exit(status)

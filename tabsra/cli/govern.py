@@ -76,9 +76,8 @@ def verify(
         gap = f"scores differ by up to {number(again.largest_difference, 2)}"
         lines.append(f"Fitted version {rerun} again: on {count(again.rows, 'test row')}, {gap}.")
         faults += [] if again.reproduced else [f"version {rerun} was not reproduced"]
-    lines += [f"Fault: {fault}" for fault in faults] or [
-        f"All is intact. The ledger ends in {result['ledger_hash']}."
-    ]
+    lines += [f"Fault: {fault}" for fault in faults] or ["All is intact."]
+    lines += [f"The ledger ends in {entry.hash}." for entry in entries[-1:]]
     finish(as_json, result | {"verdict": "fail" if faults else "pass", "faults": faults}, *lines)
     raise typer.Exit(FAILED_VERDICT if faults else 0)
 

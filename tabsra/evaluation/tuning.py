@@ -96,8 +96,8 @@ def _study(seed: int) -> Any:
 def _suggest(trial: Any, project: Project) -> Settings:
     """Search what the project file leaves open."""
     settings = {
-        "learning_rate": trial.suggest_float("learning_rate", 0.002, 0.05, log=True),
-        "weight_decay": trial.suggest_float("weight_decay", 0.001, 1.0, log=True),
+        "learning_rate": trial.suggest_float("learning_rate", 0.005, 0.1, log=True),
+        "weight_decay": trial.suggest_float("weight_decay", 0.0001, 0.3, log=True),
         "n_heads": trial.suggest_categorical("n_heads", [2, 4, 8]),
     }
     return {key: value for key, value in settings.items() if getattr(project.model, key) is None}

@@ -74,6 +74,8 @@ def connected() -> Iterator[Server]:
         if server is None:
             server = _served() or stack.enter_context(started(f"tabsra:{secrets.token_urlsafe()}"))
             stack.enter_context(using(server))
+            # A server on this machine that stays silent is gone; five retries would take minutes.
+            stack.enter_context(temporary_settings({"client.max_retries": 2}))
         try:
             yield server
         finally:
@@ -181,4 +183,4 @@ def _flush() -> None:
     from prefect.logging.handlers import APILogWorker
 
     for worker in (APILogWorker, EventsWorker):
-        worker.drain_all(timeout=10)
+        worker.drain_all(timeout=5)
