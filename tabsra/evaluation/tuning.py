@@ -96,7 +96,7 @@ def _study(seed: int) -> Any:
 def _suggest(trial: Any, project: Project) -> Settings:
     """Search what the project file leaves open."""
     settings = {
-        "learning_rate": trial.suggest_float("learning_rate", 0.005, 0.1, log=True),
+        "learning_rate": trial.suggest_float("learning_rate", 0.01, 0.08, log=True),
         "weight_decay": trial.suggest_float("weight_decay", 0.0001, 0.3, log=True),
         "n_heads": trial.suggest_categorical("n_heads", [2, 4, 8]),
     }

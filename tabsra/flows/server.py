@@ -75,7 +75,7 @@ def connected() -> Iterator[Server]:
             server = _served() or stack.enter_context(started(f"tabsra:{secrets.token_urlsafe()}"))
             stack.enter_context(using(server))
             # A server on this machine that stays silent is gone; five retries would take minutes.
-            stack.enter_context(temporary_settings({"client.max_retries": 2}))
+            stack.enter_context(temporary_settings(set_defaults={"client.max_retries": 2}))
         try:
             yield server
         finally:

@@ -166,8 +166,9 @@ def test_a_search_on_a_dask_cluster_gives_the_same_model(space, tmp_path, quick_
 
 def test_losing_the_server_in_mid_run_ends_in_a_message(space):
     space = amend(space, model={"seed": 1})
+    at_once = os.environ | {"PREFECT_CLIENT_MAX_RETRIES": "0"}
     with subprocess.Popen(
-        [*TABSRA, "run", space.path], stderr=subprocess.PIPE, text=True
+        [*TABSRA, "run", space.path], stderr=subprocess.PIPE, text=True, env=at_once
     ) as process:
         next(line for line in process.stderr if "Audit fairness" in line)
         for server in psutil.Process(process.pid).children():
