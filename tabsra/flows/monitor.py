@@ -10,6 +10,7 @@ from prefect.events import emit_event
 
 from tabsra.dataset.rows import unweighted
 from tabsra.errors import InputError
+from tabsra.files import sha256_of
 from tabsra.flows import publish
 from tabsra.flows.stage import read_block, stage
 from tabsra.lifecycle import batches
@@ -155,5 +156,5 @@ def _ask_for_retraining(space: Workspace) -> None:
 
 
 def resource_id(space: Workspace) -> str:
-    """Name a project in Prefect's events."""
-    return f"tabsra.project.{space.registry.slug}"
+    """Name a project in Prefect's events, apart from any other of the same name."""
+    return f"tabsra.project.{space.registry.slug}.{sha256_of(str(space.registry.root))[:8]}"

@@ -126,7 +126,13 @@ def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
         page.goto(f"{site['ui']}/v2/deployments/deployment/{deployment['id']}/run")
         expect(page.get_by_text("Someone else must approve its version")).to_be_visible()
         page.get_by_role("textbox", name="by (Optional)").fill("data engineer")
-        page.get_by_role("button", name="Submit").click()
+
+        def submitted():  # a busy SQLite answers 503, and a person would click again
+            with page.expect_response("**/create_flow_run") as answer:
+                page.get_by_role("button", name="Submit").click()
+            return answer.value.ok
+
+        eventually(submitted)
         run = site["api"].ended(lambda run: run["parameters"].get("by") == "data engineer")
         page.goto(f"{site['ui']}/v2/runs/flow-run/{run['id']}?tab=Artifacts")
         page.get_by_text("test-card-verdict").first.click()
