@@ -3,6 +3,7 @@
 An input can decide the outcome and contribute nothing, by switching others on and off.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.audits.switches import Switch, context_free, describe, find_switches
-from tabsra.dataset import Dataset, Rows
+from tabsra.dataset import Column, Dataset, Rows
 from tabsra.evaluation.metrics import losses
 from tabsra.evaluation.uncertainty import estimate
 from tabsra.project import Policy
@@ -27,6 +28,7 @@ _MOVED = 0.3
 _ABOVE_PROBE = 2.0
 #: Standard errors by which shuffling must raise the test loss for a small input to be direct.
 _CLEARLY = 3.0
+_FULL_FREEDOM = 8
 
 Role = Literal["direct", "conditioning", "both", "irrelevant"]
 
@@ -119,7 +121,12 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
             _CLEARLY * worse.std() / np.sqrt(len(worse)), 0.001 * before.mean()
         )
         inputs[name] = InputRole(
-            role=_role(own, others, own >= least_own or helps, name in conditions),
+            role=_role(
+                own,
+                others,
+                own >= _least_share(data.schema[name], least_own, policy) or helps,
+                name in conditions,
+            ),
             conditions=conditions.get(name, []),
             own_share=own,
             others_share=others,
@@ -141,6 +148,12 @@ def _role(own: float, others: float, is_direct: bool, is_conditioning: bool) -> 
     if is_conditioning:
         return "both" if is_direct and own >= others / 4 else "conditioning"
     return "direct" if is_direct else "irrelevant"
+
+
+def _least_share(column: Column, least_own: float, policy: Policy) -> float:
+    """The probes have many values. An input with few has less room to fit noise."""
+    freedom = np.count_nonzero(column.counts) - 1
+    return max(policy.min_role_share, least_own * min(1.0, math.sqrt(freedom / _FULL_FREEDOM)))
 
 
 def _losses(model: Predictor, rows: Rows, X: pd.DataFrame) -> np.ndarray:
