@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import uuid
@@ -12,6 +13,9 @@ from hypothesis import settings
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "TABSRA_"))]:
     del os.environ[name]
 PREFECT_HOME = os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="tabsra-tests-")
+
+# A shell starts background jobs with Ctrl-C ignored, and the tests' processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

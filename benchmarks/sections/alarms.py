@@ -36,7 +36,7 @@ def audits(bench: Bench) -> Findings:
     """Run every check of a run on tables that have no fault, a new one each time."""
     rows = {}
     for size, runs in AUDIT_RUNS.items():
-        failures = [_failed_checks(size, seed) for seed in range(runs)]
+        failures = [_failed_checks(size, seed) for seed in range(100, 100 + runs)]
         which = Counter(id for failed in failures for id in failed)
         log.info("%d rows: %s", size, which)
         rows[f"{size:,}"] = {

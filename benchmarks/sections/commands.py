@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import tempfile
 import time
@@ -245,7 +244,7 @@ def _served(projects: list[Path]) -> Iterator[httpx.Client]:
                 api.headers.update({"Prefect-Csrf-Token": token, "Prefect-Csrf-Client": "bench"})
                 yield api
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def _flow_run(api: httpx.Client, deployment: str, parameters: object) -> float:

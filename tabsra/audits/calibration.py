@@ -101,9 +101,10 @@ def _last_coefficient(
     return Estimate(value=beta[-1], low=beta[-1] - margin, high=beta[-1] + margin)
 
 
-def _p_value(figure: Estimate, null: float) -> float:
+def _p_value(figure: Estimate, ideal: float, limit: float) -> float:
+    """No fitted model is ideal, so the test is for more than a third of the limit."""
     error = max((figure.high - figure.value) / Z, 1e-12)
-    return float(2 * stats.norm.sf(abs(figure.value - null) / error))
+    return float(2 * stats.norm.sf((abs(figure.value - ideal) - limit / 3) / error))
 
 
 def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
@@ -114,7 +115,7 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
         value=abs(slope.value - 1),
         at_most=policy.max_slope_error,
         n=n,
-        p_value=_p_value(slope, 1),
+        p_value=_p_value(slope, 1, policy.max_slope_error),
         concern=f"The scores are {fault}.",
         fact=f"The calibration slope is {slope.value:.2f}, where 1 is ideal.",
         action=_REFIT,
@@ -124,13 +125,14 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
 def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Policy) -> Check:
     rows, write = model.rows, percent if is_binary else number
     predicted, observed = (np.average(v, weights=rows.weight) for v in (model.scores, rows.y))
+    limit = policy.max_intercept_error if is_binary else policy.max_mean_error
     return judge(
         "calibration.intercept",
         "Calibration: level of the scores",
         value=abs(intercept.value),
-        at_most=policy.max_intercept_error if is_binary else policy.max_mean_error,
+        at_most=limit,
         n=len(rows),
-        p_value=_p_value(intercept, 0),
+        p_value=_p_value(intercept, 0, limit),
         concern=f"The scores are too {'low' if intercept.value > 0 else 'high'} on the whole.",
         fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred.",
         action=_REFIT,

@@ -169,13 +169,15 @@ def _brevity_check(top_four: np.ndarray, inputs_for_most: int, n: int, policy: P
 def _direction_check(directions: list[Direction], data: Dataset, policy: Policy) -> Check:
     worst = max(directions, key=lambda direction: direction.against.value)
     share, label = worst.against.value, data.project.label(worst.input)
+    is_reversed = share > policy.max_reversed_direction
     return judge(
         "explanations.directions",
         "Expected directions",
         value=share,
-        at_most=policy.max_wrong_direction,
+        at_most=policy.max_reversed_direction if is_reversed else policy.max_wrong_direction,
+        worst="fail" if is_reversed else "warn",
         n=worst.n,
-        p_value=Rate(share, worst.n).p_above(policy.max_wrong_direction) * len(directions),
+        p_value=Rate(share, worst.n).p_above(policy.max_reversed_direction) * len(directions),
         concern="An input works against expectation.",
         fact=f"Raising {label} moves the score the unexpected way in {percent(share)} of cases."
         if share

@@ -68,7 +68,9 @@ class Policy(Section):
     min_top_four_share: Share = 0.3
     """Mean share of an explanation that its four largest contributions carry."""
     max_wrong_direction: Share = 0.05
-    """Share of cases whose score moves against a column's expected direction."""
+    """Share of cases whose score moves against a column's expected direction (warns only)."""
+    max_reversed_direction: Share = 0.3
+    """The same share, above which it is no mere ripple in the curve, and fails."""
     min_role_share: Share = 0.01
     """Share of all effects below which an input is irrelevant."""
     min_conditioning_share: Share = 0.05
