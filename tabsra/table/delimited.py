@@ -21,6 +21,8 @@ from tabsra.table.values import decimal_mark
 from tabsra.words import count, listing
 
 _PIECE_BYTES, _SAMPLE_BYTES = 1 << 23, 1 << 16
+#: Text this disordered is in another code page than the one that is assumed.
+_GARBLED = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,14 @@ def _encoding(path: Path, code_page: str | None) -> str:
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
     is_wide = sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         sample[:_SAMPLE_BYTES] if is_wide else sample,
         cp_isolation=["utf_8", "utf_16", code_page or "cp1252"],
-        threshold=100.0 if code_page else 0.5,  # a code page that a person names is trusted
-    ).best()
-    if match is None:
+        threshold=100.0,
+    )
+    # Valid UTF-8 is never chance, however plausible the same bytes look in a code page.
+    match = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    if match is None or (match.encoding == "cp1252" and not code_page and match.chaos > _GARBLED):
         raise UnicodeError
     return codecs.lookup(match.encoding).name
 

@@ -139,7 +139,7 @@ def _plain_numbers(cells: pd.Series) -> pd.Series | None:
 
 def _undecorated(cells: pd.Series) -> pa.Array:
     """Strip units and spacing, and rewrite the minus signs that accountants use."""
-    trimmed = _trimmed(cells)
+    trimmed = pc.utf8_normalize(_trimmed(cells), "NFKC")
     filled = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _NO_NUMBER), None, trimmed)
     bare = pc.replace_substring_regex(filled, _DECORATION, "")
     return pc.replace_substring_regex(bare, r"^\((.+)\)$|^−(.+)$|^([\d.,]+)-$", r"-\1\2\3")

@@ -228,6 +228,11 @@ def test_a_code_page_reads_the_same_whatever_the_file_s_length(read, rows):
     assert read((plain + "7,Łódź\n").encode("utf-16"))["home"].iloc[-1] == "Łódź"
 
 
+@pytest.mark.parametrize("cell", ["−1", "-１", "(1)", "1-"])
+def test_utf_8_is_never_taken_for_a_code_page(read, cell):
+    assert set(read("code,months\n" + f"C-001,{cell}\n" * 200)["months"]) == {-1}
+
+
 def test_zones_and_months_share_one_time_line(read):
     stamps = [
         "2016-09-01 02:00+02:00",
