@@ -2,14 +2,23 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from tabsra.table.dates import DateOrder, dates, share_of_dates
 from tabsra.table.sheet import Sheet
-from tabsra.table.values import DecimalMark, fold, labels, numbers, share_of_numbers, text
+from tabsra.table.values import (
+    DecimalMark,
+    fold,
+    labels,
+    numbers,
+    percent_signs,
+    share_of_numbers,
+    text,
+)
 
 #: A key, such as an id, is kept to the letter; a category ignores case and spacing.
 Kind = Literal["number", "date", "category", "key"]
@@ -24,6 +33,8 @@ class Table:
 
     frame: pd.DataFrame
     unreadable: dict[str, int]
+    #: Marks the numbers that had a percent sign, in the columns that had any.
+    percent: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
@@ -46,23 +57,25 @@ def _letters(name: str) -> str:
 
 def type_columns(
     sheet: Sheet,
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, Kind | None],
     decimal: DecimalMark | None = None,
     order: DateOrder | None = None,
 ) -> Table:
     """Read each column as its stated kind, or else as the kind that its cells show."""
-    columns, unreadable = {}, {}
+    columns, unreadable, percent = {}, {}, {}
     for name, cells in sheet.cells.items():
         kind = kinds.get(name) or infer_kind(cells)
         if kind == "number":
             columns[name], unreadable[name] = numbers(cells, sheet.decimal or decimal)
+            if (marked := percent_signs(cells)).any():
+                percent[name] = marked
         elif kind == "date":
             columns[name] = dates(cells, order)
             unreadable[name] = int(text(cells[columns[name].isna()]).count())
         else:
             columns[name] = labels(cells) if kind == "category" else text(cells)
     frame = pd.DataFrame(columns, index=sheet.cells.index, copy=False)
-    return Table(frame, {name: n for name, n in unreadable.items() if n})
+    return Table(frame, {name: n for name, n in unreadable.items() if n}, percent)
 
 
 def infer_kind(cells: pd.Series) -> Kind:

@@ -97,6 +97,13 @@ def numbers(cells: pd.Series, decimal: DecimalMark | None) -> tuple[pd.Series, i
     return _series(values, cells), readable.null_count - bare.null_count
 
 
+def percent_signs(cells: pd.Series) -> np.ndarray:
+    """Mark the cells that hold a percent sign."""
+    if is_numeric(cells):
+        return np.zeros(len(cells), dtype=bool)
+    return np.asarray(pc.match_substring(_arrow(cells), "%").fill_null(False))
+
+
 def share_of_numbers(cells: pd.Series) -> float:
     """Return the share of the filled cells that read as numbers; 1 if none is filled."""
     if is_numeric(cells):

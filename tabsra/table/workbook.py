@@ -10,6 +10,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 from tabsra.errors import InputError
 from tabsra.table import limits
 from tabsra.table.layout import HEAD_ROWS, find_header
+from tabsra.table.percentages import percent_columns
 from tabsra.table.sheet import Hints, Sheet, data_rows
 from tabsra.words import listing
 
@@ -20,17 +21,28 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
     """Read the one worksheet that holds the table. Small ones beside it are taken as notes."""
     if zipfile.is_zipfile(io.BytesIO(content)):
         _require_sane_size(zipfile.ZipFile(io.BytesIO(content)), len(content))
-    rows = _table_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content))).to_python()
+    sheet = _table_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)))
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     names, above = find_header([list(map(_text, row)) for row in rows[:HEAD_ROWS]], hints.header)
     if len(names) != len(rows[0]):
         raise InputError(f"`header` names {len(names)} columns, but it has {len(rows[0])}")
     columns = list(zip(*rows[above:], strict=True)) or [()] * len(names)
-    cells = [pa.array([_text(cell) or None for cell in c], pa.large_string()) for c in columns]
+    percent = percent_columns(content, sheet.name, top + above)
+    cells = [
+        pa.array(
+            [(_percentage if j in percent else _text)(v) or None for v in c], pa.large_string()
+        )
+        for j, c in enumerate(columns, left)
+    ]
     return Sheet.of(data_rows(pa.record_batch(cells, names)))
 
 
 def _text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def _percentage(cell: object) -> str:
+    return f"{100 * cell:.15g}%" if isinstance(cell, int | float) else _text(cell)
 
 
 def _table_sheet(book: CalamineWorkbook) -> CalamineSheet:

@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -135,6 +136,23 @@ def test_a_workbook_with_a_title_and_notes_reads_alike(read, tmp_path):
     save_workbook(tmp_path / "t.xlsx", old=ROWS, new=ROWS)
     with pytest.raises(InputError, match="'old' and 'new' each hold a table"):
         read_table(tmp_path / "t.xlsx")
+
+
+def test_a_cell_that_shows_as_a_percentage_reads_as_it_shows(tmp_path):
+    rows = [("rate", "share", "labelled"), (0.135, 0.135, 13.5), (0.07, 0.07, 7)]
+    formats = ("0.0%", "0.000", '0.0"%"')
+    new, old = openpyxl.Workbook(), xlwt.Workbook()
+    sheet = old.add_sheet("loans")
+    for i, row in enumerate(rows, 2):
+        for j, (value, code) in enumerate(zip(row, formats, strict=True), 1):
+            new.active.cell(i + 1, j + 1, value).number_format = code
+            sheet.write(i, j, value, xlwt.easyxf(num_format_str=code))
+    for book, name in ((new, "t.xlsx"), (old, "t.xls")):
+        book.save(tmp_path / name)
+        assert read_table(tmp_path / name).to_numpy().tolist() == [
+            [13.5, 0.135, 13.5],
+            [7, 0.07, 7],
+        ]
 
 
 def test_the_old_excel_format_reads_like_its_export():
