@@ -105,7 +105,8 @@ def settle(checks: Sequence[Check], significance: float) -> list[Check]:
 
 def _doubted(check: Check) -> Check:
     message = f"{check.message} With so many checks, this could be chance."
-    return check.model_copy(update={"status": "warn", "message": message})
+    action = check.action and f"Watch whether new cases bear it out. If they do: {check.action}"
+    return check.model_copy(update={"status": "warn", "message": message, "action": action})
 
 
 def findings(checks: Iterable[Check]) -> list[Check]:

@@ -1,6 +1,7 @@
 """How numbers and lists read in messages and reports."""
 
 import math
+import re
 from collections.abc import Iterable
 
 
@@ -14,6 +15,18 @@ def number(value: float, digits: int = 4) -> str:
     # Four digits stay ungrouped, so that a year or a code reads as it was written.
     text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def with_unit(quantity: str, unit: str) -> str:
+    """Write '12 months' or '12%'."""
+    return f"{quantity}{' ' * (unit not in ('', '%'))}{unit}"
+
+
+def span(low: str, high: str) -> str:
+    """Write a range of two written numbers, with thousands separators in both or in neither."""
+    if "," in low + high:
+        low, high = (re.sub(r"^(-?\d)(\d{3})(?=\.|$)", r"\1,\2", end) for end in (low, high))
+    return f"{low} to {high}"
 
 
 def percent(share: float, decimals: int = 1) -> str:

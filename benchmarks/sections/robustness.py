@@ -10,7 +10,8 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import Split
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import LINEAR, PAPER_FORM, TABSRA, XGBOOST, Model
-from tabsra.audits.lipschitz import lipschitz_estimates
+from tabsra.audits.lipschitz import Neighbours
+from tabsra.audits.robustness import NEIGHBOURS
 
 EPSILONS = {"HELOC": 0.01, "Credit Card Fraud": 0.001}
 MODELS = (LINEAR, TABSRA, PAPER_FORM, XGBOOST)
@@ -35,7 +36,8 @@ def run(bench: Bench) -> Findings:
 def _estimates(model: Model, split: Split, epsilon: float) -> np.ndarray:
     explain = partial(model.contributions, measure.fit(model, split).estimator)
     rows = split.X_test.sample(ROWS, random_state=0).astype(float)
-    return lipschitz_estimates(explain, rows, split.X_train.std(), epsilon=epsilon)
+    near = Neighbours.around(rows, split.X_train.std(), epsilon, NEIGHBOURS)
+    return near.lipschitz(explain(rows), explain(near.rows))
 
 
 def _targets(medians: dict[str, float]) -> list[Target]:

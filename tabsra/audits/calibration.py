@@ -9,7 +9,7 @@ from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.uncertainty import Rate, Z, estimate, mean
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge, not_assessable
-from tabsra.words import number, percent
+from tabsra.words import count, number, percent
 
 _GRADES = 7
 _FEWEST_EVENTS = 10
@@ -47,7 +47,10 @@ class Calibration(AuditResult):
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Calibration:
     """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
-    return assess(model, _grade_bounds(model, data) if model.cutoff else [], policy)
+    if model.cutoff:
+        return assess(model, _grade_bounds(model, data), policy)
+    result = assess(model, [], policy)
+    return result.model_copy(update={"checks": [*result.checks, _range_check(model, data, policy)]})
 
 
 def assess(model: Scored, grade_bounds: list[float], policy: Policy) -> Calibration:
@@ -139,6 +142,23 @@ def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Po
     )
 
 
+def _range_check(model: Scored, data: Dataset, policy: Policy) -> Check:
+    """A sum of contributions knows no bounds, so it can predict a negative count."""
+    below, above = (model.scores < data.train.y.min()), (model.scores > data.train.y.max())
+    return judge(
+        "calibration.range",
+        "Plausible predictions",
+        value=(below | above).mean(),
+        at_most=policy.max_implausible,
+        n=len(model.rows),
+        worst="warn",
+        concern="Some predictions may be impossible.",
+        fact=f"{percent(below.mean())} are below every outcome in training, and "
+        f"{percent(above.mean())} above.",
+        action="Bound the predictions where they are used, or model the outcome's logarithm.",
+    )
+
+
 def _curve(model: Scored, is_binary: bool) -> list[CalibrationPoint]:
     rows, points = model.rows, []
     groups = int(np.clip(len(rows) // 30, 1, 10))
@@ -213,9 +233,8 @@ def grade_check(grades: list[Grade], policy: Policy) -> Check:
         p_value=p_value * len(tested),
         worst="fail" if evident else "pass",
         concern="A rating grade is riskier than the model says.",
-        fact=f"Grade {grade} comes out worst beside its prediction: {percent(observed)} "
-        "of cases went "
-        f"badly, against {percent(predicted)}."
+        fact=f"Grade {grade} comes out worst beside its prediction: {percent(observed)} of its "
+        f"{count(grades[grade - 1].n, 'case')} went badly, against {percent(predicted)}."
         + ("" if evident else f" Among {len(tested)} grades, chance can explain that."),
         action=_REFIT,
     )

@@ -1,13 +1,15 @@
 """What does the cut-off approve, and what does that cost?"""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tabsra.audits.subject import AuditResult, Subject
-from tabsra.dataset import Dataset
+from tabsra.dataset import Dataset, is_quantity
 from tabsra.evaluation.uncertainty import Rate, estimate, mean, p_above
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge
-from tabsra.words import percent
+from tabsra.words import count, percent
 
 
 class Outcome(Record):
@@ -61,10 +63,11 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> CutoffAudit | None:
     blanket = min(approve_all, decline_all, key=lambda draws: draws[0])
     return CutoffAudit(
         checks=[
-            _cost_check(cost(declined), blanket, len(bad), policy),
+            _cost_check(cost(declined), blanket, model, policy),
             _approval_check(
                 outcomes[2].approved.value, model.cutoff.training_approval_rate, len(bad), policy
             ),
+            *_blank_cases(model, data),
         ],
         counts={
             f"{decision}_{kind}": int((made & was).sum())
@@ -77,19 +80,21 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> CutoffAudit | None:
     )
 
 
-def _cost_check(own: np.ndarray, blanket: np.ndarray, n: int, policy: Policy) -> Check:
-    excess = own[0] / blanket[0] - 1
+def _cost_check(own: np.ndarray, blanket: np.ndarray, model: Subject, policy: Policy) -> Check:
+    excess, is_stated = own[0] / blanket[0] - 1, model.data.project.cutoff.cost_ratio is not None
     return judge(
         "cutoff.cost",
         "Cost of the cut-off",
         value=excess,
         at_most=policy.max_excess_cost,
-        n=n,
+        n=len(model.rows),
         p_value=p_above(own - blanket),
         concern="The cut-off does worse than using no model.",
         fact=f"Its wrong decisions cost {percent(abs(excess), 0)} "
         f"{'more' if excess > 0 else 'less'} "
-        "than those of the better blanket rule: approve all, or decline all.",
+        "than those of the better blanket rule: approve all, or decline all."
+        + " No real costs were given, so this is a weak test."
+        * (not is_stated),
         action="Review `cutoff` in the project file, and the calibration.",
     )
 
@@ -103,8 +108,29 @@ def _approval_check(now: float, planned: float, n: int, policy: Policy) -> Check
         at_most=policy.max_approval_shift,
         n=n,
         worst="warn" if beyond_chance else "pass",
-        concern="The approval rate is not the one that was planned.",
+        concern="The approval rate has moved since training.",
         fact=f"The cut-off approves {percent(now)} of test cases and {percent(planned)} of "
         "training cases.",
         action="Plan for the rate on the test cases, or move `cutoff`.",
     )
+
+
+def _blank_cases(model: Subject, data: Dataset) -> Iterator[Check]:
+    """Warn of cases about which nothing is known, such as those without a bureau record."""
+    blank = np.ones(len(model.rows), dtype=bool)
+    for name, values in model.rows.X.items():
+        column = data.schema[name]
+        blank &= ~is_quantity(values, column.bins.special) if column.is_number else values.isna()
+    if (n := int(blank.sum())) >= SMALLEST_GROUP:
+        yield Check(
+            id="cutoff.blank_cases",
+            title="Cases without any usable input",
+            status="warn",
+            value=blank.mean(),
+            n=n,
+            message=f"In {count(n, 'test case')} ({percent(blank.mean())}) every input is missing "
+            f"or a special code. The model declines {percent(model.declined[blank].mean(), 0)} of "
+            "them, without knowing anything about them.",
+            action="Decide such cases by a rule of their own, and give the lack of a record as "
+            "the reason.",
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fairlearn.metrics import MetricFrame, mean_prediction, selection_rate
 
 from tabsra.audits.subject import Subject
 from tabsra.evaluation.metrics import skill
-from tabsra.evaluation.uncertainty import Rate, effective_size, estimate, mean, p_above
+from tabsra.evaluation.uncertainty import Rate, effective_size, estimate, mean, p_above, p_differs
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Estimate, Record
 from tabsra.words import number, percent
@@ -112,38 +113,36 @@ class Disparities:
         ]
 
     def approval_gaps(self, policy: Policy) -> Iterator[Gap]:
-        """Compare each group's approval rate with the highest."""
-        for (group, rate), (best, top) in _against_best(self.approved, sign=1):
+        """Compare each group's approval rate with each higher one."""
+        for (group, rate), (best, top) in _pairs(self.approved, sign=1):
             ratio = rate.value / top.value if top.value else 1.0
             fact = (
-                f"By {self.label}, {percent(rate.value, 0)} of cases in “{group}” are "
+                f"{percent(rate.value, 0)} of cases in “{group}” are "
                 "approved, against "
                 f"{percent(top.value, 0)} in “{best}”."
             )
-            p_value = rate.p_differs(top) * len(self.approved) / 2
-            yield Gap(ratio, policy.min_approval_ratio - ratio, p_value, self.label, fact)
+            excess = policy.min_approval_ratio - ratio
+            yield Gap(ratio, excess, rate.p_differs(top), self.label, fact)
 
     def error_gaps(self, policy: Policy) -> Iterator[Gap]:
-        """Compare each group's share of good cases declined, or its error, with the lowest."""
-        for (group, rate), (best, least) in _against_best(self.good_declined, sign=-1):
+        """Compare each group's share of good cases declined, or its error, with lower ones."""
+        for (group, rate), (best, least) in _pairs(self.good_declined, sign=-1):
             gap = rate.value - least.value
             fact = (
-                f"By {self.label}, {percent(rate.value, 0)} of good cases in “{group}” "
+                f"{percent(rate.value, 0)} of good cases in “{group}” "
                 "are declined, "
                 f"against {percent(least.value, 0)} in “{best}”."
             )
-            p_value = rate.p_differs(least) * len(self.good_declined) / 2
-            yield Gap(gap, gap - policy.max_error_gap, p_value, self.label, fact)
+            yield Gap(gap, gap - policy.max_error_gap, rate.p_differs(least), self.label, fact)
         ranked = sorted(self.errors.items(), key=lambda item: item[1][0])
-        for group, draws in ranked[1:]:
-            best, lowest = ranked[0]
+        for (best, lowest), (group, draws) in combinations(ranked, 2):
             ratio = draws[0] / max(lowest[0], 1e-12)
             fact = (
-                f"By {self.label}, the typical error is {number(draws[0], 3)} for "
+                f"the typical error is {number(draws[0], 3)} for "
                 f"“{group}”, against "
                 f"{number(lowest[0], 3)} for “{best}”."
             )
-            p_value = p_above(draws - lowest) * len(ranked)
+            p_value = p_differs(draws - lowest)
             yield Gap(ratio, ratio - policy.max_error_ratio, p_value, self.label, fact)
 
     def bias_gaps(self, policy: Policy) -> Iterator[Gap]:
@@ -161,12 +160,11 @@ class Disparities:
                     for v in (model.scores, rows.y)
                 )
                 fact = (
-                    f"By {self.label}, the model predicts {write(said)} for “{group}”, where "
-                    f"{write(was)} occurred."
+                    f"the model predicts {write(said)} for “{group}”, where {write(was)} occurred."
                 )
                 yield Gap(gap[0], gap[0] - policy.max_group_bias, p_above(gap), self.label, fact)
 
 
-def _against_best(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:
-    ranked = sorted(rates.items(), key=lambda item: -sign * item[1].value)
-    return ((other, ranked[0]) for other in ranked[1:])
+def _pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:
+    """Yield each pair, the worse off first, lest a tiny best group hide a gap to a large one."""
+    return combinations(sorted(rates.items(), key=lambda item: sign * item[1].value), 2)

@@ -48,7 +48,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Fairness:
         action = "List such columns, such as sex and age, under `protected`."
         return Fairness(checks=[not_assessable("fairness.groups", "Fairness", n, why, action)])
     columns = [
-        Disparities(model, name, protected_groups(values, data))
+        Disparities(model, name, protected_groups(values, data.train.protected[name], data.project))
         for name, values in model.rows.protected.items()
     ]
     proxies = find_proxies(data)
@@ -73,17 +73,19 @@ def _gap_checks(columns: list[Disparities], n: int, policy: Policy) -> Iterator[
     }
     for key, (find, limit) in kinds.items():
         if gaps := [gap for column in columns for gap in find(column, policy)]:
-            yield _worst_gap(key, gaps, n, limit)
+            yield _worst_gap(key, gaps, n, limit, policy)
         elif is_binary or key != "approval":
             why = "No two groups are large enough to compare."
             yield not_assessable(f"fairness.{key}", _WORDS[key][0], n, why)
 
 
-def _worst_gap(key: str, gaps: list[Gap], n: int, limit: dict[str, Any]) -> Check:
-    """Judge the material gap that is hardest to put down to chance, or else the widest."""
+def _worst_gap(key: str, gaps: list[Gap], n: int, limit: dict[str, Any], policy: Policy) -> Check:
+    """Judge the material gap that is hardest to put down to chance, or else the widest real one."""
     title, concern, all_clear = _WORDS[key]
     material = sorted((gap for gap in gaps if gap.excess > 0), key=lambda gap: gap.p_value)
-    worst = material[0] if material else max(gaps, key=lambda gap: gap.excess)
+    real = [gap for gap in gaps if gap.p_value * len(gaps) < policy.significance]
+    worst = material[0] if material else max(real or gaps, key=lambda gap: gap.excess)
+    lead = "A smaller gap is real:" if real else "The widest gap could be chance:"
     others = dict.fromkeys(gap.column for gap in material if gap.column != worst.column)
     return judge(
         f"fairness.{key}",
@@ -92,8 +94,7 @@ def _worst_gap(key: str, gaps: list[Gap], n: int, limit: dict[str, Any]) -> Chec
         n=n,
         p_value=worst.p_value * len(gaps),
         concern=concern,
-        fact=f"{all_clear} The closest call is this. " * (not material)
-        + worst.fact
+        fact=f"{'By' if material else f'{all_clear} {lead} by'} {worst.column}, {worst.fact}"
         + f" There are gaps by {listing(others)} too." * bool(others),
         action=_JUSTIFY,
         **limit,

@@ -6,6 +6,7 @@ from scipy import stats
 
 from tabsra.dataset import Bins, Dataset, is_quantity
 from tabsra.dataset.roles import is_age
+from tabsra.project import Project
 from tabsra.records import Record
 from tabsra.words import number
 
@@ -25,10 +26,10 @@ class Proxy(Record):
     p_value: float
 
 
-def protected_groups(values: pd.Series, data: Dataset) -> pd.Categorical:
-    """Put each row in exactly one group: a category, an age band or a quarter of the range."""
+def protected_groups(values: pd.Series, known: pd.Series, project: Project) -> pd.Categorical:
+    """Put each row in exactly one group: a category, an age band or a quarter of the `known`."""
     name = str(values.name)
-    known, special = data.train.protected[name], data.project.special.get(name, ())
+    special = project.special.get(name, ())
     if pd.api.types.is_datetime64_any_dtype(known):
         values, known = values.dt.year.astype(float), known.dt.year.astype(float)
     if not pd.api.types.is_numeric_dtype(known):
@@ -43,7 +44,7 @@ def protected_groups(values: pd.Series, data: Dataset) -> pd.Categorical:
             codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
         else:
             bins = Bins.fit(known, special, _MOST_GROUPS if known.nunique() <= _MOST_GROUPS else 4)
-            meanings = {number(code): text for code, text in data.project.about(name).codes.items()}
+            meanings = {number(code): text for code, text in project.about(name).codes.items()}
             names, codes = [meanings.get(n, n) for n in bins.names], bins.codes(values)
         groups = np.where(is_quantity(values, special), np.take(names, codes, mode="clip"), UNKNOWN)
     ordered = list(dict.fromkeys([*names, UNKNOWN]))
@@ -60,7 +61,7 @@ def find_proxies(data: Dataset) -> list[Proxy]:
     }
     proxies = []
     for protected, values in rows.protected.items():
-        groups = protected_groups(values, data).codes
+        groups = protected_groups(values, data.train.protected[protected], data.project).codes
         for name, codes in inputs.items():
             strength, p_value = cramers_v(groups, codes)
             proxies.append(

@@ -1,6 +1,6 @@
 """The local Lipschitz estimate of an explanation (Amekoe et al., equation 9)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,17 +54,3 @@ class Neighbours:
         moves = after.reshape(*self.distances.shape, -1) - before[:, None]
         movable = self.distances[:, 0] > 0
         return (np.linalg.norm(moves[movable], axis=2) / self.distances[movable]).max(axis=1)
-
-
-def lipschitz_estimates(
-    explain: Callable[[pd.DataFrame], np.ndarray],
-    rows: pd.DataFrame,
-    scales: pd.Series,
-    *,
-    epsilon: float = 0.01,
-    neighbours: int = 100,
-    seed: int = 0,
-) -> np.ndarray:
-    """Estimate, per row, how fast `explain` changes as the columns in `scales` do."""
-    near = Neighbours.around(rows, scales, epsilon, neighbours, seed)
-    return near.lipschitz(np.asarray(explain(rows)), np.asarray(explain(near.rows)))

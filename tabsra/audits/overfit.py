@@ -1,11 +1,15 @@
 """Did the model learn its training rows by heart?"""
 
+import numpy as np
+
 from tabsra.audits.subject import MOST_TEST_ROWS, AuditResult, Subject
-from tabsra.dataset import Dataset
+from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.metrics import skill, skill_name
 from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above
 from tabsra.project import Policy
 from tabsra.records import Estimate, judge
+
+_FEWEST_ROWS, _FEWEST_EVENTS = 1000, 50
 
 
 class Overfit(AuditResult):
@@ -21,18 +25,19 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Overfit:
     """Compare accuracy on rows that the model has and has not seen."""
     rows, is_binary = data.train.sample(MOST_TEST_ROWS), data.project.is_binary
     seen = skill(rows.y, model.predictor.score(rows.X), bootstrap_weights(rows, seed=1), is_binary)
-    unseen = model.skill(model.scores)
-    later = "" if rows.time is None else ", which are later, so change over time can add to a gap"
+    fresh = _earliest(model.rows)
+    unseen = skill(model.rows.y[fresh], model.scores[fresh], model.weights[:, fresh], is_binary)
+    which = "test rows" if fresh.all() else "the earliest test rows, which come right after them"
     check = judge(
         "overfit.gap",
         "Overfitting",
         value=seen[0] - unseen[0],
         at_most=policy.max_overfit,
-        n=len(model.rows),
+        n=fresh.sum(),
         p_value=p_above(seen - unseen, policy.max_overfit),  # any model has some gap
         concern="The model does clearly better on the rows it learned from than on new ones.",
         fact=f"Its {skill_name(is_binary)} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
-        f"on test rows{later}.",
+        f"on {which}.",
         action="Rely on the test figure. Use more rows or fewer inputs, and look at drift.",
     )
     return Overfit(
@@ -40,5 +45,15 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Overfit:
         train=estimate(seen, most=1),
         test=estimate(unseen, most=1),
         train_rows=len(rows),
-        test_rows=len(model.rows),
+        test_rows=fresh.sum(),
     )
+
+
+def _earliest(rows: Rows) -> np.ndarray:
+    """Mark the first quarter of dated rows, if that is enough. Any later loss is ageing."""
+    everything = np.ones(len(rows), dtype=bool)
+    if rows.time is None:
+        return everything
+    first = np.asarray(rows.time.rank(method="min") <= max(_FEWEST_ROWS, len(rows) / 4))
+    varied = first.sum() - np.unique(rows.y[first], return_counts=True)[1].max()
+    return first if varied >= _FEWEST_EVENTS else everything

@@ -191,8 +191,8 @@ def _check(
         example = " ".join(conditioning[flagged[0]].sentences[:2])
         message = f"{names} change{'s' * one} how much other inputs count. {example}".strip()
         action = (
-            "Confirm that this makes business sense. Keep such an input, "
-            "however small its own contribution looks."
+            "Confirm that this makes business sense. A small contribution of its own is no "
+            "reason to drop such an input."
         )
     return Check(
         id="relevance.conditioning",

@@ -168,13 +168,13 @@ def _check(segments: list[Segment], n: int, data: Dataset, policy: Policy) -> Ch
     )
     return judge(
         _ID,
-        f"{_TITLE}: {'bias' if by_bias else 'size of errors'}",
+        _TITLE,
         value=abs(worst.bias) if by_bias else worst.error_ratio,
         at_most=policy.max_segment_bias if by_bias else policy.max_segment_error_ratio,
         n=worst.n,
         p_value=worst.p_value,
         worst="fail" if worst.confirmed else "pass",
         concern="The model is unreliable for one kind of case.",
-        fact=found if worst.confirmed else "No segment that looked weak proved so on fresh rows.",
+        fact=found if worst.confirmed else "On fresh rows, no segment is weak beyond the limits.",
         action="Send such cases to a person, or add inputs or rows that describe them.",
     )

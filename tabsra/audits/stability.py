@@ -77,7 +77,11 @@ def _periods(
 
 def _check(periods: list[tuple[Period, np.ndarray]], data: Dataset, policy: Policy) -> Check:
     (weakest, own), *others = sorted(periods, key=lambda found: found[1][0])
-    rest = np.mean([draws for _, draws in others], axis=0)
+    # A lasting decay must not be measured against the later periods that share it.
+    earlier = [draws for period, draws in others if period.first < weakest.first]
+    rest = np.mean(earlier or [draws for _, draws in others], axis=0)
+    last = periods[-1][0]
+    ending = "" if last is weakest else f" In the last period it is {last.skill.value:.3f}."
     return judge(
         _ID,
         _TITLE,
@@ -85,9 +89,9 @@ def _check(periods: list[tuple[Period, np.ndarray]], data: Dataset, policy: Poli
         at_most=policy.max_period_drop,
         n=weakest.n,
         p_value=p_above(rest - own) * len(periods),
-        concern="Accuracy broke down in one period.",
+        concern="Accuracy does not hold up over time.",
         fact=f"In the weakest test period, {weakest.first} to {weakest.last}, the "
         f"{skill_name(data.project.is_binary)} is {own[0]:.3f}, against {rest[0]:.3f} in "
-        "the others.",
-        action="Find out what changed then, and whether it will last.",
+        f"{'those before it' if earlier else 'the others'}.{ending}",
+        action="Find out what changed then. If it lasts, plan to retrain often.",
     )

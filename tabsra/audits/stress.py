@@ -129,7 +129,7 @@ def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: P
         n=n,
         p_value=p_above(gap) * len(shifts),
         concern="A change of population would favour the simpler model.",
-        fact=f"At worst, with more cases {name}, the model's "
+        fact=f"Its edge is smallest with more cases {name}: there the model's "
         f"{skill_name(data.project.is_binary)} is "
         f"{abs(gap[0]):.3f} {'below' if gap[0] > 0 else 'above'} that of binned regression.",
         action="Watch that input in monitoring, and retrain if it shifts.",

@@ -97,7 +97,7 @@ def monitor(
     space = Workspace.open(project)
     number = space.version(version).number
     paths = {"data": _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
-    with showing_progress("Start Prefect", 10), prefect_server(*MONITOR_MODULES):
+    with showing_progress("Start Prefect", 11), prefect_server(*MONITOR_MODULES):
         from tabsra.flows.monitor import monitor as flow
         from tabsra.flows.stage import result_of
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.records import SMALLEST_GROUP, Record
-from tabsra.words import number
+from tabsra.words import number, span
 
 GAP, NEW, RARE = "(no value)", "(new category)", "(rare categories)"
 RARE_VALUES = "(rare values)"
@@ -109,5 +109,5 @@ def _range_names(ordered: np.ndarray, edges: list[float]) -> list[str]:
             names.append(f"{printable(low)} or more")
         else:
             is_count = abs(high) < 1000 and not (inside % 1).any()
-            names.append(f"{printable(low)} to {printable(inside[-1] if is_count else high)}")
+            names.append(span(printable(low), printable(inside[-1] if is_count else high)))
     return names

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Column, Dataset, Value
+from tabsra.dataset.bins import quantities
 from tabsra.decisions.cutoff import Cutoff
 from tabsra.records import Record
 from tabsra.training import Predictor, with_values
@@ -59,7 +60,7 @@ def fit_reference(
         rows=len(group),
         contributions=dict(zip(group.X, means, strict=True)),
         values={
-            name: _typical_value(model, probe, name, column)
+            name: _typical_value(model, probe, group.X[name], column)
             for name, column in data.schema.items()
             if column.values and name not in unused
         },
@@ -112,15 +113,18 @@ def _relief(
     return np.asarray(risk[cases] - after)
 
 
-def _typical_value(model: Predictor, group: pd.DataFrame, name: str, column: Column) -> Value:
-    """Take the median or the mode, unless that value is a handicap in itself."""
+def _typical_value(
+    model: Predictor, probe: pd.DataFrame, known: pd.Series, column: Column
+) -> Value:
+    """Take the median or the mode of the `known` values, unless that is a handicap in itself."""
     values = column.values
-    risks = model.risk(with_values(group, name, values)).reshape(len(values), -1).mean(axis=1)
-    known = group[name]
-    if column.grid:
-        rank = np.array([(known < v).mean() + (known == v).mean() / 2 for v in column.grid])
-        distance = [*np.abs(rank - 0.5), *[1.0] * len(column.levels)]
-    else:
-        distance = [-(known.isna() if v is None else known == v).mean() for v in values]
-    is_handicap = risks > max(model.risk(group).mean(), risks.min()) + 1e-6
+    risks = model.risk(with_values(probe, str(known.name), values)).reshape(len(values), -1).mean(1)
+    shares = np.array([(known.isna() if v is None else known == v).mean() for v in column.levels])
+    distance = -shares
+    if column.grid:  # a code or a gap is typical only if most cases have it
+        ordered = np.sort(quantities(known, column.bins.special))
+        below = ordered.searchsorted(column.grid) + ordered.searchsorted(column.grid, "right")
+        from_median = np.abs(below / max(1, 2 * len(ordered)) - 0.5)
+        distance = np.concatenate([from_median, np.where(shares > 0.5, -shares, 1.0)])
+    is_handicap = risks > max(model.risk(probe).mean(), risks.min()) + 1e-6
     return values[np.lexsort((distance, is_handicap))[0]]

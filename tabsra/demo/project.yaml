@@ -16,13 +16,13 @@ expectations: expectations.json
 
 columns:
   employment: {label: Employment, fixed: true, reason: Type of employment}
-  income: {label: Yearly income, unit: EUR, reason: Income too low or not stated}
-  amount: {label: Amount requested, unit: EUR}
+  income: {label: Yearly income, unit: EUR, reason: Income too low}
+  amount: {label: Amount requested, unit: EUR, reason: Size of the loan}
   term: {label: Term, unit: months, reason: Term too long}
   purpose: {label: Purpose, fixed: true, reason: Purpose of the loan}
   housing: {label: Housing, fixed: true, reason: Type of housing}
-  channel: {label: Sales channel, fixed: true}
-  bureau_score: {label: Bureau score, reason: Credit bureau score too low or absent}
+  channel: {label: Sales channel, fixed: true, reason: The channel through which the application came}
+  bureau_score: {label: Bureau score, reason: Credit bureau score too low}
   debt_to_income: {label: Debt to income, unit: "%", reason: Debts too high for the income}
   cash_buffer: {label: Cash buffer, unit: months, reason: Too little cash in reserve}
   card_use: {label: Card limit used, unit: "%", reason: Too much of the card limit in use}

@@ -4,6 +4,7 @@ from typing import Literal
 
 from tabsra.drift import ColumnDrift
 from tabsra.evidence.base import Evidence
+from tabsra.monitoring.approvals import Approvals
 from tabsra.monitoring.outcomes import BackTest, Forecast
 from tabsra.monitoring.shift import InputShift
 from tabsra.records import Record
@@ -37,6 +38,7 @@ class Batch(Evidence):
     score: ColumnDrift | None
     training_mean_score: float
     forecast: Forecast | None
+    approvals: Approvals | None
     back_test: BackTest | None
     #: Earlier batches, and last this one.
     trend: list[Trend]

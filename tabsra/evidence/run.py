@@ -46,6 +46,7 @@ class ModelFacts(Record):
 
     estimator: str
     settings: dict[str, Any]
+    curves: int
     parameters: int
     steps: int
     cutoff: Cutoff | None
@@ -57,7 +58,9 @@ class ModelFacts(Record):
         estimator, per_column = scorer.model.estimator, {"special", "monotone", "categorical"}
         return cls(
             estimator=type(estimator).__name__,
-            settings={k: v for k, v in estimator.get_params().items() if k not in per_column},
+            settings={k: v for k, v in estimator.get_params().items() if k not in per_column}
+            | {"n_heads": estimator.n_heads_, "learning_rate": estimator.learning_rate_},
+            curves=estimator.n_curves_,
             parameters=estimator.n_parameters_,
             steps=estimator.n_steps_,
             cutoff=scorer.cutoff,

@@ -13,6 +13,9 @@ class SignOff(Evidence):
     reason: str
     override: bool
     started_by: str
+    headline: str
+    #: The score at which the decision changes; None for regression.
+    cutoff: float | None
     replaces: int | None
     #: The hashes of the version's card, evidence and weights, and of its ledger entry.
     hashes: dict[str, str]

@@ -7,7 +7,7 @@ from tabsra.dataset import Column, Dataset, Value, is_quantity
 from tabsra.decisions import Scorer, principal_reasons
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.training import Predictor
-from tabsra.words import count
+from tabsra.words import count, with_unit
 
 _STEPS = 8
 _POOL, _CANDIDATES, _BLENDED = 5000, 12, 2 * SMALLEST_GROUP + 1
@@ -24,6 +24,7 @@ class Step(Record):
 class Reason(Record):
     """A principal reason, with the case's value and the reference group's."""
 
+    input: str
     wording: str
     value: str
     reference: str
@@ -42,27 +43,29 @@ class Case(Record):
     reasons: list[Reason]
 
 
-def explain_case(scorer: Scorer, case: pd.DataFrame) -> Case:
-    """Explain the single row of `case`."""
+def explain_case(scorer: Scorer, case: pd.DataFrame, most_steps: int = _STEPS) -> Case:
+    """Explain the single row of `case`. The steps are its reasons and its largest contributions."""
     model, explanation = scorer.model, scorer.model.explain(case)
     parts = explanation.contributions.iloc[0]
+    total = explanation.intercept + parts.sum()
+    declined = scorer.cutoff is not None and scorer.cutoff.declines(model.sign * total)
+    reasons = _reasons(scorer, case, parts.to_numpy(), total) if declined else []
     ranked = parts.abs().sort_values(ascending=False, kind="stable").index
-    shown = ranked if len(ranked) <= _STEPS + 1 else ranked[:_STEPS]
+    leading = list(dict.fromkeys([*(reason.input for reason in reasons), *ranked]))[:most_steps]
+    shown = ranked if len(ranked) <= most_steps + 1 else ranked[ranked.isin(leading)]
     steps = [
         Step(label=model.project.label(n), value=show(scorer, n, case[n].iloc[0]), contribution=c)
         for n, c in parts[shown].items()
     ]
     if len(rest := parts.drop(shown)):
         steps.append(Step(label=count(len(rest), "other input"), value="", contribution=rest.sum()))
-    total = explanation.intercept + parts.sum()
-    declined = scorer.cutoff is not None and scorer.cutoff.declines(model.sign * total)
     return Case(
         intercept=explanation.intercept,
         steps=steps,
         total=total,
         score=model.to_score(total),
         decision=scorer.cutoff and ("decline" if declined else "approve"),
-        reasons=_reasons(scorer, case, parts.to_numpy(), total) if declined else [],
+        reasons=reasons,
     )
 
 
@@ -70,7 +73,7 @@ def show(scorer: Scorer, name: str, value: Value) -> str:
     """Write an input's value with its unit."""
     column, unit = scorer.schema[name], scorer.model.project.about(name).unit
     has_unit = column.is_number and is_quantity(pd.Series([value]), column.bins.special)[0]
-    return f"{column.show(value)} {unit if has_unit else ''}".strip()
+    return with_unit(column.show(value), unit if has_unit else "")
 
 
 def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
@@ -96,7 +99,8 @@ def _reasons(scorer: Scorer, case: pd.DataFrame, parts: np.ndarray, total: float
     found = principal_reasons(model, reference, case, parts[None])
     return [
         Reason(
-            wording=scorer.wording(name := case.columns[j]),
+            input=(name := case.columns[j]),
+            wording=scorer.wording(name, case[name].iloc[0]),
             value=show(scorer, name, case[name].iloc[0]),
             reference=show(scorer, name, reference.values.get(name)),
             score_at_reference=model.to_score(total - model.sign * relief),

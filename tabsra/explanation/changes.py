@@ -29,11 +29,20 @@ class MovedCurve(Record):
     new: list[Point]
 
 
-class Changes(Record):
-    """The new version beside an older one."""
+class Predecessor(Record):
+    """What the record says of the version that a new one is compared with."""
 
     version: int
     status: str
+    verdict: str
+    had_leak: bool
+    trained_until: date | None
+
+
+class Changes(Predecessor):
+    """The new version beside an older one."""
+
+    old_cutoff: float | None
     #: The keys of the project file that differ.
     settings: list[str]
     added: list[str]
@@ -53,27 +62,20 @@ class Changes(Record):
 
 
 def compare_versions(
-    new: Scorer,
-    data: Dataset,
-    frame: pd.DataFrame,
-    old: Scorer,
-    version: int,
-    status: str,
-    trained_until: date | None,
+    new: Scorer, data: Dataset, frame: pd.DataFrame, old: Scorer, about: Predecessor
 ) -> Changes:
     """Score both on those test rows that the old version's own split also held out."""
     before, now = old.model.project.modelling(), new.model.project.modelling()
     settings = [key for key in now if before.get(key) != now[key]]
-    outline = {
-        "version": version,
-        "status": status,
+    outline = about.model_dump() | {
+        "old_cutoff": old.cutoff and old.cutoff.score,
         "settings": settings,
         "added": [name for name in new.schema if name not in old.schema],
         "removed": [name for name in old.schema if name not in new.schema],
     }
 
     def impossible(why: str) -> Changes:
-        message = f"It cannot be compared with version {version}: {why}."
+        message = f"It cannot be compared with version {about.version}: {why}."
         return Changes(**outline, checks=[not_assessable(_ID, _TITLE, 0, message)])
 
     earlier = old.model.project
@@ -84,7 +86,7 @@ def compare_versions(
     if missing := [name for name in needed if name not in frame]:
         return impossible(f"the data lacks {listing(missing)}")
     table = old.read(Sheet(frame[needed].iloc[data.positions]), keys).frame  # type: ignore[arg-type]
-    unseen = _held_out(old, table, trained_until)[data.is_test]
+    unseen = _held_out(old, table, about.trained_until)[data.is_test]
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:_MOST_ROWS]
     rows = data.test.take(chosen)
     if len(rows) < _FEWEST_ROWS or np.ptp(rows.y) == 0:
@@ -101,7 +103,7 @@ def compare_versions(
         new=estimate(is_now, most=1),
         difference=difference(is_now - was),
         curves=_moved_curves(old, new, old_X.head(1000), rows.X.head(1000)),
-        checks=[_check(was, is_now, version, len(rows), is_binary, data.project.policy)],
+        checks=[_check(was, is_now, about, len(rows), is_binary, data.project.policy)],
     )
 
 
@@ -153,7 +155,7 @@ def _moved_curves(
 
 
 def _check(
-    was: np.ndarray, now: np.ndarray, version: int, n: int, is_binary: bool, policy: Policy
+    was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, is_binary: bool, policy: Policy
 ) -> Check:
     return judge(
         _ID,
@@ -162,9 +164,11 @@ def _check(
         at_least=-policy.max_baseline_gap,
         n=n,
         p_value=p_above(was - now),
-        worst="warn",  # the old version may owe its lead to a leak that is now mended
-        concern=f"The model is less accurate than version {version}.",
+        worst="pass" if old.had_leak else "warn",
+        concern=f"The model is less accurate than version {old.version}.",
         fact=f"On rows that neither trained on, its {skill_name(is_binary)} is {now[0]:.3f}, "
-        f"against {was[0]:.3f} for version {version}.",
+        f"against {was[0]:.3f} for version {old.version}."
+        + " That version had a suspected leak, so its figure is no standard."
+        * old.had_leak,
         action="Keep the older version, unless it had a fault that this one mends.",
     )

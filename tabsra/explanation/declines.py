@@ -7,7 +7,7 @@ from tabsra.decisions import Scorer, principal_reasons
 from tabsra.explanation.cases import show
 from tabsra.records import SMALLEST_GROUP, Record
 
-_MOST_ROWS, _SHOWN = 5000, 8
+_MOST_ROWS, _SHOWN = 20_000, 8
 
 
 class ReasonUse(Record):
@@ -45,5 +45,6 @@ def summarise_declines(scorer: Scorer, data: Dataset) -> Declines | None:
         )
         for j in np.unique(found.inputs[found.inputs >= 0])
     ]
-    commonest = sorted(uses, key=lambda use: -use.anywhere)[:_SHOWN]
+    # Being the first reason counts four times as much as being a later one.
+    commonest = sorted(uses, key=lambda use: -use.anywhere - 3 * use.first)[:_SHOWN]
     return Declines(n=len(X), confirmed=(found.relief[:, 0] > 0).mean(), reasons=commonest)

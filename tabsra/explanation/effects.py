@@ -6,6 +6,7 @@ import pandas as pd
 from tabsra.dataset import Column, Dataset
 from tabsra.records import Record
 from tabsra.training import Predictor, with_values
+from tabsra.words import span, with_unit
 
 MOST_CURVES = 60
 _IMPORTANCE_ROWS, _CURVE_ROWS = 5000, 200
@@ -55,7 +56,7 @@ def global_effects(model: Predictor, data: Dataset) -> dict[str, Effect]:
             kind=column.bins.kind,
             gap_share=column.counts[-1] / len(data.train),
             code_share=sum(column.counts[-2 - len(column.bins.special) : -2]) / len(data.train),
-            span=_span(column),
+            span=_usual_values(column, data.project.about(name).unit),
             importance=share,
             screened_out=name in unused,
             curve=curve(model, context, name, column) if is_drawn and column.values else [],
@@ -63,10 +64,11 @@ def global_effects(model: Predictor, data: Dataset) -> dict[str, Effect]:
     return effects
 
 
-def _span(column: Column) -> str:
+def _usual_values(column: Column, unit: str) -> str:
     if not column.is_number:
         return f"{len(column.bins.common) + len(column.bins.rare):,} categories"
-    return " to ".join(dict.fromkeys(map(column.show, column.grid[:1] + column.grid[-1:])))
+    ends = [column.show(value) for value in column.grid[:1] + column.grid[1:][-1:]]
+    return with_unit(span(*ends) if len(ends) == 2 else "".join(ends), unit)
 
 
 def curve(model: Predictor, context: pd.DataFrame, name: str, column: Column) -> list[Point]:

@@ -16,7 +16,8 @@ from tabsra.flows.stage import read_block, stage
 from tabsra.lifecycle import batches
 from tabsra.lifecycle.batches import Arrival, Outcomes
 from tabsra.lifecycle.retraining import is_held
-from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace, system_user
+from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
+from tabsra.monitoring.approvals import approvals
 from tabsra.monitoring.outcomes import back_test, batch_weights, forecast, read_outcomes
 from tabsra.monitoring.shift import measure_shift
 from tabsra.monitoring.tolerance import validate_batch
@@ -44,7 +45,7 @@ def monitor(
         version: The version to compare with. Leave it empty for the approved one.
         by: Who starts the run.
     """
-    space, by = Workspace.open(project_file), by.strip() or system_user()
+    space, by = Workspace.open(project_file), publish.starter(by)
     if not data and version is None and space.registry.history().live is None:
         return publish.held(space, "No version is approved yet, so batches wait.")
     live, reports, faults = space.version(version), [], list[str]()
@@ -82,16 +83,17 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         validation = stage("Validate the batch", validate_batch)(
             batch.table, batch.suite, scorer.schema, scorer.model.project
         )
-        shift = estimated = tested = None
+        shift = estimated = approved = tested = None
         if len(frame) and all(name in frame for name in scorer.schema):
             X = scorer.inputs(frame)
             population = X[unweighted(batch_weights(frame, scorer.model.project))]
             shift = stage("Measure drift", measure_shift)(scorer, batch.baseline, population)
             estimated = stage("Estimate performance", forecast)(scorer, population)
+            card = space.evidence(arrival.version.run)
+            approved = stage("Count the approvals", approvals)(scorer, frame, X, card)
             if batch.labels:
-                card = space.evidence(arrival.version.run)
                 tested = stage("Back-test", back_test)(scorer, frame, X, batch.labels, card)
-        evidence = batches.gather(space, batch, by, validation, shift, estimated, tested)
+        evidence = batches.gather(space, batch, by, validation, shift, estimated, approved, tested)
         stage("Write the report", write_with_evidence)(
             staged / REPORT, evidence, Look.of(space.project, space.folder)
         )

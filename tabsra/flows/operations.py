@@ -10,7 +10,7 @@ from tabsra.flows import publish
 from tabsra.flows.stage import stage
 from tabsra.lifecycle import approval
 from tabsra.lifecycle.approval import Decided
-from tabsra.lifecycle.workspace import Workspace, system_user
+from tabsra.lifecycle.workspace import Workspace
 from tabsra.project.operations import source_at
 from tabsra.registry import Decision
 
@@ -45,7 +45,7 @@ def score(
     space = Workspace.open(project_file)
     source = source_at(data if "://" in data else str(space.folder / data))
     done = stage("Score the batch", score_file, retry=True)(
-        space, source, space.folder / Path(out), by.strip() or system_user(), version, contributions
+        space, source, space.folder / Path(out), publish.starter(by), version, contributions
     )
     counts = done.model_dump(include={"version", "status", "rows", "declined", "unusual"})
     create_table_artifact([counts], f"{space.registry.slug}-scoring", "What was scored")

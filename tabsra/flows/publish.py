@@ -12,13 +12,14 @@ from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from tabsra.errors import InputError
 from tabsra.files import sha256_of_file
 from tabsra.flows.server import REPORTS_URL
-from tabsra.lifecycle.workspace import Outcome, Workspace
+from tabsra.lifecycle.workspace import Outcome, Workspace, system_user
 from tabsra.project import Project, load_project
 from tabsra.records import SEVERITY
 from tabsra.words import count
@@ -41,6 +42,13 @@ def run_name(verb: str) -> Callable[[], str]:
         return f"{verb} {what}{version}".replace("{", "(").replace("}", ")")
 
     return name
+
+
+def starter(by: str) -> str:
+    """Name who starts a run. The server's own account says nothing of who used its form."""
+    context = FlowRunContext.get()
+    is_deployed = context and context.flow_run and context.flow_run.deployment_id
+    return by.strip() or ("an unnamed user of Prefect" if is_deployed else system_user())
 
 
 def conclude(space: Workspace, *outcomes: Outcome) -> State[Any]:

@@ -16,7 +16,7 @@ from tabsra.flows.stage import read_block, stage
 from tabsra.flows.tuning import tuned
 from tabsra.lifecycle import training, versions
 from tabsra.lifecycle.retraining import hold_back
-from tabsra.lifecycle.workspace import CARD, REPORT, Outcome, Workspace, system_user
+from tabsra.lifecycle.workspace import CARD, REPORT, Outcome, Workspace
 from tabsra.progress import timing
 from tabsra.registry import Entry
 from tabsra.report import Look, write_with_evidence
@@ -36,7 +36,7 @@ def governed_run(project_file: str, by: str = "", after_drift: bool = False) -> 
         by: Who starts the run. Someone else must approve its version.
         after_drift: Keep to the cool-down, and train only if new labelled rows have arrived.
     """
-    space, by = Workspace.open(project_file), by.strip() or system_user()
+    space, by = Workspace.open(project_file), publish.starter(by)
     if after_drift and (
         hold := stage("Decide whether to retrain", hold_back, retry=True)(space, by, read_block)
     ):
@@ -91,7 +91,7 @@ def _train(
 
     subject = Subject.of(model, cutoff, baselines, data)
     audits = {name: stage(f"Audit {name}", run_audit)(name, subject) for name in AUDITS}
-    scorer = stage("Fix the reasons", training.make_scorer)(subject, audits)
+    scorer = stage("Fix the reasons", training.make_scorer)(subject, audits, table.percent)
     effects = stage("Explain the model", global_effects)(model, data)
     cases = stage("Explain sample cases", sample_cases)(scorer, data)
     declines = stage("Try out the reasons", summarise_declines)(scorer, data)

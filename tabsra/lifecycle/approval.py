@@ -63,6 +63,8 @@ def _sign_off(
         reason=reason,
         override=version.verdict == "fail",
         started_by=version.run.by,
+        headline=version.run.details["headline"],
+        cutoff=(evidence["model"]["cutoff"] or {}).get("score"),
         replaces=live,
         hashes={
             "Model card": files[CARD],

@@ -13,6 +13,7 @@ from tabsra.errors import InputError
 from tabsra.evidence.batch import Batch, Trend
 from tabsra.files import sha256_of
 from tabsra.lifecycle.workspace import PAGE, SUITE, Workspace
+from tabsra.monitoring.approvals import Approvals
 from tabsra.monitoring.baseline import Baseline
 from tabsra.monitoring.outcomes import BackTest, Forecast, Labels, find_labels, label_kinds
 from tabsra.monitoring.shift import InputShift, Shift
@@ -76,7 +77,7 @@ def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) ->
     """Load the version, type the batch and find its outcomes."""
     scorer, folder = space.scorer(arrival.version), space.registry.path(arrival.version.run, "")
     project = scorer.model.project
-    table = scorer.read(arrival.sheet, label_kinds(project))
+    table = scorer.read(arrival.sheet, dict.fromkeys(project.protected) | label_kinds(project))
     values, as_of = (outcomes.values, outcomes.as_of) if outcomes else (None, arrival.as_of)
     non_events = space.evidence(arrival.version.run)["data"]["non_events"]
     labels = find_labels(table.frame, values, project, non_events, as_of)
@@ -141,6 +142,7 @@ def gather(
     validation: Validation,
     shift: Shift | None,
     forecast: Forecast | None,
+    approvals: Approvals | None,
     tested: BackTest | None,
 ) -> Batch:
     """Put a batch's results, and the trend up to it, into the evidence."""
@@ -173,6 +175,7 @@ def gather(
         score=shift and shift.score,
         training_mean_score=batch.baseline.mean_score,
         forecast=forecast,
+        approvals=approvals,
         back_test=tested,
         trend=[*earlier, line][-_MOST_IN_TREND:],
     )

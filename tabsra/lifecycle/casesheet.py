@@ -19,6 +19,8 @@ from tabsra.sources.fetch import Fetched, fetch
 from tabsra.table import Sheet, respell_columns
 from tabsra.table.values import text
 
+_MOST_STEPS = 12  # as many as leave room for all else on one page
+
 
 def write_case_sheet(
     space: Workspace, source: Source, id: str, number: int | None = None, out: Path | None = None
@@ -75,7 +77,7 @@ def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseShee
         status=version.status,
         project=model.project.modelling(),
         id=id,
-        case=explain_case(scorer, case),
+        case=explain_case(scorer, case, _MOST_STEPS),
         cutoff=scorer.cutoff,
         unusual="".join(unusual),
         changes=changes,

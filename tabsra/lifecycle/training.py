@@ -1,6 +1,6 @@
 """The joints between the stages of a run: each fits one stage's result to the next."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from tabsra.validation import Suite, Validation
 
 Audits = Mapping[str, AuditResult | None]
 _MOST_CONDITIONING = 5
+_LARGEST_FRACTION = 2.0  # a limit can be overdrawn
 
 
 def read(files: Fetched, project: Project, suite: Suite) -> Table:
@@ -43,8 +44,11 @@ def compare(
     return evaluate(scores, data, data.project.policy)
 
 
-def make_scorer(subject: Subject, audits: Audits) -> Scorer:
-    """Fix the reference group, and tell the reasons which inputs act through others."""
+def make_scorer(subject: Subject, audits: Audits, percent: Collection[str] = ()) -> Scorer:
+    """Fix the reference group, and tell the reasons which inputs act through others.
+
+    `percent` names the columns that were written with a percent sign.
+    """
     model, data, cutoff = subject.predictor, subject.data, subject.cutoff
     roles = _relevance(audits).inputs
     conditioning = sorted(
@@ -52,7 +56,12 @@ def make_scorer(subject: Subject, audits: Audits) -> Scorer:
     )
     leading = conditioning[:_MOST_CONDITIONING]
     reference = fit_reference(model, data, cutoff, leading) if cutoff else None
-    return Scorer(model, data.schema, cutoff, reference)
+    fractions = [
+        name
+        for name, column in data.schema.items()
+        if name not in percent and 0 < max(map(abs, column.grid), default=0) <= _LARGEST_FRACTION
+    ]
+    return Scorer(model, data.schema, cutoff, reference, fractions)
 
 
 def drift_in_test_rows(data: Dataset) -> dict[str, ColumnDrift]:

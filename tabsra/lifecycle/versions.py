@@ -1,7 +1,6 @@
 """Storing what a run produced, and finding it again."""
 
 import shutil
-from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +9,7 @@ from tabsra.dataset import Dataset
 from tabsra.decisions import Scorer
 from tabsra.evidence.provenance import Provenance
 from tabsra.evidence.run import Refusal, Run
-from tabsra.explanation.changes import Changes, compare_versions
+from tabsra.explanation.changes import Changes, Predecessor, compare_versions
 from tabsra.lifecycle.workspace import SNAPSHOT, SUITE, Workspace
 from tabsra.monitoring.baseline import Baseline
 from tabsra.registry import Entry, private_folder
@@ -74,8 +73,14 @@ def changes_since(
     history = space.registry.history()
     for version in sorted(history.versions, key=lambda v: (v.number != history.live, -v.number)):
         if not space.registry.damage(version.run):
-            last = space.evidence(version.run)["data"]["train"]["last_date"]
-            until = date.fromisoformat(last) if last else None
-            old = space.scorer(version)
-            return compare_versions(new, data, frame, old, version.number, version.status, until)
+            evidence = space.evidence(version.run)
+            failed = [check["id"] for check in evidence["checks"] if check["status"] == "fail"]
+            about = Predecessor(
+                version=version.number,
+                status=version.status,
+                verdict=version.verdict,
+                had_leak="leak.inputs" in failed,
+                trained_until=evidence["data"]["train"]["last_date"],
+            )
+            return compare_versions(new, data, frame, space.scorer(version), about)
     return None

@@ -119,8 +119,7 @@ class Core(BaseEstimator):
                 columns, frame, target, weight, self.binary, standard, self.screening, rng
             )
             committee = self._build(encoding, rng)
-            rate = self.learning_rate or LEARNING_RATE[self.encoding]
-            schedule = Schedule(rate, self.weight_decay, batch_size(sample))
+            schedule = Schedule(self._learning_rate(), self.weight_decay, batch_size(sample))
             self.n_steps_ = committee.fit(sample, schedule, _device(self.device), threads)
         self._adopt(committee, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self
@@ -143,6 +142,9 @@ class Core(BaseEstimator):
         _device(self.device)
         self._form()
 
+    def _learning_rate(self) -> float:
+        return self.learning_rate or LEARNING_RATE[self.encoding]
+
     def _build(self, encoding: Encoding, rng: np.random.Generator) -> Committee:
         n_heads = int(self.n_heads or HEADS[self.encoding])
         return Committee(encoding, self._form(), n_heads, self.dropout, rng)
@@ -152,6 +154,8 @@ class Core(BaseEstimator):
         used = {column.name for column in committee.encoding.columns}
         self.committee_, self.columns_, self.named_ = committee, labels, named
         self.n_features_in_ = len(labels)
+        self.n_heads_, self.learning_rate_ = committee.networks[0].n_heads, self._learning_rate()
+        self.n_curves_ = self.n_heads_ * len(committee.networks)
         self.n_parameters_ = sum(parameter.numel() for parameter in committee.parameters())
         self.screened_out_ = [label for label in labels if str(label) not in used]
 

@@ -108,6 +108,10 @@ class TabSRALinearClassifier(_TabSRALinear, Classifier):
         The sorted classes. Scores and contributions speak for the second.
     screened_out_ : list
         The columns that screening dropped.
+    n_heads_, learning_rate_
+        The settings that were used, also where they were left to the default.
+    n_curves_ : int
+        The curves of each column: its heads, in each of the networks that are averaged.
     n_parameters_ : int
         The number of trained weights.
     n_steps_ : int

@@ -15,9 +15,9 @@ from tabsra.dataset.target import is_too_young, known_outcomes
 from tabsra.decisions import Scorer
 from tabsra.errors import InputError
 from tabsra.evaluation.metrics import skill, skill_name
-from tabsra.evaluation.uncertainty import Z, estimate
+from tabsra.evaluation.uncertainty import Rate, Z, estimate
 from tabsra.project import Project
-from tabsra.records import Check, Estimate, Record, Unsettled, judge, not_assessable
+from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, Unsettled, judge, not_assessable
 from tabsra.table import Kind, Sheet, respell_columns, type_columns
 from tabsra.words import count
 
@@ -42,6 +42,7 @@ class BackTest(Record):
     unknown: int
     events: int | None
     observed_mean: float | None = None
+    adverse_among_approved: Estimate | None = None
     skill: Estimate | None = None
     tested_skill: Estimate
     calibration: Calibration | None = None
@@ -167,10 +168,18 @@ def back_test(
     return BackTest(
         **counts,
         observed_mean=np.average(rows.y, weights=rows.weight),
+        adverse_among_approved=_adverse_among_approved(scored),
         skill=now,
         calibration=calibration,
         checks=checks,
     )
+
+
+def _adverse_among_approved(model: Scored) -> Estimate | None:
+    approved = model.rows.take(~model.declined)
+    if model.cutoff is None or len(approved) < SMALLEST_GROUP:
+        return None
+    return Rate.of(model.predictor.adverse(approved.y), approved.weight).estimate()
 
 
 def _skill_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:

@@ -16,7 +16,7 @@ from tabsra.words import listing, number, percent
 #: How the policy's chance of a false alarm is shared out. The data rules use the rest.
 _INPUTS, _SCORE, _CONTRIBUTIONS = 0.6, 0.15, 0.15
 _MOST_ROWS, _MOST_CELLS, _EFFECT_ROWS, _MOST_EFFECTS = 200_000, 10_000_000, 100, 30
-_RETRAIN = "Find out why. If the change is real and lasting, retrain once outcomes have arrived."
+_RETRAIN = "Find out why. If the change is real and lasting, retrain on rows that show it."
 
 
 class InputShift(Record):
@@ -97,16 +97,17 @@ def _effect(
 def _score_check(
     score: ColumnDrift, now: float, baseline: Baseline, scorer: Scorer, n: int
 ) -> Check:
-    write = percent if scorer.cutoff else number
+    write, limit = percent if scorer.cutoff else number, scorer.model.project.policy.min_drift_psi
     return Check(
         id="drift.score",
         title="Drift in the score",
         status="fail" if score.drifted else "pass",
         value=score.psi,
-        threshold=scorer.model.project.policy.min_drift_psi,
+        threshold=limit,
         n=n,
-        message=f"Scores are {'' if score.drifted else 'not '}spread markedly otherwise than in "
-        f"training. Their average is {write(now)}, against {write(baseline.mean_score)}.",
+        message=f"The average score is {write(now)}, against {write(baseline.mean_score)} in "
+        f"training. The change in the scores' spread (PSI) is {score.psi:.3f}; it matters from "
+        f"{limit:g}, if it is beyond chance.",
         action=_RETRAIN if score.drifted else "",
     )
 
@@ -123,6 +124,6 @@ def _contribution_check(inputs: list[InputShift], n: int) -> Check:
         n=n,
         message=f"The part played by {listing(moved, 4)} changed, although the values did not."
         if moved
-        else "No input whose values held steady plays another part than in training.",
+        else "Inputs whose values held steady still contribute as they did in training.",
         action="Look for drift in an input that conditions them." if moved else "",
     )

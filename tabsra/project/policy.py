@@ -33,6 +33,8 @@ class Policy(Section):
     """Distance of the calibration intercept from 0, in log-odds."""
     max_mean_error: Positive = 0.1
     """For regression: the mean error, in standard deviations of the outcome."""
+    max_implausible: Share = 0.01
+    """For regression: share of predictions beyond the training outcomes' range (warns only)."""
     max_grade_excess: Positive = 0.25
     """Share by which a rating grade's adverse outcomes may exceed those predicted."""
     max_excess_cost: Share = 0.05
@@ -40,7 +42,7 @@ class Policy(Section):
     max_approval_shift: Share = 0.05
     """Difference between the approval rates of training and test rows (warns only)."""
     min_approval_ratio: Share = 0.8
-    """A protected group's approval rate, as a share of the highest group's."""
+    """A protected group's approval rate, as a share of any other group's."""
     max_error_gap: Share = 0.1
     """Difference between protected groups in the share of good cases that are declined."""
     max_error_ratio: Positive = 1.5

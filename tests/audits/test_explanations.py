@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tabsra.audits import run_audit
-from tabsra.audits.lipschitz import lipschitz_estimates
+from tabsra.audits.lipschitz import Neighbours
 from tests.support import applicants, gaussians, statuses, subject
 
 
@@ -33,7 +33,8 @@ def tampered(model, change):
 
 def test_the_lipschitz_estimate_of_a_line_is_its_slope():
     rows = pd.DataFrame({"x": [1.0, 5.0, np.nan]})
-    found = lipschitz_estimates(lambda X: 3 * X.fillna(0).to_numpy(), rows, pd.Series({"x": 2.0}))
+    near = Neighbours.around(rows, pd.Series({"x": 2.0}), epsilon=0.01, copies=100)
+    found = near.lipschitz(*(3 * X.fillna(0).to_numpy() for X in (rows, near.rows)))
     assert found == pytest.approx([6, 6])
 
 

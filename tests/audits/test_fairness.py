@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from fairlearn.metrics import MetricFrame, demographic_parity_ratio, false_negative_rate
@@ -87,3 +89,21 @@ def test_a_regression_that_errs_more_for_one_group_fails():
     frame["y"] = frame["x1"] + frame.pop("x4") * np.where(sex == "F", 1.5, 0.5)
     model = subject(frame.assign(sex=sex), protected=["sex"])
     assert statuses("fairness", model)["fairness.errors"] == "fail"
+
+
+def test_a_tiny_best_group_hides_no_gap_between_large_ones(biased):
+    sex = biased.rows.protected["sex"].astype(object)
+    men = np.flatnonzero(sex == "M")
+    approved = ~biased.declined[men]
+    lucky = round(30 * approved.mean()) + 1  # of thirty: just above the rate of all men
+    sex.iloc[[*men[approved][:lucky], *men[~approved][: 30 - lucky]]] = "X"
+    train = replace(
+        biased.data.train,
+        protected=sex.to_frame().sample(len(biased.data.train), replace=True, random_state=0),
+    )
+    rows = replace(biased.rows, protected=sex.to_frame())
+    check = run_audit(
+        "fairness", replace(biased, rows=rows, data=replace(biased.data, train=train))
+    ).checks[0]
+    assert "in “F” are approved" in check.message
+    assert "in “M”" in check.message

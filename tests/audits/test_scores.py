@@ -98,6 +98,30 @@ def test_a_period_in_which_the_model_breaks_down_fails(clean):
     assert statuses("stability", broken) == {"stability.periods": "fail"}
 
 
+def test_a_lasting_decay_is_instability_and_not_overfit(clean):
+    later = clean.rows.time > clean.rows.time.quantile(0.3)
+    truth = true_risk(clean.rows.X)
+    aged = with_test_outcomes(clean, truth.mask(later, truth / 4 - 1))
+    assert statuses("stability", aged) == {"stability.periods": "fail"}
+    assert statuses("overfit", aged) == {"overfit.gap": "pass"}
+
+
+def test_cases_about_which_nothing_is_known_are_a_finding():
+    frame = applicants().drop(columns="sex")
+    frame.loc[::20, ["debt", "income", "home", "late", "noise"]] = [-9, None, None, -9, None]
+    model = subject(frame, id="case", special={"debt": [-9], "late": [-9]})
+    assert statuses("cutoff", model)["cutoff.blank_cases"] == "warn"
+
+
+def test_a_negative_count_is_an_implausible_prediction():
+    frame = gaussians()
+    frame["y"] = np.random.default_rng(1).poisson(np.exp(frame.sum(axis=1) / 3))
+    model = subject(frame)
+    too_low = replace(model)
+    vars(too_low)["sums"] = model.sums - 0.5
+    assert statuses("calibration", too_low)["calibration.range"] == "warn"
+
+
 def test_a_model_that_hangs_on_small_differences_fails_the_stress():
     frame = gaussians()
     frame["x2"] = frame["x1"] + 0.1 * frame["x2"]

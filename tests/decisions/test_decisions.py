@@ -7,7 +7,7 @@ from tabsra.decisions import Scorer, smallest_reversal
 from tabsra.demo.portfolio import loans
 from tabsra.lifecycle.training import make_scorer
 from tabsra.training import with_column
-from tests.support import applicants, gaussians, subject, with_outcome
+from tests.support import applicants, gaussians, subject, true_risk, with_outcome
 
 
 def scorer_of(frame, **settings):
@@ -142,3 +142,33 @@ def test_what_training_never_saw_is_scored_and_flagged(tmp_path):
     pd.testing.assert_frame_equal(
         Scorer.load(tmp_path, scorer.model.project).decide(X, contributions=True), decided
     )
+
+
+def test_a_gap_or_a_code_is_never_called_too_low_or_too_high():
+    frame = applicants(6000)
+    no_income, no_record = frame.index % 10 == 0, frame.index % 10 == 1
+    frame = with_outcome(frame, true_risk(frame) + 3 * (no_income | no_record))
+    frame["income"], frame["late"] = (
+        frame["income"].mask(no_income),
+        frame["late"].mask(no_record, -9),
+    )
+    columns = {
+        "income": {"label": "Income", "reason": "Income too low"},
+        "late": {"label": "Payments", "reason": "Too many late", "codes": {-9: "no record"}},
+    }
+    scorer, data = scorer_of(frame, special={"late": [-9]}, columns=columns)
+    X = data.test.X
+    reasons = scorer.decide(X).filter(like="reason_").astype(object)
+    for unknown, true, untrue in (
+        (X["income"].isna(), "Income not provided", "Income too low"),
+        (X["late"] == -9, "Payments: no record", "Too many late"),
+    ):
+        assert set(unknown[(reasons == true).any(axis=1)]) == {True}
+        assert set(unknown[(reasons == untrue).any(axis=1)]) == {False}
+
+
+def test_a_code_that_most_cases_have_is_the_reference():
+    frame = applicants().assign(late=lambda f: f["late"].mask(f.index % 4 > 0, -1))
+    scorer, _ = scorer_of(with_outcome(frame, true_risk(frame)), special={"late": [-1]})
+    assert scorer.reference.values["late"] == -1
+    assert scorer.reference.values["debt"] == pytest.approx(40, abs=1.5)

@@ -7,8 +7,11 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from tabsra.lifecycle.scoring import score_sheet
+from tabsra.lifecycle.workspace import Workspace
 from tabsra.project import load_project
-from tests.support import amend, applicants, dated
+from tabsra.table import Sheet
+from tests.support import amend, applicants, dated, train, write_project
 
 BATCH = applicants(60, seed=3).drop(columns="bad")
 
@@ -125,6 +128,27 @@ SAVED = {
 def test_the_same_applicants_score_the_same_however_they_were_saved(score, space, name):
     SAVED[name](BATCH, space.folder / name)
     pd.testing.assert_frame_equal(score(name), score("batch.csv"))
+
+
+def as_percentages(values):
+    return values.map("{:.1f}%".format)
+
+
+@pytest.mark.parametrize(
+    "trained_as",
+    [lambda debt: debt, lambda debt: debt / 100, as_percentages],
+    ids=["13.5", "0.135", "13.5%"],
+)
+def test_a_percentage_is_read_on_the_scale_of_training(tmp_path, quick_reports, trained_as):
+    frame = applicants(1000)
+    space = Workspace.open(write_project(tmp_path, frame.assign(debt=trained_as(frame["debt"]))))
+    train(space.path)
+    scorer = space.scorer(space.version(1))
+    same, marked = (
+        score_sheet(scorer, Sheet(BATCH.assign(debt=spell(BATCH["debt"]))))[0]["score"]
+        for spell in (trained_as, as_percentages)
+    )
+    np.testing.assert_allclose(marked, same, rtol=1e-5)
 
 
 def test_pieces_partitions_and_a_dask_cluster_change_nothing(score, space, monkeypatch):

@@ -73,6 +73,15 @@ def test_versions_are_compared_only_on_rows_that_neither_trained_on(space):
     )
 
 
+def test_mending_a_leak_is_not_held_against_the_new_version(tmp_path):
+    leaky = applicants(1500).assign(recovered=lambda f: f["bad"] * (1 + f.index % 50))
+    first = train(write_project(tmp_path, leaky, id="case"))
+    assert "not valid while a leak is suspected" in first.report.read_text()
+    second = train(write_project(tmp_path, leaky, id="case", drop=["recovered"]))
+    assert checks_of(second)["changes.skill"]["status"] == "pass"
+    assert "suspected leak" in checks_of(second)["changes.skill"]["message"]
+
+
 def test_bad_data_trains_nothing_and_gets_a_report(tmp_path, tabsra):
     applicants().to_csv(tmp_path / "data.csv", index=False)
     assert (

@@ -65,6 +65,14 @@ def test_a_quiet_batch_passes_with_an_estimate_and_is_reported_once(live, events
     assert live.registry.history().of("alert") == []
 
 
+def test_approvals_are_counted_per_protected_group_if_the_batch_has_them(live):
+    women_owe_more = QUIET.assign(debt=QUIET["debt"] + 15 * (QUIET["sex"] == "F"))
+    groups = {g["name"]: g for g in evidence_of(watch(live, women_owe_more))["approvals"]["groups"]}
+    assert groups["F"]["approved"]["high"] < groups["F"]["tested"] - 0.1
+    assert groups["M"]["approved"]["value"] == pytest.approx(groups["M"]["tested"], abs=0.07)
+    assert "none of the protected" in watch(live, QUIET.drop(columns="sex")).report.read_text()
+
+
 def test_drifted_inputs_are_ranked_by_their_effect_and_raise_an_alert(live, events):
     watch(live, QUIET)
     outcome = watch(live, SHIFTED.assign(noise=SHIFTED["noise"] + 3))
