@@ -53,8 +53,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Segments:
     rows = model.rows
     finds = (rows.unit >> np.uint64(32)) % np.uint64(2) == 0
     conditions = list(_conditions(model, data))
-    if len(rows) < _FEWEST_ROWS or not conditions:
-        why = f"Finding and confirming a weak segment takes {_FEWEST_ROWS} test rows."
+    if len(rows) < _FEWEST_ROWS or not conditions or finds.all() or not finds.any():
+        why = f"Confirming a weak segment takes {_FEWEST_ROWS} test rows, of many customers."
         return Segments(checks=[not_assessable(_ID, _TITLE, len(rows), why)])
     residual = (rows.y - model.scores) / (rows.y.std() or 1)
     residual -= np.average(residual, weights=rows.weight)

@@ -48,10 +48,7 @@ def score(
         done.model_dump(mode="json"),
         f"Scored {count(done.rows, 'row')} with version {done.version} ({done.status}): "
         f"{done.declined:,} declined, {done.unusual:,} flagged for unusual inputs.",
-        *(
-            f"Unreadable, and so taken as gaps: {count(n, 'cell')} in {name}"
-            for name, n in done.unreadable.items()
-        ),
+        *done.findings,
         f"Scores: {done.out}",
     )
 

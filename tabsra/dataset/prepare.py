@@ -88,7 +88,8 @@ def project_table(sheet: Sheet, project: Project, expected: Collection[str] = ()
 def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = ()) -> Dataset:
     """Label the rows, choose the inputs, and hold out the test rows."""
     for key, name in project.named_columns():
-        _require(frame, key, name)
+        if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
+            _require(frame, key, name)
     as_of = _as_of(frame, project)
     y = outcomes(frame[project.target], project)
     usable, left_out = _usable_rows(frame, y, project, as_of)

@@ -13,6 +13,7 @@ _ID = re.compile(
     r"|\b(?:iban|ssn)$|^(?:customer|client|borrower|applicant|account)$"
 )
 _NUMBERING = re.compile(r"\b(?:no|nr|num|ref|reference|key|phone|mobile)$|number$|nummer$")
+_HOLDER = re.compile(r"customer|cust\b|client|member|borrower|applicant|account|acct|loan|kunde")
 _PERSONAL = re.compile(
     r"^(?:(?:first|last|full|given|family|middle|maiden|customer|applicant|borrower|client) ?)?"
     r"name$|\b(?:surname|forename|e ?mail|phone|telephone|mobile|address|street)\b"
@@ -20,7 +21,10 @@ _PERSONAL = re.compile(
 _PROTECTED = re.compile(
     r"\b(?:sex|gender|race|racial|ethnic\w*|religio\w*|marital|marriage|married|nationality"
     r"|citizen\w*|foreign worker|native country|national origin|disab\w+|pregnan\w+|birth\w*|dob"
-    r"|geography|orientation)\b"
+    r"|geography|orientation|hispan\w*|latin[oax]|afam|african american|geschlecht|familienstand)\b"
+    # These words name a group only when they stand alone: "single premium" does not.
+    r"|^(?:is )?(?:(?:fe)?male|wom[ae]n|(?:non ?)?white|black|asian|minority|single|divorced"
+    r"|widow(?:ed)?)$"
 )
 _AGE = re.compile(
     r"^(?:(?:applicant|borrower|customer|client|person|cust) )?age"
@@ -58,7 +62,9 @@ def seems_id(values: pd.Series) -> bool:
     if is_number and not named_like_id(name) and (filled != np.floor(filled)).any():
         return False
     distinct = filled.nunique()
-    is_serial = is_number and filled.min() >= 1000 and _NUMBERING.search(words_of(name))
+    is_serial = _NUMBERING.search(words_of(name)) and (
+        filled.min() >= 1000 if is_number else _HOLDER.search(words_of(name))
+    )
     if distinct > min(20, len(filled) / 2) and (named_like_id(name) or is_serial):
         return True
     if distinct < 0.9 * len(filled):

@@ -67,7 +67,7 @@ def drift_check(
     """Report the columns, given by their labels, that have drifted `where`."""
     id, title = "drift.inputs", "Drift in the inputs"
     if not drift:
-        why = f"{count(n, 'row')} are too few to tell whether the inputs changed."
+        why = f"With {count(n, 'row')}, there is no telling whether the inputs changed."
         return not_assessable(id, title, n, why)
     drifted = [name for name, column in drift.items() if column.drifted]
     return Check(

@@ -51,7 +51,8 @@ def explain_case(scorer: Scorer, case: pd.DataFrame, most_steps: int = _STEPS) -
     declined = scorer.cutoff is not None and scorer.cutoff.declines(model.sign * total)
     reasons = _reasons(scorer, case, parts.to_numpy(), total) if declined else []
     ranked = parts.abs().sort_values(ascending=False, kind="stable").index
-    leading = list(dict.fromkeys([*(reason.input for reason in reasons), *ranked]))[:most_steps]
+    counting = (name for name in ranked if parts[name])
+    leading = list(dict.fromkeys([*(reason.input for reason in reasons), *counting]))[:most_steps]
     shown = ranked if len(ranked) <= most_steps + 1 else ranked[ranked.isin(leading)]
     steps = [
         Step(label=model.project.label(n), value=show(scorer, n, case[n].iloc[0]), contribution=c)

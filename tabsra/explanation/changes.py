@@ -62,9 +62,17 @@ class Changes(Predecessor):
 
 
 def compare_versions(
-    new: Scorer, data: Dataset, frame: pd.DataFrame, old: Scorer, about: Predecessor
+    new: Scorer,
+    data: Dataset,
+    frame: pd.DataFrame,
+    old: Scorer,
+    about: Predecessor,
+    old_rows: pd.DataFrame | None,
 ) -> Changes:
-    """Score both on those test rows that the old version's own split also held out."""
+    """Score both on those test rows that the old version's own split also held out.
+
+    `old_rows` are some of the old version's, if it kept any.
+    """
     before, now = old.model.project.modelling(), new.model.project.modelling()
     settings = [key for key in now if before.get(key) != now[key]]
     outline = about.model_dump() | {
@@ -86,6 +94,8 @@ def compare_versions(
     if missing := [name for name in needed if name not in frame]:
         return impossible(f"the data lacks {listing(missing)}")
     table = old.read(Sheet(frame[needed].iloc[data.positions]), keys).frame  # type: ignore[arg-type]
+    if old_rows is not None and _is_renumbered(old, old_rows, table):
+        return impossible("the same cases now have other ids, so it is unknown which it learned")
     unseen = _held_out(old, table, about.trained_until)[data.is_test]
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:_MOST_ROWS]
     rows = data.test.take(chosen)
@@ -113,6 +123,15 @@ def _held_out(old: Scorer, table: pd.DataFrame, trained_until: date | None) -> n
         return np.asarray(table[project.time].dt.normalize() > pd.Timestamp(trained_until))
     inputs = as_inputs(table[list(old.schema)])
     return split.hashed_rows(split.row_hashes(inputs, table.get(project.group or project.id)))
+
+
+def _is_renumbered(old: Scorer, before: pd.DataFrame, now: pd.DataFrame) -> bool:
+    """Tell whether most earlier rows are still there, but under other ids."""
+    project = old.model.project
+    if project.time or not (key := project.group or project.id):
+        return False
+    was, is_now = (split.input_hashes(as_inputs(f[list(old.schema)])) for f in (before, now))
+    return bool((np.isin(was, is_now) & ~before[key].isin(now[key])).mean() > 0.5)
 
 
 def _decisions(then: pd.DataFrame, today: pd.DataFrame, rows: Rows) -> dict[str, object]:

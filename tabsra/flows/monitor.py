@@ -50,9 +50,7 @@ def monitor(
         return publish.held(space, "No version is approved yet, so batches wait.")
     live, reports, faults = space.version(version), [], list[str]()
     with space.registry.exclusive("monitoring"), space.registry.staging() as scratch:
-        known = _outcomes(
-            space, source_at(outcomes) if outcomes else space.project.monitor.outcomes, scratch
-        )
+        known = _outcomes(space, outcomes, bool(data), scratch)
         if data:
             files = _fetch("Fetch the batch", space, source_at(data), scratch)
             arrival = stage("Read the batch", batches.arrive)(files, live)
@@ -108,13 +106,13 @@ def _fetch(title: str, space: Workspace, source: Source, scratch: Path) -> Fetch
     return stage(title, fetch, retry=True)(source, space.folder, folder, space.project, read_block)
 
 
-def _outcomes(space: Workspace, source: Source | None, scratch: Path) -> Outcomes | None:
+def _outcomes(space: Workspace, named: str, one_batch: bool, scratch: Path) -> Outcomes | None:
+    source = source_at(named) if named else space.project.monitor.outcomes
     files = source and _fetch("Fetch the outcomes", space, source, scratch)
     if not files or not files.files:
         return None
-    return Outcomes(
-        stage("Read the outcomes", read_outcomes)(files.sheet(), space.project), files.written_on
-    )
+    values = stage("Read the outcomes", read_outcomes)(files.sheet(), space.project)
+    return Outcomes(values, files.written_on, expected=bool(named) and one_batch)
 
 
 def _due(

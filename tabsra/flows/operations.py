@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from prefect import flow
+from prefect import flow, get_run_logger
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from tabsra.flows import publish
@@ -49,6 +49,8 @@ def score(
     )
     counts = done.model_dump(include={"version", "status", "rows", "declined", "unusual"})
     create_table_artifact([counts], f"{space.registry.slug}-scoring", "What was scored")
+    for finding in done.findings:
+        get_run_logger().warning("%s", finding)
 
 
 @flow(name="decide", flow_run_name=publish.run_name("Decide on"), **publish.FLOW_OPTIONS)

@@ -45,6 +45,8 @@ class Outcomes:
 
     values: pd.Series
     as_of: date
+    #: A person named them for one batch, so it is a fault if none belongs to it.
+    expected: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,8 +65,9 @@ class Opened:
         """What makes a report new: the batch, the version and its standing, and the outcomes."""
         version = self.arrival.version
         known = self.labels and int(pd.util.hash_pandas_object(self.labels.y.dropna()).sum())
+        outcomes = known or (self.labels and self.labels.fault) or 0
         return sha256_of(
-            [self.arrival.sha256, version.number, version.status == "candidate", known or 0]
+            [self.arrival.sha256, version.number, version.status == "candidate", outcomes]
         )
 
 
@@ -80,7 +83,8 @@ def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) ->
     table = scorer.read(arrival.sheet, dict.fromkeys(project.protected) | label_kinds(project))
     values, as_of = (outcomes.values, outcomes.as_of) if outcomes else (None, arrival.as_of)
     non_events = space.evidence(arrival.version.run)["data"]["non_events"]
-    labels = find_labels(table.frame, values, project, non_events, as_of)
+    expected = bool(outcomes and outcomes.expected)
+    labels = find_labels(table.frame, values, project, non_events, as_of, expected)
     suite = Suite.model_validate_json((folder / SUITE).read_bytes())
     return Opened(arrival, scorer, Baseline.load(folder), suite, table, labels)
 

@@ -18,15 +18,19 @@ from tabsra.lifecycle.workspace import Workspace
 from tabsra.progress import timed
 from tabsra.project import Project
 from tabsra.project.operations import Source
-from tabsra.records import Record
+from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.sources.fetch import Fetched, fetch
 from tabsra.table import Sheet, respell_columns
 from tabsra.table.values import text
 from tabsra.table.writing import require_writable_kind, write_pieces
-from tabsra.words import count
+from tabsra.words import count, listing
 
 _MOST_CELLS = 1 << 21
 _WORDS = pa.dictionary(pa.int32(), pa.string())
+_MOST_FINDINGS = 5
+
+#: Counts of rows, by what is amiss (`gaps`, `unreadable` or `unusual`) and by input.
+Faults = Counter[tuple[str, str]]
 
 
 class Scoring(Record):
@@ -39,19 +43,20 @@ class Scoring(Record):
     declined: int
     #: Rows with an input that training never saw, or that could not be read.
     unusual: int
-    unreadable: dict[str, int]
+    #: What is amiss with whole inputs, in sentences.
+    findings: list[str]
 
 
 @dataclass
 class _Job:
-    """Scores pieces with one version, and counts the cells that it could not read."""
+    """Scores pieces with one version, and counts what is amiss in them."""
 
     folder: Path
     project: Project
     version: int
     status: str
     contributions: bool
-    unreadable: Counter[str] = field(default_factory=Counter)
+    faults: Faults = field(default_factory=Counter)
 
     def tables(self, files: Fetched) -> Iterator[pa.Table]:
         scorer = Scorer.load(self.folder, self.project)
@@ -62,15 +67,15 @@ class _Job:
                     scorer, Sheet(sheet.cells.iloc[start : start + step], sheet.decimal)
                 )
 
-    def to_file(self, files: Fetched, path: Path) -> Counter[str]:
+    def to_file(self, files: Fetched, path: Path) -> Faults:
         """Score one partition on a worker."""
-        job = replace(self, unreadable=Counter())
+        job = replace(self, faults=Counter())
         write_pieces(job.tables(files), path, path.name)
-        return job.unreadable
+        return job.faults
 
     def _table(self, scorer: Scorer, sheet: Sheet) -> pa.Table:
-        decided, unreadable = score_sheet(scorer, sheet, self.contributions)
-        self.unreadable.update(unreadable)
+        decided, faults = score_sheet(scorer, sheet, self.contributions)
+        self.faults.update(faults)
         columns = {
             name: pa.array(values, _WORDS if values.dtype == "category" else None)
             for name, values in decided.items()
@@ -90,15 +95,23 @@ class _Job:
 
 def score_sheet(
     scorer: Scorer, sheet: Sheet, contributions: bool = False
-) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Decide each row, and count per column the cells that could not be read."""
+) -> tuple[pd.DataFrame, Faults]:
+    """Decide each row, and count what is amiss."""
     scorer.require_inputs(sheet)
     table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
     X = scorer.inputs(table.frame)
     flags = {
         name: np.asarray(X[name].isna() & text(cells[name]).notna()) for name in table.unreadable
     }
-    return scorer.decide(X, contributions, flags), table.unreadable
+    decided = scorer.decide(X, contributions, flags)
+    counts = {
+        "gaps": (len(X) - X.count()).drop(scorer.model.estimator.screened_out_),
+        "unreadable": table.unreadable,
+        "unusual": decided["unusual_inputs"].value_counts(),
+    }
+    return decided, Counter(
+        {(kind, name): int(n) for kind, found in counts.items() for name, n in found.items() if n}
+    )
 
 
 def score_file(
@@ -132,7 +145,7 @@ def score_file(
         )
         with timed("Score"), replacing(out) as partial:
             write_pieces(_counted(tables, tally), partial, out.name)
-            _refuse_if_garbled(job.unreadable, tally["rows"])
+            findings = _findings(job.faults, tally["rows"])
             counts = {key: tally[key] for key in ("rows", "declined", "unusual")}
             hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
             space.registry.record(
@@ -142,7 +155,7 @@ def score_file(
         version=version.number,
         status=version.status,
         out=out.absolute(),
-        unreadable=job.unreadable,
+        findings=findings,
         **counts,
     )
 
@@ -160,13 +173,25 @@ def _counted(tables: Iterator[pa.Table], tally: Counter[str]) -> Iterator[pa.Tab
         yield table
 
 
-def _refuse_if_garbled(unreadable: Counter[str], rows: int) -> None:
-    for name, n in unreadable.most_common(1):
-        if n > max(3, rows / 10):
+def _findings(faults: Faults, rows: int) -> list[str]:
+    """Name the inputs that are amiss, and refuse a column of numbers that holds many words."""
+    said: dict[str, list[str]] = {"gaps": [], "unreadable": [], "unusual": []}
+    for (kind, name), n in faults.most_common():
+        if kind == "unreadable" and n > max(3, rows / 10):
             raise InputError(
                 f"Column {name!r} should hold numbers, but {count(n, 'cell')} of {rows:,} do not. "
                 "Nothing was scored."
             )
+        if kind != "gaps" or n == rows >= SMALLEST_GROUP:
+            said[kind].append(f"{name} ({count(n, 'row')})")
+    leads = {
+        "gaps": "No value in any row, so check the export",
+        "unreadable": "Unreadable, and so taken as gaps",
+        "unusual": "Unlike anything in training",
+    }
+    return [
+        f"{leads[kind]}: {listing(names, _MOST_FINDINGS)}." for kind, names in said.items() if names
+    ]
 
 
 def _on_cluster(job: _Job, files: Fetched, scratch: Path, address: str) -> Iterator[pa.Table]:
@@ -176,7 +201,7 @@ def _on_cluster(job: _Job, files: Fetched, scratch: Path, address: str) -> Itera
         for path, future in zip(
             paths, client.map(job.to_file, files.each(), paths, pure=False), strict=True
         ):
-            job.unreadable.update(future.result())
+            job.faults.update(future.result())
             with pyarrow.parquet.ParquetFile(path) as file:
                 yield from map(file.read_row_group, range(file.num_row_groups))
             path.unlink()

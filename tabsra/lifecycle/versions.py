@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet
 
 from tabsra.dataset import Dataset
 from tabsra.decisions import Scorer
@@ -82,5 +83,13 @@ def changes_since(
                 had_leak="leak.inputs" in failed,
                 trained_until=evidence["data"]["train"]["last_date"],
             )
-            return compare_versions(new, data, frame, space.scorer(version), about)
+            old, old_rows = space.scorer(version), _some_rows(space, version.run)
+            return compare_versions(new, data, frame, old, about, old_rows)
     return None
+
+
+def _some_rows(space: Workspace, run: Entry) -> pd.DataFrame | None:
+    if SNAPSHOT not in run.details["files"]:
+        return None
+    with pyarrow.parquet.ParquetFile(space.registry.path(run, SNAPSHOT)) as file:
+        return next(file.iter_batches(5000)).to_pandas()

@@ -149,14 +149,22 @@ class CategoricalColumn:
 
     @cached_property
     def _slot_of(self) -> dict[str, int]:
-        return {level: slot for slot, level in enumerate(self.levels)}
+        """Each level as it is spelled and, where that is no other level, in lower case."""
+        slots = list(enumerate(self.levels))
+        loosely = {_loose(level): slot for slot, level in reversed(slots)}
+        return loosely | {level: slot for slot, level in slots}
 
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and the amount of each cell."""
         codes, labels = as_categories(values)
         other, gap = len(self.levels), len(self.levels) + 1
-        slots = np.array([*(self._slot_of.get(label, other) for label in labels), gap])
+        find = self._slot_of.get
+        slots = np.array([*(find(label, find(_loose(label), other)) for label in labels), gap])
         return slots.take(codes), np.zeros(len(codes), dtype=np.float32)
+
+
+def _loose(label: str) -> str:
+    return label.strip().casefold()
 
 
 Column = NumericColumn | CategoricalColumn

@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 from tabsra.errors import InputError, did_you_mean
 
 _NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+_TIME_KINDS = {"date", "datetime", "datetime64"}
+_MOST_CODES = 50
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -55,9 +57,19 @@ def find_columns(wanted: Iterable[Hashable], known: Sequence[str], needed_by: st
 
 def holds_numbers(values: pd.Series) -> bool:
     """Tell whether a column is on a scale (numbers, booleans, times) or holds categories."""
-    if values.dtype == object:
-        return pd.api.types.infer_dtype(values.dropna()) in _NUMBER_KINDS
-    return values.dtype.kind in "biufcmM"
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind not in "OU":
+        return values.dtype.kind in "biufcmM"
+    kind = pd.api.types.infer_dtype(values.dropna() if values.dtype == object else values)
+    return kind in _NUMBER_KINDS | _TIME_KINDS or (kind == "string" and _spells_amounts(values))
+
+
+def _spells_amounts(values: pd.Series) -> bool:
+    """Tell amounts that a blank cell turned into text. Whole numbers may be codes, and stay so."""
+    if not values.head(1000).str.contains(".", regex=False, na=False).any():
+        return False
+    distinct = pd.Series(values.dropna().unique()).str.strip()
+    numbers = pd.to_numeric(distinct[distinct != ""], errors="coerce")
+    return len(numbers) > _MOST_CODES and bool(numbers.notna().all())
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:
@@ -65,7 +77,7 @@ def as_numbers(values: pd.Series) -> np.ndarray:
     kind = values.dtype.kind
     if kind == "c":
         raise InputError(f"Complex data not supported: column {values.name!r} is complex.")
-    if kind in "mM":
+    if kind in "mM" or (kind == "O" and pd.api.types.infer_dtype(values.dropna()) in _TIME_KINDS):
         span = (
             values if kind == "m" else pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
         )
@@ -78,7 +90,8 @@ def as_numbers(values: pd.Series) -> np.ndarray:
 
 
 def _parse_numbers(values: pd.Series) -> pd.Series:
-    parsed = pd.to_numeric(values.astype(object), errors="coerce")
+    values = values.astype(object).map(_spelled)
+    parsed = pd.to_numeric(values, errors="coerce")
     unreadable = int((parsed.isna() & values.notna()).sum())
     if unreadable:
         raise InputError(
@@ -86,6 +99,13 @@ def _parse_numbers(values: pd.Series) -> pd.Series:
             "Correct them or leave them empty."
         )
     return parsed
+
+
+def _spelled(cell: object) -> object:
+    """Undo what a text file does to a gap and to a boolean."""
+    if isinstance(cell, str):
+        return {"": np.nan, "true": 1, "false": 0}.get(cell.strip().lower(), cell)
+    return cell
 
 
 def as_categories(values: pd.Series) -> tuple[np.ndarray, list[str]]:

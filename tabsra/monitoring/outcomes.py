@@ -11,14 +11,14 @@ from scipy import stats
 from tabsra.audits.calibration import Calibration, assess
 from tabsra.audits.subject import MOST_TEST_ROWS, Scored
 from tabsra.dataset import Rows, split
-from tabsra.dataset.target import is_too_young, known_outcomes
+from tabsra.dataset.target import is_ignored, is_too_young, known_outcomes
 from tabsra.decisions import Scorer
 from tabsra.errors import InputError
 from tabsra.evaluation.metrics import skill, skill_name
 from tabsra.evaluation.uncertainty import Rate, Z, estimate
 from tabsra.project import Project
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, Unsettled, judge, not_assessable
-from tabsra.table import Kind, Sheet, respell_columns, type_columns
+from tabsra.table import Kind, Sheet, labels, respell_columns, type_columns
 from tabsra.words import count
 
 _FEWEST_ROWS, _FEWEST_EVENTS = 50, 10
@@ -55,8 +55,8 @@ class Labels:
 
     y: pd.Series
     too_young: int
-    #: A column without which no outcome can be told.
-    lacks: str | None = None
+    #: Why outcomes that were given could not be used.
+    fault: str = ""
 
 
 def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
@@ -118,47 +118,62 @@ def find_labels(
     project: Project,
     non_events: list[str],
     as_of: date,
+    expected: bool = False,
 ) -> Labels | None:
     """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet.
 
     A value that training saw neither as an event nor as a non-event, such as "open", is unknown.
+    Outcomes are `expected` where a person named them for this very batch.
     """
     needed = [project.id] * (arrived is not None) + [project.time] * bool(project.outcome_days)
     if (arrived is not None or project.target in frame) and (
         lacks := [n for n in needed if n not in frame]
     ):
-        return Labels(pd.Series(np.nan, frame.index), 0, lacks[0])
-    target = frame.get(project.target) if arrived is None else frame[project.id].map(arrived)
+        return Labels(pd.Series(np.nan, frame.index), 0, f"The batch lacks {lacks[0]}.")
+    target = frame.get(project.target) if arrived is None else _joined(frame[project.id], arrived)
     if target is None or not target.count():
-        return None
+        fault = "None of the outcomes that were given has an id of this batch."
+        return Labels(pd.Series(np.nan, frame.index), 0, fault) if expected else None
+    if project.is_binary:
+        target = labels(target, [*project.positive, *non_events, *project.ignore])
     y = known_outcomes(target, project, non_events)
+    strange = int((y.isna() & target.notna() & ~is_ignored(target, project)).sum())
+    fault = f"{count(strange, 'case')} had an outcome that training never saw." * bool(strange)
     young = is_too_young(frame.get(project.time, y), project, as_of)
-    return Labels(y.mask(young), int(young.sum()))
+    return Labels(y.mask(young), int(young.sum()), fault)
+
+
+def _joined(ids: pd.Series, arrived: pd.Series) -> pd.Series:
+    """Look outcomes up by id, also where a spreadsheet has taken the leading zeros off one side."""
+    bare = arrived.set_axis(arrived.index.str.lstrip("0"))
+    stripped = ids.str.lstrip("0")
+    is_safe = bare.index.is_unique and stripped.nunique() == ids.nunique()
+    return stripped.map(bare) if is_safe else ids.map(arrived)
 
 
 def back_test(
-    scorer: Scorer, frame: pd.DataFrame, X: pd.DataFrame, labels: Labels, tested: dict[str, Any]
+    scorer: Scorer, frame: pd.DataFrame, X: pd.DataFrame, found: Labels, tested: dict[str, Any]
 ) -> BackTest:
     """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
-    project, known = scorer.model.project, labels.y.notna().to_numpy()
+    project, known = scorer.model.project, found.y.notna().to_numpy()
     units = split.row_hashes(X, frame.get(project.group or project.id))
-    rows = Rows(X, labels.y.to_numpy(), batch_weights(frame, project), units, X[[]]).take(known)
+    rows = Rows(X, found.y.to_numpy(), batch_weights(frame, project), units, X[[]]).take(known)
     events = int(rows.y.sum()) if project.is_binary else None
     before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
     counts = {
         "known": len(rows),
-        "too_young": labels.too_young,
-        "unknown": len(X) - len(rows) - labels.too_young,
+        "too_young": found.too_young,
+        "unknown": len(X) - len(rows) - found.too_young,
         "events": events,
         "tested_skill": before,
     }
     rarer = len(rows) if events is None else min(events, len(rows) - events)
     if len(rows) < _FEWEST_ROWS or rarer < _FEWEST_EVENTS or not np.ptp(rows.y):
         of_them = "" if events is None else f", with {count(events, 'event')}"
-        why = f"{count(len(rows), 'case')} have a final outcome{of_them}: too few to test accuracy."
         why = (
-            f"The batch lacks {labels.lacks}, so outcomes cannot be told." if labels.lacks else why
+            f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
         )
+        why = f"{why} {found.fault}".strip()
         return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why)])
     scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
     now = estimate(scored.skill(scored.scores), most=1)

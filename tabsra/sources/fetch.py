@@ -82,7 +82,7 @@ def fetch(
             paths = _download(address, json.loads(secret or "{}"), scratch)
     else:
         name, paths = Path(address).name or address, _local(address, folder)
-    hints = Hints(project.encoding, project.header) if project else Hints()
+    hints = Hints(project.encoding, project.header, project.decimal) if project else Hints()
     try:
         return Fetched(name, {path: sha256_of_file(path) for path in paths}, hints)
     except OSError as error:

@@ -66,7 +66,9 @@ def read_table(
     InputError
         If the file cannot be read, or can be read in two ways.
     """
-    table = type_columns(read_sheet(Path(path), Hints(encoding, header)), {}, decimal, dates)
+    table = type_columns(
+        read_sheet(Path(path), Hints(encoding, header, decimal)), {}, decimal, dates
+    )
     for name, n in table.unreadable.items():
         message = f"Column {name!r} has {count(n, 'unreadable cell')}, now read as gaps."
         warnings.warn(message, stacklevel=2)

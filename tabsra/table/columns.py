@@ -13,6 +13,7 @@ from tabsra.table.sheet import Sheet
 from tabsra.table.values import (
     DecimalMark,
     fold,
+    is_numeric,
     labels,
     numbers,
     percent_signs,
@@ -25,6 +26,7 @@ Kind = Literal["number", "date", "category", "key"]
 
 _SAMPLE = 2000
 _MOSTLY = 0.9
+_MOST_STEPS = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,5 +87,13 @@ def infer_kind(cells: pd.Series) -> Kind:
     if share_of_dates(sample) >= _MOSTLY:
         return "date"
     if share_of_numbers(sample) >= _MOSTLY:
-        return "number"
+        return "number" if is_numeric(cells) else _kind_of_digits(text(sample).dropna())
     return "key" if len(sample) > 100 and sample.nunique() > _MOSTLY * len(sample) else "category"
+
+
+def _kind_of_digits(cells: pd.Series) -> Kind:
+    """Tell numbers from ids that a float cannot hold, and from steps such as 0, 1, 2 and 3+."""
+    if len(cells) and cells.str.fullmatch(r"\d{16,}").all():
+        return "key"
+    open_steps = cells.str.fullmatch(r"\d+ ?(?:\+|or more)|[<>≤≥]=? ?\d+").sum()
+    return "category" if open_steps > 1 and cells.nunique() <= _MOST_STEPS else "number"

@@ -15,7 +15,10 @@ from tabsra.table.values import is_numeric, text
 
 DateOrder = Literal["day-first", "month-first"]
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(?:\d{4}|\d{2})(?:\D|$)"
 _DATE = "|".join(
     [
@@ -34,6 +37,7 @@ _AS_NUMBER = rf"{_SERIAL}|(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?"
 _NAMED_LIKE_DATE = re.compile(
     r"(?i:(?:^|[\W_])(?:date|datum|dt)(?:$|[\W_])|ed[ _](?:on|at)$)|Date$"
 )
+_NAMED_LIKE_BIRTH = re.compile(r"birth|born|geburt|(?:^|[\W_])dob(?:$|[\W_])", re.IGNORECASE)
 
 
 def share_of_dates(cells: pd.Series) -> float:
@@ -58,6 +62,8 @@ def dates(cells: pd.Series, order: DateOrder | None) -> pd.Series:
         return _naive(pd.to_datetime(cells, utc=True))
     codes, distinct = pd.factorize(text(cells))
     parsed = _naive(_parse(pd.Series(distinct, name=cells.name), order))
+    if _NAMED_LIKE_BIRTH.search(str(cells.name)):  # 31/01/55 is not in 2055
+        parsed = parsed.mask(parsed > pd.Timestamp.now(), parsed - pd.DateOffset(years=100))
     return pd.Series(parsed.array.take(codes, allow_fill=True), cells.index, name=cells.name)
 
 
@@ -78,6 +84,7 @@ def _parse(spelled: pd.Series, order: DateOrder | None) -> pd.Series:
         spelled = spelled.str.replace(r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?", r"\2/\1/", regex=True)
     # Spreadsheets shorten September 2016 to Sep-16, which a parser would take for a day.
     spelled = spelled.str.replace(rf"(?i)^({_MONTH})[- ](\d\d)$", r"1 \1 \2", regex=True)
+    spelled = spelled.str.replace(r"(?i)^(\d\d[a-z]{3}\d+):", r"\1 ", regex=True)  # as SAS writes
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about unknown zone names, and it quotes the cell
         return pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")

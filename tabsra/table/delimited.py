@@ -15,8 +15,9 @@ import pyarrow.csv
 
 from tabsra.errors import InputError
 from tabsra.table import limits
+from tabsra.table.clutter import data_rows
 from tabsra.table.layout import HEAD_ROWS, find_header, find_separator
-from tabsra.table.sheet import Hints, Sheet, data_rows, open_bytes
+from tabsra.table.sheet import Hints, Sheet, open_bytes
 from tabsra.table.values import decimal_mark
 from tabsra.words import count, listing
 
@@ -49,7 +50,7 @@ def text_pieces(path: Path, hints: Hints) -> Iterator[Sheet]:
     names, above = find_header([row for row, _ in rows], hints.header)
     dialect = _Dialect(encoding, separator, rows[above - 1][1] if above else 0, names)
     body = chain.from_iterable(row for row, _ in rows[above:])
-    decimal = decimal_mark(body) or ("." if separator == "," else None)
+    decimal = decimal_mark(body) or ("." if separator == "," and hints.decimal != "," else None)
     for batch in _parse(path, dialect):
         _refuse_swallowed_rows(batch, separator)
         yield Sheet.of(data_rows(batch), decimal, None if encoding.startswith("utf") else encoding)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tabsra.errors import InputError
 from tabsra.table import limits
-from tabsra.table.values import fold, text
+from tabsra.table.values import NO_NUMBER, fold, text
 from tabsra.words import listing
 
 Row = Sequence[str]
@@ -100,8 +100,9 @@ def _holds_codes(row: Row, width: int) -> bool:
 def _is_second_header(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
     """Tell names or units, above columns of numbers, from a first row with a stray word."""
     cells = _cells(row, numeric)
+    cells = cells[~cells.str.lower().isin(NO_NUMBER)]
     is_words = cells.nunique() > 1 and not any(re.search(r"^\W*\d", cell) for cell in cells)
-    return is_words and not _recurs(row, body, numeric)
+    return is_words and 2 * len(cells) >= len(numeric) and not _recurs(row, body, numeric)
 
 
 def _is_data(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:

@@ -1,7 +1,6 @@
 """Cells before any column is given a type, and the bytes that they come from."""
 
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +9,12 @@ from typing import IO, Any
 import fsspec.compression
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tabsra.table import limits
 from tabsra.table.values import TEXT, DecimalMark
 
 #: Whole numbers stay whole beside gaps, so that a long id keeps its last digits.
 _DTYPES = {pa.string(): TEXT, pa.large_string(): TEXT, pa.int64(): pd.Int64Dtype()}
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,8 @@ class Hints:
     code_page: str | None = None
     #: The columns' names, for a file without a header.
     header: Sequence[str] = ()
+    #: The decimal mark, where no number shows it.
+    decimal: DecimalMark | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,25 +50,6 @@ class Sheet:
             types_mapper=_DTYPES.get, ignore_metadata=True, date_as_object=False
         )
         return cls(frame, decimal, code_page)
-
-
-def data_rows(cells: pa.RecordBatch) -> pa.RecordBatch:
-    """Drop the rows of text cells that are blank, and a spreadsheet's closing row of totals."""
-    filled = pa.repeat(False, len(cells))
-    for column in cells.columns:
-        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
-        if filled.false_count == 0:
-            break
-    cells = cells.filter(filled) if filled.false_count else cells
-    return cells.slice(0, len(cells) - 1) if len(cells) > 2 and _ends_in_totals(cells) else cells
-
-
-def _ends_in_totals(cells: pa.RecordBatch) -> bool:
-    (column, label), *sums = (
-        (c, cell) for c in cells.columns if (cell := (c[-1].as_py() or "").strip())
-    )
-    is_label = _TOTAL.fullmatch(label) and pc.sum(pc.equal(column, column[-1])).as_py() == 1
-    return bool(is_label and not any(any(map(str.isalpha, cell)) for _, cell in sums))
 
 
 def open_bytes(path: Path) -> io.BufferedReader:

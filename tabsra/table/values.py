@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -17,7 +18,10 @@ TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 _GAPS = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n"])
 #: These mean "no number", but are real categories in a column of text.
-_NO_NUMBER = pa.array(["-", "–", "—", ".", "none"])
+NO_NUMBER = ("-", "–", "—", ".", "none")
+_TRUTHS = dict.fromkeys(
+    ["true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], "1"
+) | dict.fromkeys(["false", "f", "no", "n", "falsch", "nein", "faux", "non"], "0")
 _DECORATION = r"^(?:[A-Z]{3}\s)|[\s\x{00a0}\x{202f}'’%$€£¥]|(?:[A-Z]{3}$)"
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,]0{1,2}")
 
@@ -60,14 +64,32 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
         pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct))).groupby(spellings).sum()
     )
     names = {fold(name): name for name in known}
+    alike = _other_spellings(known)
     respelled = {
-        s: names.setdefault(fold(s), label(s))
+        s: names.get(fold(s)) or alike.get(_meaning(s)) or names.setdefault(fold(s), label(s))
         for s in counts.sort_values(ascending=False, kind="stable").index
     }
     found = pd.Categorical(
         spellings.map(respelled).astype(TEXT), pd.Index(sorted({*known, *names.values()}), TEXT)
     )
     return pd.Series(found.take(codes, allow_fill=True), cells.index, name=cells.name)
+
+
+def _meaning(value: str) -> str:
+    """Return what is left of a flag or a code once a spreadsheet or a database has had it."""
+    key = _TRUTHS.get(fold(value), fold(value))
+    return re.sub(r"^0+(?=\d+$)|(?<=\.\d{3})0$", "", key)
+
+
+def _other_spellings(known: Sequence[str]) -> dict[str, str]:
+    """Let 1 stand for a known 001, and for True, where no other category could be meant."""
+    meanings = Counter(map(_meaning, known))
+    is_flag = meanings.keys() == {"0", "1"}
+    return {
+        _meaning(name): name
+        for name in known
+        if meanings[_meaning(name)] == 1 and (is_flag or fold(name) not in _TRUTHS)
+    }
 
 
 def labels(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
@@ -89,6 +111,8 @@ def numbers(cells: pd.Series, decimal: DecimalMark | None) -> tuple[pd.Series, i
         return cells.astype("float64"), 0
     if decimal == "." and (plain := _plain_numbers(cells)) is not None:
         return plain, 0
+    if (flags := _flags(cells)) is not None:
+        return flags, 0
     bare = _undecorated(cells)
     mark = _own_mark(bare) or decimal or _refuse_if_ambiguous(bare, str(cells.name))
     readable = pc.if_else(pc.match_substring_regex(bare, _NUMBER[mark]), bare, None)
@@ -144,10 +168,19 @@ def _plain_numbers(cells: pd.Series) -> pd.Series | None:
         return None
 
 
+def _flags(cells: pd.Series) -> pd.Series | None:
+    """Read a column of nothing but yes and no, in any spelling, as 1 and 0."""
+    words = pc.ascii_lower(_trimmed(cells))
+    found = pc.index_in(words, pa.array(list(_TRUTHS), words.type))
+    if found.null_count > words.null_count:
+        return None
+    return _series(pa.array(list(map(float, _TRUTHS.values()))).take(found), cells)
+
+
 def _undecorated(cells: pd.Series) -> pa.Array:
     """Strip units and spacing, and rewrite the minus signs that accountants use."""
     trimmed = pc.utf8_normalize(_trimmed(cells), "NFKC")
-    filled = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _NO_NUMBER), None, trimmed)
+    filled = pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(NO_NUMBER)), None, trimmed)
     bare = pc.replace_substring_regex(filled, _DECORATION, "")
     return pc.replace_substring_regex(bare, r"^\((.+)\)$|^−(.+)$|^([\d.,]+)-$", r"-\1\2\3")
 

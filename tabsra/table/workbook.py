@@ -5,24 +5,30 @@ import re
 import zipfile
 
 import pyarrow as pa
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from tabsra.errors import InputError
 from tabsra.table import limits
+from tabsra.table.clutter import data_rows
 from tabsra.table.layout import HEAD_ROWS, find_header
 from tabsra.table.percentages import percent_columns
-from tabsra.table.sheet import Hints, Sheet, data_rows
+from tabsra.table.sheet import Hints, Sheet
+from tabsra.table.values import decimal_mark
 from tabsra.words import listing
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>')
+_UNCALCULATED = re.compile(
+    rb' r="[A-Z]+(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
+_MOST_TOTAL_ROWS = 2
 
 
 def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
     """Read the one worksheet that holds the table. Small ones beside it are taken as notes."""
     if zipfile.is_zipfile(io.BytesIO(content)):
-        _require_sane_size(zipfile.ZipFile(io.BytesIO(content)), len(content))
+        _inspect(zipfile.ZipFile(io.BytesIO(content)), len(content))
     sheet = _table_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)))
-    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start or (0, 0)
     names, above = find_header([list(map(_text, row)) for row in rows[:HEAD_ROWS]], hints.header)
     if len(names) != len(rows[0]):
         raise InputError(f"`header` names {len(names)} columns, but it has {len(rows[0])}")
@@ -34,15 +40,21 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
         )
         for j, c in enumerate(columns, left)
     ]
-    return Sheet.of(data_rows(pa.record_batch(cells, names)))
+    typed = (cell for row in rows[above:HEAD_ROWS] for cell in row if isinstance(cell, str))
+    return Sheet.of(data_rows(pa.record_batch(cells, names)), decimal_mark(typed))
 
 
 def _text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    if isinstance(cell, float):
+        written = str(int(cell) if cell.is_integer() else cell)
+        return written + "0" * (written[-4:-3] == ".")  # as text, 1.234 could be a thousand
+    return cell.value if isinstance(cell, CellError) else str(cell)
 
 
 def _percentage(cell: object) -> str:
-    return f"{100 * cell:.15g}%" if isinstance(cell, int | float) else _text(cell)
+    return (
+        _text(float(f"{100 * cell:.15g}")) + "%" if isinstance(cell, int | float) else _text(cell)
+    )
 
 
 def _table_sheet(book: CalamineWorkbook) -> CalamineSheet:
@@ -64,19 +76,29 @@ def _table_sheet(book: CalamineWorkbook) -> CalamineSheet:
     return sheets[0]
 
 
-def _require_sane_size(archive: zipfile.ZipFile, packed_bytes: int) -> None:
-    """The reader fills the whole rectangle up to the farthest cell, so measure that first."""
+def _inspect(archive: zipfile.ZipFile, packed_bytes: int) -> None:
+    """Refuse what the reader would take badly.
+
+    It fills the whole rectangle up to the farthest cell, and reads a formula without its result as
+    an empty cell.
+    """
     most = min(limits.WORKBOOK_BYTES, limits.most_unpacked(packed_bytes))
     limits.require(sum(member.file_size for member in archive.infolist()), most, "bytes, unpacked")
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-            width = height = 0
+            width, height, uncalculated = 0, 0, set[bytes]()
             with archive.open(name) as xml:
                 while chunk := xml.read(1 << 22):
                     if places := _FILLED_CELL.findall(chunk):
                         width = max(width, *map(_column_number, {column for column, _ in places}))
                         height = max(height, int(places[-1][1]))
+                    uncalculated.update(_UNCALCULATED.findall(chunk) if b"</f>" in chunk else ())
             limits.require(width * height, limits.WORKBOOK_CELLS, "cells up to its farthest one")
+            if len(uncalculated) > min(_MOST_TOTAL_ROWS, height // 4):
+                raise InputError(
+                    f"its formulas from row {min(map(int, uncalculated))} on have no results. "
+                    "Open it in a spreadsheet program, and save it again"
+                )
 
 
 def _column_number(letters: bytes) -> int:

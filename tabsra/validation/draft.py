@@ -53,9 +53,16 @@ def _column_rules(values: pd.Series, special: Sequence[float]) -> Iterator[Expec
                 suite.RANGE, severity, column=name, min_value=low, max_value=high, mostly=mostly
             )
     elif not is_number and values.nunique() <= _MOST_CATEGORIES:
-        known = sorted(values.dropna().unique())
-        for severity, mostly in (("warning", 0.99), ("critical", 0.5)):
-            yield _rule(suite.CATEGORIES, severity, column=name, value_set=known, mostly=mostly)
+        yield from _category_rules(values)
+
+
+def _category_rules(values: pd.Series) -> Iterator[Expectation]:
+    """List no value that is one applicant's alone, and make room for such values instead."""
+    counts = values.value_counts()
+    known, room = sorted(counts.index[counts > 1]), 3 * (counts == 1).sum() / max(1, counts.sum())
+    for severity, mostly in (("warning", 0.99), ("critical", 0.5)) if room < 0.25 else ():
+        mostly = round(float(mostly - room), 3)
+        yield _rule(suite.CATEGORIES, severity, column=values.name, value_set=known, mostly=mostly)
 
 
 def _widened(low: float, high: float, margin: float) -> tuple[float, float]:

@@ -146,3 +146,8 @@ def test_too_little_data_is_never_a_pass():
     small = subject(applicants(160))
     for name in ("calibration", "segments", "stability", "fairness"):
         assert set(statuses(name, small).values()) == {"not_assessable"}
+
+
+def test_a_few_customers_cannot_confirm_a_segment(clean):
+    alone = replace(clean, rows=replace(clean.rows, unit=clean.rows.unit * 0))
+    assert statuses("segments", alone) == {"segments.weakest": "not_assessable"}

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tabsra import InputError
 from tabsra.dataset import Bins, prepare, project_table
+from tabsra.dataset.roles import seems_protected
 from tabsra.table import Sheet
 from tests.support import applicants, dataset, dated, project_for
 
@@ -131,3 +132,25 @@ def test_every_value_has_exactly_one_bin(values):
     assert counts.sum() == len(values)
     assert counts[-1] == (~np.isfinite(values)).sum()
     assert counts[-3] == (values == -9).sum()
+
+
+def test_a_customer_number_with_letters_is_no_input_either():
+    frame = applicants(1000).assign(customer_number=lambda f: [f"CU{i % 80}" for i in f.index])
+    assert "customer_number" in dataset(frame).summary.set_aside
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("afam", True), ("is_female", True), ("Black", True), ("single_premium", False)],
+)
+def test_a_column_named_after_a_group_seems_protected(name, expected):
+    assert seems_protected(name) == expected
+
+
+def test_a_dropped_column_may_leave_the_export_but_a_misspelt_one_is_refused():
+    frame = applicants(500)
+    project = project_for(frame, drop=["recovered"])
+    typed = project_table(Sheet(frame), project).frame
+    assert "debt" in prepare(typed, project, [*frame, "recovered"]).schema
+    with pytest.raises(InputError, match="`drop` names the column 'recovered'"):
+        prepare(typed, project, list(frame))

@@ -49,7 +49,7 @@ def test_a_favourable_event_turns_decisions_and_reasons_around():
     assert np.corrcoef(one["score"], other["score"])[0, 1] < -0.98
     assert (one["decision"] == other["decision"]).mean() > 0.95
     both = (one["decision"] == "decline") & (other["decision"] == "decline")
-    assert (one["reason_1"] == other["reason_1"])[both].mean() > 0.8
+    assert (one["reason_1"].astype(str) == other["reason_1"].astype(str))[both].mean() > 0.8
 
 
 @pytest.mark.parametrize("method", ["near-cutoff", "all-applicants"])

@@ -73,6 +73,14 @@ def test_versions_are_compared_only_on_rows_that_neither_trained_on(space):
     )
 
 
+def test_versions_are_not_compared_once_the_cases_have_other_ids(space):
+    applicants().assign(case=lambda f: "N" + f["case"]).to_csv(
+        space.folder / "data.csv", index=False
+    )
+    check = checks_of(train(space.path))["changes.skill"]
+    assert (check["status"], "other ids" in check["message"]) == ("not_assessable", True)
+
+
 def test_mending_a_leak_is_not_held_against_the_new_version(tmp_path):
     leaky = applicants(1500).assign(recovered=lambda f: f["bad"] * (1 + f.index % 50))
     first = train(write_project(tmp_path, leaky, id="case"))

@@ -145,3 +145,22 @@ def test_an_unusable_target_is_refused(kind, y, message):
 def test_unusable_weights_are_refused(weight):
     with pytest.raises(InputError, match="sample_weight"):
         TabSRALinearRegressor().fit(np.eye(4), np.arange(4), weight)
+
+
+def test_a_frame_scores_alike_after_a_trip_through_text(loans):
+    X, y = loans
+    X = X.assign(flag=X["debt"] > 0, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index, "D"))
+    model = TabSRALinearClassifier(random_state=0).fit(X, y)
+    respelled = X.assign(
+        home=" " + X["home"].str.upper(), flag=X["flag"].astype(str), day=X["day"].dt.date
+    )
+    np.testing.assert_array_equal(model.decision_function(respelled), model.decision_function(X))
+
+
+def test_amounts_that_a_blank_cell_turned_into_text_are_still_numbers(loans):
+    X, y = loans
+    text = X.assign(income=X["income"].map(repr).replace("nan", " "))
+    scores = [
+        TabSRALinearClassifier(random_state=0).fit(f, y).decision_function(f) for f in (X, text)
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-3)

@@ -142,6 +142,23 @@ def test_outcomes_are_joined_by_id_and_back_tested(live):
     assert broken["outcomes.skill"]["status"] == broken["calibration.intercept"]["status"] == "fail"
 
 
+def test_outcomes_are_found_however_they_were_saved_or_the_report_says_why_not(live):
+    batch = QUIET.assign(case=[f"{i:06}" for i in range(1, 1001)])
+    known = with_outcome(batch, true_risk(batch))[["case", "bad"]]
+
+    def back_test(outcomes):
+        outcomes.to_parquet(live.folder / "outcomes.parquet")
+        return watch(live, batch, outcomes="outcomes.parquet")
+
+    retyped = back_test(known.astype({"case": int, "bad": bool}))
+    assert evidence_of(retyped)["back_test"]["events"] == known["bad"].sum()
+    for outcomes, cause in (
+        (known.assign(case="X" + known["case"]), "None of the outcomes"),
+        (known.assign(bad="late"), "1,000 cases had an outcome that training never saw"),
+    ):
+        assert cause in checks_of(back_test(outcomes))["outcomes.skill"]["message"]
+
+
 def test_a_case_that_is_too_young_is_never_a_non_event(tmp_path, events):
     train(write_project(tmp_path, dated(applicants(2000)), time="day", outcome_days=90))
     today, is_young = pd.Timestamp.now().normalize(), np.arange(1000) >= 400

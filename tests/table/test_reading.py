@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tabsra import InputError, read_table
 from tabsra.table import limits
-from tabsra.table.values import numbers
+from tabsra.table.values import labels, numbers
 from tests.support import public_data
 
 ROWS = [
@@ -82,6 +82,10 @@ SAME = {
     "trailing separators": text([[*row, ""] for row in ROWS]),
     "units below the names": text([ROWS[0], ["EUR", "%", "", ""], *ROWS[1:]]),
     "totals": text([*ROWS, ["Total", "282", "", ""]]),
+    "totals without a label": text([*ROWS, ["39012", "282", "", ""]]),
+    "a closing note": text([*ROWS, ["Exported on 3 May", "", "", ""]]),
+    "two files end to end": text([*ROWS[:9], ROWS[0], *ROWS[9:]]),
+    "as SAS writes dates": respelled("%d%b%Y:00:00:00"),
     "all quoted": text([[f'"{cell}"' for cell in row] for row in ROWS]),
     "mixed case": text().replace("Köln", "KÖLN ", 2),
     "day first": respelled("%d.%m.%Y"),
@@ -153,6 +157,68 @@ def test_a_cell_that_shows_as_a_percentage_reads_as_it_shows(tmp_path):
             [13.5, 0.135, 13.5],
             [7, 0.07, 7],
         ]
+
+
+def test_a_workbook_s_errors_and_uncalculated_formulas_are_no_silent_gaps(tmp_path):
+    path, rows = tmp_path / "t.xlsx", [["amount", "rate"], *([i, 1.125] for i in range(30))]
+    save_workbook(path, loans=[*rows, ["#REF!", 1.125]])
+    with pytest.warns(UserWarning, match="'amount' has 1 unreadable cell"):
+        assert set(read_table(path)["rate"]) == {1.125}
+    save_workbook(path, loans=[*rows, *[["=A2+1", 1.125]] * 5])
+    with pytest.raises(InputError, match="formulas from row 32 on have no results"):
+        read_table(path)
+
+
+def test_a_stated_decimal_comma_settles_thousands_that_are_typed_as_text(read, tmp_path):
+    rows = [["amount", "term"], ["1.450", "12"], ["2.000", "24"]]
+    save_workbook(tmp_path / "t.xlsx", loans=rows)
+    for frame in (read(text(rows), decimal=","), read_table(tmp_path / "t.xlsx", decimal=",")):
+        assert frame["amount"].tolist() == [1450, 2000]
+    with pytest.raises(InputError, match="decimals or for thousands"):
+        read_table(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["0", "1", "2"] * 9 + ["3+"] * 2,
+        [f"Decile {i}" for i in range(1, 11)],
+        [f"400012345678901234{i}" for i in range(5)],
+    ],
+    ids=["open-ended steps", "like a month", "too long for a float"],
+)
+def test_what_only_looks_like_numbers_or_dates_stays_as_it_is(read, values):
+    assert read(text([["n", "x"], *(["1", value] for value in values)]))["x"].tolist() == values
+
+
+def test_nobody_is_born_in_the_future(read):
+    frame = read(text([["birth_date", "due"], ["31/01/55", "31/01/55"], ["28/02/01", "28/02/41"]]))
+    assert [frame[name].dt.year.tolist() for name in frame] == [[1955, 2001], [2055, 2041]]
+
+
+def test_a_first_case_with_only_placeholders_is_no_second_header(read):
+    assert (
+        len(read(text([["id", "a", "b"], ["A0", "-", "None"], ["A1", "1", "2"], ["A2", "3", "4"]])))
+        == 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("known", "cells", "expected"),
+    [
+        (["False", "True"], ["1", "f", "WAHR"], ["True", "False", "True"]),
+        (["001", "002"], ["1", "02"], ["001", "002"]),
+        (["F", "M"], ["0", "no"], ["0", "no"]),
+        (["01", "001"], ["1", "01"], ["1", "01"]),
+    ],
+)
+def test_flags_and_codes_survive_a_spreadsheet_unless_in_doubt(known, cells, expected):
+    assert labels(pd.Series(cells), known).tolist() == expected
+
+
+def test_a_column_of_yes_and_no_reads_as_numbers_but_one_yes_among_numbers_does_not():
+    assert numbers(pd.Series([True, False]), ".")[0].tolist() == [1, 0]
+    assert numbers(pd.Series(["yes", "17"]), ".")[1] == 1
 
 
 def test_the_old_excel_format_reads_like_its_export():

@@ -79,3 +79,10 @@ def test_a_rule_of_the_user_s_own_is_applied_or_named_as_faulty():
     assert not check(FRAME, with_rule("expect_column_mean_to_be_between")).passed
     with pytest.raises(InputError, match="expect_nonsense"):
         check(FRAME, with_rule("expect_nonsense"))
+
+
+def test_the_draft_lists_no_value_that_is_one_applicant_s_alone():
+    frame = FRAME.assign(home=FRAME["home"].mask(FRAME.index < 20, FRAME["case"]))
+    suite = draft_suite(project_table(Sheet(frame), PROJECT).frame, PROJECT, ["home"])
+    assert "C0-" not in suite.text()
+    assert check(frame, suite).faults == []
