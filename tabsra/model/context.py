@@ -47,6 +47,9 @@ class Context(nn.Module):
         add_constants(self, home=home, unit=unit, value=value[None], rise=rise[None])
         add_constants(self, **_ramps(encoding, home, value))
         self.width = self.n_units + len(self.ramp_source)
+        ramps = np.ones(len(self.ramp_source), dtype=bool)
+        #: Marks the ramps, and the scales that they are cut from.
+        self.on_scale = np.append(encoding.is_knot[opens_unit] & (not encoding.standard), ramps)
 
     def units(self, cells: Cells) -> Tensor:
         """Return the scales and indicators: (units, rows)."""

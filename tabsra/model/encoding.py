@@ -25,7 +25,11 @@ class Cells(NamedTuple):
     amount: Tensor
 
     def rows(self, rows: slice | np.ndarray) -> "Cells":
-        return Cells(self.slot[:, rows].contiguous(), self.amount[:, rows])
+        return Cells(self.slot[:, rows], self.amount[:, rows])
+
+    def packed(self) -> "Cells":
+        """Copy a slice's slots together once, rather than at every read."""
+        return Cells(self.slot.contiguous(), self.amount)
 
     def read(self, value: Tensor, rise: Tensor) -> Tensor:
         """Return ``value + amount * rise`` at each cell: (k, slots) to (k, columns, rows)."""

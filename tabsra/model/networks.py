@@ -42,6 +42,9 @@ class Network(nn.Module):
     """What the forms share: the values and the intercept. They differ in how they attend."""
 
     additive = True
+    on_scale: Tensor
+    #: The perceptrons that read the context.
+    reader: Perceptrons
 
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         super().__init__()
@@ -49,6 +52,7 @@ class Network(nn.Module):
         kind = Slopes if design.encoding.standard else Curves
         self.values = kind(design.encoding, design.n_heads, rng)
         self.intercept = nn.Parameter(torch.zeros(1))
+        add_constants(self, on_scale=design.context.on_scale.astype(float))
 
     def score(self, terms: Terms) -> Tensor:
         """Return (members, rows)."""
@@ -76,10 +80,10 @@ class LearnedSRA(Network):
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         super().__init__(design, rng)
         widths = [design.context.width, HIDDEN, self.n_heads * self.n_columns]
-        self.gates = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        self.reader = Perceptrons(MEMBERS, widths, design.dropout, rng)
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
-        attention = self.gates(context).sigmoid_().unflatten(1, (self.n_heads, self.n_columns))
+        attention = self.reader(context).sigmoid_().unflatten(1, (self.n_heads, self.n_columns))
         return Terms(attention, self.values(cells))
 
 
@@ -93,11 +97,11 @@ class PaperSRA(Network):
         p = design.context.width
         self.d_k = KEY_SIZE if p <= NARROW else KEY_SIZE // 2
         widths = [p, p * self.d_k // 4, p * self.d_k // 2, p * self.d_k]
-        self.encoders = Perceptrons(2 * self.n_heads, widths, design.dropout, rng)
+        self.reader = Perceptrons(2 * self.n_heads, widths, design.dropout, rng)
         add_constants(self, home=design.context.home.numpy())
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
-        codes = self.encoders(context).sigmoid_()
+        codes = self.reader(context).sigmoid_()
         queries, keys = codes.view(2, self.n_heads, self.d_k, *context.shape)
         attention = (queries * keys).mean(1)  # equation 3
         # Of a column's one-hot inputs only one is not zero, so only its weight counts.
@@ -120,14 +124,14 @@ class FeatureAttention(Network):
         super().__init__(design, rng)
         self.normalise, self.key_size = normalise, 2 * KEY_SIZE
         widths = [design.context.width, HIDDEN, self.n_heads * self.key_size]
-        self.queries = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        self.reader = Perceptrons(MEMBERS, widths, design.dropout, rng)
         shape = (2, 1, self.n_heads, self.n_columns, self.key_size)
         self.keys = random_parameter(rng, 0.5 / self.key_size**0.5, *shape)
         add_constants(self, is_free=np.array([[not c.direction] for c in design.encoding.columns]))
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
         values = self.values(cells)
-        queries = self.queries(context).unflatten(1, (self.n_heads, self.key_size))
+        queries = self.reader(context).unflatten(1, (self.n_heads, self.key_size))
         constant, slope = self.keys @ queries
         attention = self.normalise(torch.addcmul(constant, slope, values * self.is_free), 2)
         # Weights start at 1 / columns, where a sigmoid starts at 1 / 2.

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from tabsra.model.networks import Network
+
 MOMENTUM = 0.94
 SCALE_MEMORY = 0.99
 AVERAGE_MEMORY = 0.96
@@ -25,14 +27,18 @@ class Optimiser:
     its evidence, over all rows, is about a standard error.
     """
 
-    def __init__(self, network: nn.Module, rate: float, decay: float, noise: float) -> None:
+    def __init__(self, network: Network, rate: float, decay: float, noise: float) -> None:
         named = dict(network.named_parameters())
         self.parameters = list(named.values())
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)  # now views of the one vector
         self.decay = _by_name(named, {".weight": decay})
         self.rate = rate * _by_name(named, PACE)
-        self.threshold = self.rate * noise * _by_name(named, LASSO)
+        self.threshold = self.full_threshold = self.rate * noise * _by_name(named, LASSO)
+        first = network.reader.layers[0].weight
+        self.reads_scale = parameters_to_vector(
+            torch.ones_like(p) * (network.on_scale if p is first else 0) for p in self.parameters
+        )
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.average = self.weights.clone()
         self.steps = 0
@@ -53,6 +59,14 @@ class Optimiser:
         self.square.lerp_(gradient.square_(), 1 - SCALE_MEMORY)
         correction = (1 - SCALE_MEMORY**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
         return (self.mean * correction).div_(self.square.sqrt().add_(1e-9))
+
+    def ease(self, share: float) -> None:
+        """Keep only a share of the lasso on the weights that read scales.
+
+        A threshold takes several ramps at once, each with little evidence of its own. A category
+        takes one weight, and most of them are noise.
+        """
+        self.threshold = self.full_threshold * (1 - (1 - share) * self.reads_scale)
 
     def swap(self) -> None:
         """Exchange the weights and their average."""

@@ -1,8 +1,9 @@
 """The training loop. A batch is a slice of tensors that were shuffled once.
 
-The *gain* is the log of the factor by which training has cut the held-out loss, less what is usual.
-It is zero on most real tables. Where it is large there is little noise, and fine detail repays the
-time: training then waits longer, settles longer and shrinks weights less.
+The *gain* is the log of the factor by which training has cut the held-out loss. It tells how much
+the columns interact, so as it grows, attention reads scales more freely. An *excess* over the gains
+of real tables means that there is little noise, and that fine detail repays the time: training then
+waits longer, and settles longer with less shrinkage.
 """
 
 import math
@@ -27,6 +28,7 @@ MAX_STEPS = 2000
 SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.4, 2.0  # as shares of the steps before
 SETTLING_PACE = 0.7  # of the learning rate, from where it falls to zero
 LASSO_FADE_PER_GAIN = 0.12
+LEAST_LASSO, TELLING_GAIN = 0.35, 0.1  # the share that is kept, and the gain that eases the rest
 CONCISION = 0.005  # the cost of a contribution of 1
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
@@ -78,9 +80,9 @@ def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Sc
     size, fitted_rows = schedule.batch_size, rows[fitted]
     noise = min(1, size / len(fitted_rows)) ** 0.5
     optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
-    steps, gain = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
-    optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * gain)
-    settling = int(steps * min(SETTLING + SETTLING_PER_GAIN * gain, MAX_SETTLING))
+    steps, excess = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
+    optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * excess)
+    settling = int(steps * min(SETTLING + SETTLING_PER_GAIN * excess, MAX_SETTLING))
     for left, batch in zip(range(settling, 0, -1), rows.batches(size), strict=False):
         optimiser.step(_objective(network, batch), pace=SETTLING_PACE * left / settling)
     optimiser.swap()
@@ -93,28 +95,35 @@ def _descend(
 ) -> tuple[int, float]:
     """Leave the network at its best averaged weights, which may be its first.
 
-    Return the step at which they were reached, and the gain.
+    Return the step at which they were reached, and the gain beyond what is usual.
     """
     first_loss = best_loss = _held_out_loss(network, optimiser, held)
-    best_step, best_weights, gain = 0, optimiser.average.clone(), 0.0
-    while optimiser.steps < _last_step(best_step, gain):
+    best_step, best_weights, excess = 0, optimiser.average.clone(), 0.0
+    while optimiser.steps < _last_step(best_step, excess):
         for batch in islice(batches, CHECK_EVERY):
             optimiser.step(_objective(network, batch))
         loss = _held_out_loss(network, optimiser, held)
         if loss < best_loss * (1 - MIN_PROGRESS):
             best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
-            gain = max(0, math.log((first_loss + 1e-12) / (loss + 1e-12)) - USUAL_GAIN)
+            gain = math.log((first_loss + 1e-12) / (loss + 1e-12))
+            excess = max(0, gain - USUAL_GAIN)
+            optimiser.ease(_lasso_share(gain, excess))
     optimiser.restart(best_weights)
-    return best_step, gain
+    return best_step, excess
 
 
-def _last_step(best_step: int, gain: float) -> float:
-    patience = PATIENCE + best_step * (PATIENCE_SHARE + PATIENCE_PER_GAIN * gain)
+def _lasso_share(gain: float, excess: float) -> float:
+    """Without noise the full lasso returns, since sparse weights make the sharpest switches."""
+    return min(1, LEAST_LASSO + (1 - LEAST_LASSO) * math.exp(-gain / TELLING_GAIN) + excess)
+
+
+def _last_step(best_step: int, excess: float) -> float:
+    patience = PATIENCE + best_step * (PATIENCE_SHARE + PATIENCE_PER_GAIN * excess)
     return min(best_step + patience, MAX_STEPS)
 
 
 def _objective(network: Network, batch: Rows) -> Tensor:
-    terms = network(batch.cells, batch.context)
+    terms = network(batch.cells.packed(), batch.context)
     # A small cost on every head's contribution turns "nearly off" into off.
     size = (terms.attention.sum(0) * terms.values.abs()).sum()
     # Where events are rare the loss is shallow, and the full cost would flatten the model.
