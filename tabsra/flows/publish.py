@@ -19,16 +19,11 @@ from prefect.states import Completed, Failed
 from tabsra.errors import InputError
 from tabsra.files import sha256_of_file
 from tabsra.flows.server import REPORTS_URL
+from tabsra.flows.stage import ChecksFailedError
 from tabsra.lifecycle.workspace import Outcome, Workspace, system_user
 from tabsra.project import Project, load_project
 from tabsra.records import SEVERITY
 from tabsra.words import count
-
-_STATES = {
-    "pass": (Completed, "Passed"),
-    "warn": (Completed, "Warnings"),
-    "fail": (Failed, "ChecksFailed"),
-}
 
 
 def run_name(verb: str) -> Callable[[], str]:
@@ -55,8 +50,11 @@ def conclude(space: Workspace, *outcomes: Outcome) -> State[Any]:
     """Publish outcomes, and turn the worst verdict into the run's state."""
     summaries = [show(space, outcome) for outcome in outcomes]
     worst = min(outcomes, key=lambda outcome: SEVERITY.index(outcome.verdict))
-    make, name = _STATES[worst.verdict]
-    return make(name=name, message="; ".join(summaries), data=worst)
+    message = "; ".join(summaries)
+    if worst.verdict == "fail":
+        return Failed(name="ChecksFailed", message=message, data=ChecksFailedError(message, worst))
+    name = "Passed" if worst.verdict == "pass" else "Warnings"
+    return Completed(name=name, message=message, data=worst)
 
 
 def held(space: Workspace, why: str) -> State[Any]:

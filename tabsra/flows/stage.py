@@ -23,6 +23,14 @@ RETRY_SECONDS = [2.0, 10.0]
 UNSTORED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
 
 
+class ChecksFailedError(Exception):
+    """A failed verdict. Prefect wants the result of a failed run to be an exception."""
+
+    def __init__(self, message: str, outcome: Any = None) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
 def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable[P, R]:
     """Make a timed Prefect task or, outside a flow, a timed call that needs no server."""
 
@@ -56,6 +64,8 @@ def result_of(flow: Flow[..., Any], **parameters: Any) -> Any:
             "The Prefect server stopped answering. Whatever was stored is whole; run the command "
             "again to see it, or to finish."
         ) from result
+    if isinstance(result, ChecksFailedError):
+        return result.outcome
     if isinstance(result, BaseException):
         raise result
     return result

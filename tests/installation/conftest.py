@@ -11,24 +11,28 @@ import pytest
 from tests.support import TABSRA, eventually
 
 
+class Patient(httpx.Client):
+    """Ask again while SQLite is busy, as Prefect's own client does."""
+
+    def send(self, *arguments, **options):
+        send = super().send
+        return eventually(lambda: (r := send(*arguments, **options)).status_code != 503 and r)
+
+
 class Prefect:
     """The few calls of Prefect's REST API that these tests need."""
 
     def __init__(self, url, password):
         self.url = url
         token = base64.b64encode(f"tabsra:{password}".encode()).decode()
-        self.http = httpx.Client(
+        self.http = Patient(
             base_url=f"{url}/api", headers={"Authorization": f"Basic {token}"}, timeout=60
         )
         csrf = self.http.get("/csrf-token", params={"client": "test"}).json()["token"]
         self.http.headers.update({"Prefect-Csrf-Token": csrf, "Prefect-Csrf-Client": "test"})
 
     def post(self, path, **body):
-        def answer():
-            response = self.http.post(path, json=body)
-            return response.status_code != 503 and response  # SQLite was busy
-
-        return eventually(answer).raise_for_status().json()
+        return self.http.post(path, json=body).raise_for_status().json()
 
     def all(self, kind):
         pages = (self.post(f"/{kind}/filter", offset=200 * page, limit=200) for page in range(10))

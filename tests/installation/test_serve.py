@@ -100,6 +100,7 @@ def test_drift_on_schedule_retrains_and_a_person_decides(site, webhook):
     assert set(pd.read_csv(site["space"].folder / "scores.csv")["version"]) == {1}
     shown = json.dumps([api.all(kind) for kind in ("flow_runs", "task_runs", "logs", "artifacts")])
     assert "Audit fairness" in shown
+    assert "TypeError" not in shown
     assert not any(secret in shown for secret in ("C0-0", "C2-0", site["password"]))
 
 
