@@ -79,7 +79,7 @@ def test_drift_on_schedule_retrains_and_a_person_decides(site, webhook):
         f"/deployments/{monitor['id']}/schedules/{monitor['schedules'][0]['id']}"
     ).raise_for_status()
 
-    retrained = api.ended(lambda run: run["parameters"].get("after_drift"))
+    retrained = api.ended(lambda run: run["deployment_id"] and run["parameters"].get("after_drift"))
     assert (retrained["name"], retrained["state_name"]) == ("Train test", "Warnings")
     assert [(v.status, v.run.by) for v in history().versions] == [
         ("approved", "modeller"),

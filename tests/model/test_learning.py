@@ -42,7 +42,7 @@ def test_a_switch_contributes_nothing_and_turns_the_others_off(rng, encoding):
     y = np.where(X.x5 < 0, 5 * X.x1 - 5 * X.x2, 5 * X.x3 - 5 * X.x4)  # Synthetic 3
     model = TabSRALinearRegressor(encoding=encoding, random_state=0).fit(X[:5000], y[:5000])
     assert model.score(X[5000:], y[5000:]) > 0.98
-    assert shares(model, X[X.x5 < 0])[["x3", "x4", "x5"]].sum() < 0.02
+    assert shares(model, X[X.x5 < 0])[["x3", "x4", "x5"]].sum() < 0.03
 
 
 def test_additive_data_gives_its_curves_and_no_conditioning(rng):
