@@ -100,9 +100,11 @@ def _holds_codes(row: Row, width: int) -> bool:
 def _is_second_header(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
     """Tell names or units, above columns of numbers, from a first row with a stray word."""
     cells = _cells(row, numeric)
+    has_nothing_else = len(numeric) < len(row) and len(cells) == _filled(row)
     cells = cells[~cells.str.lower().isin(NO_NUMBER)]
-    is_words = cells.nunique() > 1 and not any(re.search(r"^\W*\d", cell) for cell in cells)
-    return is_words and 2 * len(cells) >= len(numeric) and not _recurs(row, body, numeric)
+    is_more_than_a_slip = cells.nunique() > (0 if has_nothing_else else 1)
+    is_words = not any(re.search(r"^\W*\d", cell) for cell in cells)
+    return is_more_than_a_slip and is_words and not _recurs(row, body, numeric)
 
 
 def _is_data(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:

@@ -81,6 +81,7 @@ SAME = {
     ),
     "trailing separators": text([[*row, ""] for row in ROWS]),
     "units below the names": text([ROWS[0], ["EUR", "%", "", ""], *ROWS[1:]]),
+    "one unit below the names": text([ROWS[0], ["EUR", "-", "", ""], *ROWS[1:]]),
     "totals": text([*ROWS, ["Total", "282", "", ""]]),
     "totals without a label": text([*ROWS, ["39012", "282", "", ""]]),
     "a closing note": text([*ROWS, ["Exported on 3 May", "", "", ""]]),
