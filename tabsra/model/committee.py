@@ -19,6 +19,7 @@ MAX_HELD_BATCHES = 20
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
 MIN_EVENTS = 7  # so that the held-out rows have one
 CHUNKS_PER_THREAD = 2
+CONTEXT_ROWS = 16_384  # described at once; the working copies are several times the result
 ALIGNMENT = 64  # rows
 
 Form = Callable[[Design, np.random.Generator], Network]
@@ -86,7 +87,11 @@ class Committee(nn.Module):
         weight = sample.weight / sample.weight.mean()
         y, w = (torch.from_numpy(v).to(device, torch.float32) for v in (sample.y, weight))
         variance = float(np.cov(sample.y, aweights=weight, ddof=0))
-        return Rows(cells, self.context(sample.cells).to(device), y, w, sample.binary, variance)
+        context = torch.empty(self.context.width, len(sample), device=device)
+        for start in range(0, len(sample), CONTEXT_ROWS):
+            rows = slice(start, start + CONTEXT_ROWS)
+            context[:, rows] = self.context(sample.cells.rows(rows))
+        return Rows(cells, context, y, w, sample.binary, variance)
 
     def read(self, cells: Cells, threads: int) -> Reading:
         """Score rows, a chunk at a time."""

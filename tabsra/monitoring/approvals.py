@@ -37,8 +37,9 @@ def approvals(
     if scorer.cutoff is None:
         return None
     project, audits, found = scorer.model.project, card["audits"], []
-    approved, weight = ~scorer.cutoff.declines(scorer.model.risk(X)), batch_weights(frame, project)
-    for column in (name for name in project.protected if name in frame):
+    columns, weight = [n for n in project.protected if n in frame], batch_weights(frame, project)
+    approved = ~scorer.cutoff.declines(scorer.model.risk(X if columns else X.head(0)))
+    for column in columns:
         groups = protected_groups(frame[column], frame[column], project)
         before = {fold(g["name"]): g["approved"] for g in audits["fairness"]["groups"][column]}
         found += [
