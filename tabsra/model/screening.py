@@ -19,6 +19,7 @@ from tabsra.model.encoding import Encoding, Sample
 WIDE = 30  # columns
 FALSE_DISCOVERY_RATE = 0.3  # lenient: a useless column costs less than a lost one
 SCREEN_SWEEPS = (0.3, 0.7)
+PIECE_CELLS = 1 << 22  # worked on at once, which bounds the memory
 
 
 def screen(encoding: Encoding, sample: Sample) -> np.ndarray:
@@ -38,18 +39,31 @@ def _in_pairs(encoding: Encoding, sample: Sample, score: np.ndarray) -> np.ndarr
         replace(c, direction=0) if isinstance(c, NumericColumn) else c for c in encoding.columns
     ]
     context = Context(replace(encoding, columns=columns))
-    units, owner = context.units(sample.cells)[: len(context.owner)], context.owner
-    z_scores = _product_z_scores(units - units.mean(1, keepdim=True), sample, score)
+    z_scores, owner = _product_z_scores(context, sample, score), context.owner
     best = np.zeros(len(columns))
     np.maximum.at(best, owner, np.max(z_scores, axis=1, where=owner != owner[:, None], initial=0))
     n_products = np.bincount(owner, minlength=len(columns)).clip(1) * max(1, len(owner))
     return 2 * ndtr(-best) * n_products
 
 
-def _product_z_scores(units: torch.Tensor, sample: Sample, score: np.ndarray) -> np.ndarray:
-    """Return the score test of every product of two units, in two matrix products."""
+def _product_z_scores(context: Context, sample: Sample, score: np.ndarray) -> np.ndarray:
+    """Return the score test of every product of two units, in three matrix products."""
     residual, curvature = (torch.from_numpy(d).float() for d in derivatives(score, sample))
-    squares = units.square()
-    # The larger of the expected and the observed variance: one outlier is not an interaction.
-    variance = torch.maximum(*((squares * v) @ squares.T for v in (curvature, residual.square())))
-    return (((units * residual) @ units.T).abs() / (variance + 1e-12).sqrt()).numpy()
+    step = max(1, PIECE_CELLS // context.n_units)
+    pieces = [slice(start, start + step) for start in range(0, len(sample), step)]
+
+    def units_of(rows: slice) -> torch.Tensor:
+        return context.units(sample.cells.rows(rows))[: len(context.owner)]
+
+    mean = torch.stack([units_of(rows).sum(1, keepdim=True) for rows in pieces]).sum(0) / len(
+        sample
+    )
+    total, expected, observed = torch.zeros(3, len(mean), len(mean))
+    for rows in pieces:
+        units = units_of(rows) - mean
+        squares = units.square()
+        total += (units * residual[rows]) @ units.T
+        expected += (squares * curvature[rows]) @ squares.T
+        observed += (squares * residual[rows].square()) @ squares.T
+    # The larger of the two variances: one outlier is not an interaction.
+    return (total.abs() / (torch.maximum(expected, observed) + 1e-12).sqrt()).numpy()
