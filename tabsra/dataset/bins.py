@@ -78,6 +78,12 @@ def quantities(values: pd.Series, special: Sequence[float] = ()) -> np.ndarray:
     return values.to_numpy(dtype=float)[is_quantity(values, special)]
 
 
+def mid_ranks(ordered: np.ndarray, values: Sequence[float]) -> np.ndarray:
+    """Return the share of sorted numbers below each value, counting half of those that equal it."""
+    below = ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+    return np.asarray(below / max(1, 2 * len(ordered)))
+
+
 def _edges(ordered: np.ndarray, most: int) -> list[float]:
     """Place edges at quantiles, and on both sides of a value that fills a bin by itself."""
     distinct, counts = np.unique(ordered, return_counts=True)

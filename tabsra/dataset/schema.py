@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.bins import GAP, Bins, quantities
+from tabsra.dataset.bins import GAP, Bins, mid_ranks, quantities
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.words import number
 
@@ -54,7 +54,7 @@ class Column(Record):
             bins=bins,
             counts=counts,
             grid=grid.tolist(),
-            ranks=((x.searchsorted(grid) + x.searchsorted(grid, "right")) / 2 / len(x)).tolist(),
+            ranks=mid_ranks(x, grid.tolist()).tolist(),
             levels=[*codes, *gaps],
             low=x.min(),
             high=x.max(),

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Column, Dataset, Value
-from tabsra.dataset.bins import quantities
+from tabsra.dataset.bins import mid_ranks, quantities
 from tabsra.decisions.cutoff import Cutoff
 from tabsra.records import Record
 from tabsra.training import Predictor, with_values
@@ -123,8 +123,7 @@ def _typical_value(
     distance = -shares
     if column.grid:  # a code or a gap is typical only if most cases have it
         ordered = np.sort(quantities(known, column.bins.special))
-        below = ordered.searchsorted(column.grid) + ordered.searchsorted(column.grid, "right")
-        from_median = np.abs(below / max(1, 2 * len(ordered)) - 0.5)
+        from_median = np.abs(mid_ranks(ordered, column.grid) - 0.5)
         distance = np.concatenate([from_median, np.where(shares > 0.5, -shares, 1.0)])
     is_handicap = risks > max(model.risk(probe).mean(), risks.min()) + 1e-6
     return values[np.lexsort((distance, is_handicap))[0]]

@@ -83,12 +83,13 @@ def _meaning(value: str) -> str:
 
 def _other_spellings(known: Sequence[str]) -> dict[str, str]:
     """Let 1 stand for a known 001, and for True, where no other category could be meant."""
-    meanings = Counter(map(_meaning, known))
-    is_flag = meanings.keys() == {"0", "1"}
+    meanings = [_meaning(name) for name in known]
+    counts = Counter(meanings)
+    is_flag = counts.keys() == {"0", "1"}
     return {
-        _meaning(name): name
-        for name in known
-        if meanings[_meaning(name)] == 1 and (is_flag or fold(name) not in _TRUTHS)
+        meaning: name
+        for name, meaning in zip(known, meanings, strict=True)
+        if counts[meaning] == 1 and (is_flag or fold(name) not in _TRUTHS)
     }
 
 
