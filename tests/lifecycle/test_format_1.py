@@ -1,0 +1,60 @@
+"""What the first release stored keeps opening, scoring and growing."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from tabsra.lifecycle.workspace import Workspace
+from tests.support import ROOT, evidence_of, train
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
+
+@pytest.fixture
+def stores(tmp_path):
+    return shutil.copytree(ROOT / "tests/stores/format-1", tmp_path / "stores")
+
+
+@pytest.mark.parametrize("name", ["loans", "copies"])
+def test_it_verifies_and_is_reproduced(stores, tabsra, name):
+    status, output, _ = tabsra("verify", stores / name / "project.yaml", "--rerun", 1, "--json")
+    assert (status, json.loads(output)["faults"]) == (0, [])
+
+
+def test_it_scores_the_same(stores, tabsra):
+    folder = stores / "loans"
+    arguments = folder / "batch.csv", "--out", folder / "now.csv", "--contributions"
+    assert tabsra("score", folder / "project.yaml", *arguments)[0] == 0
+    then, now = (pd.read_csv(folder / name) for name in ("scores.csv", "now.csv"))
+    kept = [name for name in then if not name.startswith("reason_")]
+    pd.testing.assert_frame_equal(now[kept], then[kept], atol=1e-6)
+    assert now["reason_1"].notna().equals(then["reason_1"].notna())
+
+
+def test_it_takes_new_runs_and_decisions(stores, tabsra):
+    project = stores / "loans/project.yaml"
+    project.write_text(project.read_text().replace("seed: 1", "seed: 2"))
+    outcome = train(project)
+    assert (outcome.version, evidence_of(outcome)["changes"]["version"]) == (3, 1)
+    assert evidence_of(outcome)["changes"]["rows"] > 150
+    for command, version in (("approve", 2), ("rollback", 1), ("approve", 3)):
+        assert tabsra(command, project, version, "--by", "validator", "--reason", "Fine")[0] == 0
+    registry = Workspace.open(project).registry
+    assert (registry.history().live, registry.faults()) == (3, [])
+
+
+def test_it_explains_and_monitors(stores, tabsra):
+    from tabsra.flows.monitor import examine
+    from tabsra.lifecycle.batches import Arrival
+    from tabsra.table import read_sheet
+
+    space = Workspace.open(stores / "loans/project.yaml")
+    data = space.folder / "data.csv"
+    assert tabsra("explain", space.path, data, "--id", "C1-0003")[0] == 0
+    arrival = Arrival(
+        "again", "0" * 64, read_sheet(data), pd.Timestamp.now().date(), space.version()
+    )
+    trend = evidence_of(examine(space, arrival, None, "engineer"))["trend"]
+    assert [(line["rows"], line["drifted"]) for line in trend] == [(45, 0), (900, 0)]

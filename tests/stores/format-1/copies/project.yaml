@@ -1,0 +1,4 @@
+name: copies
+data: data.csv
+target: bad
+positive: 1
