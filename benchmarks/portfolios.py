@@ -2,12 +2,17 @@
 
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from scipy.special import expit
+
+from tabsra.dataset import Dataset, prepare, project_table
+from tabsra.project import parse_project
+from tabsra.table import Sheet
 
 _PIECE_CELLS = 10_000_000
 
@@ -42,3 +47,10 @@ def write_portfolio(path: Path, rows: int, columns: int, seed: int = 0) -> Path:
         for piece in chain([first], pieces):
             writer.write_table(piece)
     return path
+
+
+def dataset(frame: pd.DataFrame, **settings: Any) -> Dataset:
+    """Split a generated table as a run does."""
+    keys = {"name": "clean", "data": "generated", "target": "bad", "positive": 1, "id": "id"}
+    project = parse_project(keys | settings, "the benchmark")
+    return prepare(project_table(Sheet(frame), project).frame, project)

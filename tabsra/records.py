@@ -31,7 +31,8 @@ class Check(Record):
     """One figure judged against the policy.
 
     A check that has a `p_value` states its status on size alone until `settle` has
-    weighed it against the other checks of the run.
+    weighed it against the other checks of the run. A `note` is information: it is shown with
+    the findings, and has no part in the verdict.
     """
 
     id: str
@@ -44,6 +45,12 @@ class Check(Record):
     message: str
     action: str = ""
     p_value: float | None = None
+    note: bool = False
+
+    def as_note(self) -> "Check":
+        """Return the same check as information. What was past its limit is never called a pass."""
+        status = "pass" if self.status == "pass" else "not_assessable"
+        return self.model_copy(update={"status": status, "note": True})
 
 
 #: A stage's own checks. They are saved once, at the top of the evidence, after `settle`.
@@ -87,8 +94,16 @@ def not_assessable(id: str, title: str, n: int, why: str, action: str = "") -> C
     return Check(id=id, title=title, status="not_assessable", n=n, message=why, action=action)
 
 
+def note(id: str, title: str, n: int, message: str, action: str = "") -> Check:
+    """Report something that a reviewer should know, and that is no fault."""
+    return Check(id=id, title=title, status="pass", n=n, message=message, action=action, note=True)
+
+
 def settle(checks: Sequence[Check], significance: float) -> list[Check]:
-    """Turn into a warning each failure that is not significant after Holm's correction."""
+    """Lower by one step each finding that could be chance.
+
+    A failure must be significant after Holm's correction, and a warning by itself.
+    """
     tested = sorted((c.p_value, c.id) for c in checks if c.p_value is not None)
     significant = set()
     for rank, (p_value, id) in enumerate(tested):
@@ -97,26 +112,34 @@ def settle(checks: Sequence[Check], significance: float) -> list[Check]:
         significant.add(id)
     return [
         _doubted(c)
-        if c.status == "fail" and c.p_value is not None and c.id not in significant
+        if c.p_value is not None
+        and (c.id not in significant if c.status == "fail" else c.p_value > significance)
+        and c.status in ("fail", "warn")
         else c
         for c in checks
     ]
 
 
 def _doubted(check: Check) -> Check:
-    message = f"{check.message} With so many checks, this could be chance."
-    action = check.action and f"Watch whether new cases bear it out. If they do: {check.action}"
-    return check.model_copy(update={"status": "warn", "message": message, "action": action})
+    doubt = "With so many checks, this" if check.status == "fail" else "This"
+    doubted = check.model_copy(
+        update={
+            "status": "warn",
+            "message": f"{check.message} {doubt} could be chance.",
+            "action": check.action
+            and f"Watch whether new cases bear it out. If they do: {check.action}",
+        }
+    )
+    return doubted if check.status == "fail" else doubted.as_note()
 
 
 def findings(checks: Iterable[Check]) -> list[Check]:
-    """Return the checks that did not pass, the gravest first."""
-    return sorted((c for c in checks if c.status != "pass"), key=lambda c: SEVERITY.index(c.status))
+    """Return the checks that count against the verdict, the gravest first."""
+    counted = (c for c in checks if c.status != "pass" and not c.note)
+    return sorted(counted, key=lambda c: SEVERITY.index(c.status))
 
 
 def verdict_of(checks: Iterable[Check]) -> Verdict:
-    """Return the worst status. What could not be assessed counts as a warning."""
-    statuses = {check.status for check in checks}
-    if "fail" in statuses:
-        return "fail"
-    return "pass" if statuses <= {"pass"} else "warn"
+    """Return the worst status of any finding. What could not be assessed counts as a warning."""
+    statuses = {check.status for check in findings(checks)}
+    return "fail" if "fail" in statuses else "warn" if statuses else "pass"

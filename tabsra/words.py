@@ -30,11 +30,13 @@ def span(low: str, high: str) -> str:
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """Write a share as a percentage that never rounds something to nothing."""
+    """Write a share as a percentage that never rounds some to none, or most to all."""
     decimals += decimals > 0 and 0 < share < 0.00995  # rare events need a further digit
     step = 10.0 ** -(decimals + 2)
     if 0 < share < step / 2:
         return f"<{step:.{decimals}%}"
+    if 1 - step / 2 <= share < 1 - 1e-9:
+        return f">{1 - step:.{decimals}%}"
     return f"{share:.{decimals}%}"
 
 
@@ -49,3 +51,11 @@ def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def readable(name: str) -> str:
+    """Write a column's name as words: 'NetFractionBurden' and 'net_fraction_burden' alike."""
+    breaks = r"_+|(?<=[a-z])\.?(?=[A-Z])|(?<=[a-z]{3})(?=\d)|(?<=[A-Z])(?=[A-Z][a-z])"
+    words = [w.lower() if w.istitle() and w[1:].islower() else w for w in re.split(breaks, name)]
+    text = " ".join(filter(None, words))
+    return text[:1].upper() + text[1:] or name

@@ -66,6 +66,19 @@ def dated(frame):
     return frame.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))
 
 
+def loan_months(loans=400, months=12, seed=0, staggered=False):
+    """One row per loan and month. Only the month and the balance change within a loan."""
+    frame = applicants(loans, seed).rename(columns={"case": "ref"})
+    start = np.arange(loans) * 60 // loans * staggered
+    frame = frame.assign(start=start).loc[np.repeat(np.arange(loans), months)]
+    age = np.tile(np.arange(months), loans)
+    month = np.datetime64("2018-01") + (frame.pop("start").to_numpy() + age)
+    balance = np.random.default_rng(seed).normal(size=len(frame))
+    return frame.assign(month=month.astype("datetime64[us]"), balance=balance).reset_index(
+        drop=True
+    )
+
+
 def gaussians(n=6000, seed=0):
     return pd.DataFrame(
         np.random.default_rng(seed).normal(size=(n, 5)), columns=[f"x{i}" for i in range(1, 6)]
@@ -99,7 +112,8 @@ def with_test_outcomes(model, log_odds):
 
 
 def statuses(name, model):
-    return {check.id: check.status for check in settle(run_audit(name, model).checks, 0.05)}
+    checks = settle(run_audit(name, model).checks, 0.05)
+    return {check.id: "note" if check.note else check.status for check in checks}
 
 
 def write_project(folder, frame, **settings):

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,13 +9,20 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 
+from tabsra.dataset import Rows
 from tabsra.evaluation import evaluate
+from tabsra.evaluation.comparison import _standings
 from tabsra.evaluation.metrics import all_metrics, skill
 from tabsra.evaluation.tuning import score_fold, tune
 from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate
 from tabsra.project import Policy
 from tabsra.training import Predictor, fit_baselines
 from tests.support import applicants, dataset, gaussians, true_risk
+
+
+def rows_of(weight, unit):
+    empty = pd.DataFrame(index=range(len(unit)))
+    return Rows(empty, np.zeros(len(unit)), weight, unit, empty)
 
 
 @given(st.integers(0, 10**6))
@@ -41,7 +49,7 @@ def test_weighted_measures_agree_with_scikit_learn_even_with_ties(seed):
 def test_the_jeffreys_interval_agrees_with_statsmodels():
     from statsmodels.stats.proportion import proportion_confint
 
-    own = Rate.of(np.arange(80) < 7).estimate()
+    own = Rate.of(np.arange(80) < 7, rows_of(np.ones(80), np.arange(80))).estimate()
     assert (own.low, own.high) == pytest.approx(proportion_confint(7, 80, method="jeffreys"))
 
 
@@ -69,10 +77,10 @@ def test_a_rival_is_beaten_tied_or_lost_to():
 
     def judged(own, plain, binned):
         result = evaluate({"tabsra": own, "lr": plain, "lr_binned": binned}, data, Policy())
-        return [check.status for check in result.checks]
+        return ["note" if check.note else check.status for check in result.checks[:3]]
 
-    assert judged(good, poor, good) == ["pass", "pass", "warn"]
-    assert judged(poor, good, poor) == ["pass", "fail", "warn"]
+    assert judged(good, poor, good) == ["pass", "pass", "note"]
+    assert judged(poor, good, poor) == ["pass", "fail", "note"]
     assert judged(expit(data.test.X["noise"].to_numpy()), good, good)[0] == "fail"
 
 
@@ -108,3 +116,62 @@ def test_a_search_keeps_the_lowest_loss_and_never_sees_the_test_rows():
     losses = np.reshape([score.loss for _, score in tried], (3, 2)).mean(axis=1)
     assert result.chosen == tried[2 * losses.argmin()][0][0]
     assert all("n_heads" not in settings for (settings, _), _ in tried)
+
+
+@given(st.integers(0, 10**6))
+def test_a_rate_s_variance_is_the_cluster_robust_one_of_statsmodels(seed):
+    import statsmodels.api as sm
+
+    rng = np.random.default_rng(seed)
+    unit = np.repeat(np.arange(60), rng.integers(2, 6, 60))
+    happened = (np.arange(60) % 3 == 0)[unit] ^ (rng.random(len(unit)) < 0.05)
+    weight = np.where(happened, 1, 10.0)
+    theirs = sm.WLS(happened * 1.0, np.ones(len(unit)), weight).fit(
+        cov_type="cluster", cov_kwds={"groups": unit, "use_correction": False}
+    )
+    rate = Rate.of(happened, rows_of(weight, unit))
+    assert rate.value * (1 - rate.value) / rate.n == pytest.approx(theirs.bse[0] ** 2)
+
+
+def test_a_sound_grade_of_repeated_customers_is_seldom_rejected():
+    rng, rows = np.random.default_rng(0), rows_of(np.ones(4000), np.arange(4000) // 8)
+    draws = (np.repeat(rng.random(500) < 0.1, 8) for _ in range(400))
+    assert np.mean([Rate.of(bad, rows).p_above(0.1) < 0.05 for bad in draws]) < 0.08
+
+
+@pytest.mark.parametrize(("truth", "least", "most"), [(0.028, 0.95, 1), (0.02, 0, 0.08)])
+def test_a_grade_with_one_good_loan_in_ten_kept_is_judged_at_its_true_precision(truth, least, most):
+    rng, rejected = np.random.default_rng(0), []
+    for _ in range(300):
+        bad = rng.random(10_000) < truth
+        bad = bad[bad | (rng.random(10_000) < 0.1)]
+        rate = Rate.of(bad, rows_of(np.where(bad, 1, 10.0), np.arange(len(bad))))
+        rejected.append(rate.p_above(0.02) < 0.05)
+    assert least <= np.mean(rejected) <= most
+
+
+def test_three_test_events_carry_no_comparison():
+    data = dataset(applicants(5000))
+    y = (np.arange(len(data.test)) < 3) * 1.0
+    data, scores = replace(data, test=replace(data.test, y=y)), np.linspace(0.1, 0.9, len(y))
+    result = evaluate({"tabsra": scores, "lr": 1 - scores, "lr_binned": scores}, data, Policy())
+    assert [(c.status, c.p_value) for c in result.checks[:3]] == [("not_assessable", None)] * 3
+    assert "3 events" in result.checks[0].message
+    assert set(result.standing.values()) == {"unknown"}
+
+
+def test_a_near_perfect_test_score_is_a_suspected_leak():
+    data = dataset(applicants(2000))
+    scores = dict.fromkeys(("tabsra", "lr", "lr_binned"), 0.1 + 0.8 * data.test.y)
+    check = evaluate(scores, data, Policy()).checks[-1]
+    assert (check.id, check.status) == ("leak.score", "fail")
+
+
+def test_no_lead_is_claimed_that_is_smaller_than_a_tie():
+    noise = np.r_[0, np.random.default_rng(0).normal(size=200)]
+    gaps = {
+        "lr": 0.004 + 0.01 * noise,
+        "lr_binned": 0.004 + 0.0001 * noise,
+        "xgboost": 0.05 + 0 * noise,
+    }
+    assert list(_standings(gaps, Policy()).values()) == ["level", "level", "better"]

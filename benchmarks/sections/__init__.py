@@ -10,6 +10,7 @@ from benchmarks.findings import Findings
 from benchmarks.sections import (
     accuracy,
     alarms,
+    audits,
     calibration,
     cases,
     commands,
@@ -33,7 +34,7 @@ SECTIONS: dict[str, Callable[[Bench], Findings]] = {
     "cases": cases.run,
     "reinforced": reinforced.run,
     "wide": wide.run,
-    "audits": alarms.audits,
+    "audits": audits.run,
     "drift": alarms.drift,
     "whole-run": commands.whole_run,
     "sizes": commands.sizes,

@@ -1,53 +1,29 @@
-"""How often audits and monitoring cry wolf on clean data, and how often they find real drift."""
+"""How often monitoring raises a false alarm, and how often it finds real drift."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.bench import Bench, log
+from benchmarks.bench import Bench
 from benchmarks.findings import Findings, Target, markdown, table
-from benchmarks.portfolios import portfolio
-from tabsra.audits import AUDITS, Subject, run_audit
-from tabsra.dataset import Dataset, prepare, project_table
-from tabsra.decisions import Scorer, choose_cutoff
-from tabsra.evaluation import evaluate
+from benchmarks.portfolios import dataset, portfolio
+from tabsra.dataset import Rows, project_table
+from tabsra.decisions import Scorer
 from tabsra.monitoring.baseline import Baseline
+from tabsra.monitoring.outcomes import batch_rows
 from tabsra.monitoring.shift import measure_shift
 from tabsra.monitoring.tolerance import validate_batch
-from tabsra.project import parse_project
-from tabsra.records import settle
 from tabsra.table import Sheet
-from tabsra.training import Predictor, fit_baselines
+from tabsra.training import Predictor
 from tabsra.validation import draft_suite
-from tabsra.validation.leaks import leak_checks
 
 SHARE = "{:.1%}"
-#: Runs per table size, and batches per batch size.
-AUDIT_RUNS = {1_000: 40, 5_000: 40, 20_000: 20}
+#: Batches per batch size.
 QUIET_BATCHES = {200: 60, 2_000: 60, 200_000: 20}
 DRIFTED_BATCHES = 60
 COLUMNS, REFERENCE_ROWS = 50, 25_000
-
-
-def audits(bench: Bench) -> Findings:
-    """Run every check of a run on tables that have no fault, a new one each time."""
-    rows = {}
-    for size, runs in AUDIT_RUNS.items():
-        failures = [_failed_checks(size, seed) for seed in range(100, 100 + runs)]
-        which = Counter(id for failed in failures for id in failed)
-        log.info("%d rows: %s", size, which)
-        rows[f"{size:,}"] = {
-            "Runs": runs,
-            "Runs that failed": sum(map(bool, failures)),
-            "Checks that failed": ", ".join(f"`{id}` ({n})" for id, n in which.items()) or "none",
-        }
-    frame = table(rows, "Rows")
-    share = frame["Runs that failed"].sum() / frame["Runs"].sum()
-    target = Target("Runs on clean data that fail any check", share, "at most", 0.05, SHARE)
-    return Findings({"audit-alarms": markdown(frame, "{:.0f}")}, [target])
 
 
 def drift(bench: Bench) -> Findings:
@@ -87,37 +63,6 @@ def drift(bench: Bench) -> Findings:
     return Findings({name: markdown(frame, SHARE) for name, frame in tables.items()}, targets)
 
 
-def _dataset(frame: pd.DataFrame, **settings: Any) -> Dataset:
-    keys = {"name": "clean", "data": "generated", "target": "bad", "positive": 1, "id": "id"}
-    project = parse_project(keys | settings, "the benchmark")
-    return prepare(project_table(Sheet(frame), project).frame, project)
-
-
-def _failed_checks(rows: int, seed: int) -> list[str]:
-    rng = np.random.default_rng([seed, rows])
-    frame = portfolio(rows, 12, seed + rows).assign(
-        sex=rng.choice(["F", "M"], rows),
-        age=rng.integers(18, 80, rows),
-        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 730, rows), "D"),
-    )
-    data = _dataset(
-        frame, protected=["sex", "age"], time="day", columns={"x0": {"expect": "increasing"}}
-    )
-    model, baselines, policy = (
-        Predictor.fit(data.train, data.project),
-        fit_baselines(data),
-        data.project.policy,
-    )
-    subject = Subject.of(model, choose_cutoff(model, data.train), baselines, data)
-    scores = {"tabsra": model.score(data.test.X)} | {
-        n: b.score(data.test.X) for n, b in baselines.items()
-    }
-    results = filter(None, (run_audit(name, subject) for name in AUDITS))
-    checks = [*leak_checks(data, policy), *evaluate(scores, data, policy).checks]
-    checks += [check for result in results for check in result.checks]
-    return [check.id for check in settle(checks, policy.significance) if check.status == "fail"]
-
-
 def _batch(rows: int, seed: int) -> pd.DataFrame:
     return (
         portfolio(rows, COLUMNS, 1 + seed + rows)
@@ -143,17 +88,20 @@ class _Watch:
 
     def __init__(self) -> None:
         frame = portfolio(REFERENCE_ROWS, COLUMNS)
-        self.data = data = _dataset(frame)
+        self.data = data = dataset(frame)
         self.scorer = Scorer(Predictor.fit(data.train, data.project), data.schema, None, None)
         self.baseline = Baseline.fit(self.scorer, data.train)
         self.suite = draft_suite(
             project_table(Sheet(frame), data.project).frame, data.project, list(data.schema)
         )
 
+    def _rows(self, batch: pd.DataFrame) -> Rows:
+        return batch_rows(self.scorer, batch, None)
+
     def alarms(self, batch: pd.DataFrame) -> bool:
         typed = self.scorer.read(Sheet(batch), {})
         checks = validate_batch(typed, self.suite, self.data.schema, self.data.project).checks()
-        checks += measure_shift(self.scorer, self.baseline, self.scorer.inputs(typed.frame)).checks
+        checks += measure_shift(self.scorer, self.baseline, self._rows(typed.frame)).checks
         return any(check.status != "pass" for check in checks)
 
     def power(self, name: str, change: Callable[[pd.Series], pd.Series]) -> dict[str, float]:
@@ -162,9 +110,7 @@ class _Watch:
             batch = _batch(1000, seed)
             batch[name] = change(batch[name])
             ours.append(
-                measure_shift(self.scorer, self.baseline, self.scorer.inputs(batch))
-                .inputs[name]
-                .drifted
+                measure_shift(self.scorer, self.baseline, self._rows(batch)).inputs[name].drifted
             )
             theirs += self._evidently(batch[[name]])
         return {"tabsra": float(np.mean(ours)), "Evidently's defaults": float(np.mean(theirs))}

@@ -12,6 +12,7 @@ from tabsra.audits.subject import AuditResult, Subject
 #: In the order of the card.
 AUDITS = (
     "calibration",
+    "distribution",
     "cutoff",
     "fairness",
     "segments",
@@ -20,6 +21,8 @@ AUDITS = (
     "stress",
     "robustness",
     "explanations",
+    "reasons",
+    "additivity",
     "relevance",
 )
 

@@ -4,16 +4,13 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 
+from tabsra.audits.grades import REFIT, Grade, back_test, grade_bounds, grade_checks
 from tabsra.audits.subject import AuditResult, Scored, Subject
 from tabsra.dataset import Dataset, Rows
-from tabsra.evaluation.uncertainty import Rate, Z, estimate, mean
+from tabsra.evaluation.uncertainty import Rate, Z, estimate, mean, too_few_outcomes
 from tabsra.project import Policy
-from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge, not_assessable
-from tabsra.words import count, number, percent
-
-_GRADES = 7
-_FEWEST_EVENTS = 10
-_REFIT = "Do not read the scores as they stand. Retrain on more, or more recent, rows."
+from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.words import number, percent
 
 
 class CalibrationPoint(Record):
@@ -22,18 +19,6 @@ class CalibrationPoint(Record):
     n: int
     predicted: float
     observed: Estimate
-
-
-class Grade(Record):
-    """One rating grade's back-test. Grades too small to show have counts only."""
-
-    grade: int
-    low: float
-    high: float
-    n: int
-    predicted: float | None = None
-    observed: Estimate | None = None
-    p_value: float | None = None
 
 
 class Calibration(AuditResult):
@@ -48,26 +33,25 @@ class Calibration(AuditResult):
 def audit(model: Subject, data: Dataset, policy: Policy) -> Calibration:
     """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
     if model.cutoff:
-        return assess(model, _grade_bounds(model, data), policy)
+        return assess(model, grade_bounds(model, data), policy)
     result = assess(model, [], policy)
     return result.model_copy(update={"checks": [*result.checks, _range_check(model, data, policy)]})
 
 
-def assess(model: Scored, grade_bounds: list[float], policy: Policy) -> Calibration:
+def assess(model: Scored, bounds: list[float], policy: Policy) -> Calibration:
     """Test calibration on any labelled rows, in grades with these bounds."""
     rows, is_binary = model.rows, model.cutoff is not None
-    too_few = is_binary and min(rows.y.sum(), (1 - rows.y).sum()) < _FEWEST_EVENTS
-    if too_few or np.ptp(model.sums) < 1e-6 or np.ptp(rows.y) == 0:
-        why = "There are too few different outcomes or scores to test calibration."
+    why = too_few_outcomes(rows, model.predictor.project)
+    if why := why or "All cases have the same score." * bool(np.ptp(model.sums) < 1e-6):
         return Calibration(
             checks=[not_assessable("calibration.slope", "Calibration", len(rows), why)]
         )
     slope, intercept = calibration_line(rows, model.sums, is_binary)
-    grades = back_test(model, grade_bounds) if is_binary else []
+    grades = back_test(model, bounds) if is_binary else []
     checks = [
         _slope_check(slope, len(rows), policy),
         _level_check(intercept, model, is_binary, policy),
-        *([grade_check(grades, policy)] if grades else []),
+        *(grade_checks(grades, policy) if grades else []),
     ]
     curve = _curve(model, is_binary)
     return Calibration(checks=checks, curve=curve, slope=slope, intercept=intercept, grades=grades)
@@ -78,7 +62,7 @@ def calibration_line(rows: Rows, sums: np.ndarray, is_binary: bool) -> tuple[Est
 
     For regression the intercept is in standard deviations of the outcome.
     """
-    scale, centre = (1.0, 0.0) if is_binary else (rows.y.std(), rows.y.mean())
+    scale, centre = (1.0, 0.0) if is_binary else (rows.deviation, rows.y.mean())
     x, y, one = (sums - centre) / scale, (rows.y - centre) / scale, np.ones(len(rows))
     slope = _last_coefficient(np.column_stack([one, x]), x, y, rows, is_binary)
     intercept = _last_coefficient(one[:, None], x, y, rows, is_binary)
@@ -111,7 +95,8 @@ def _p_value(figure: Estimate, ideal: float, limit: float) -> float:
 
 
 def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
-    fault = "too extreme" if slope.value < 1 else "too cautious"
+    fault = "too cautious" if slope.value > 1 else "too extreme"
+    fault = fault if slope.value > 0 else "unrelated to the outcomes, or reversed"
     return judge(
         "calibration.slope",
         "Calibration: spread of the scores",
@@ -121,7 +106,7 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
         p_value=_p_value(slope, 1, policy.max_slope_error),
         concern=f"The scores are {fault}.",
         fact=f"The calibration slope is {slope.value:.2f}, where 1 is ideal.",
-        action=_REFIT,
+        action=REFIT,
     )
 
 
@@ -129,6 +114,7 @@ def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Po
     rows, write = model.rows, percent if is_binary else number
     predicted, observed = (np.average(v, weights=rows.weight) for v in (model.scores, rows.y))
     limit = policy.max_intercept_error if is_binary else policy.max_mean_error
+    shift = f" To match, every total would have to move by {intercept.value:+.2f} points."
     return judge(
         "calibration.intercept",
         "Calibration: level of the scores",
@@ -136,9 +122,10 @@ def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Po
         at_most=limit,
         n=len(rows),
         p_value=_p_value(intercept, 0, limit),
-        concern=f"The scores are too {'low' if intercept.value > 0 else 'high'} on the whole.",
-        fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred.",
-        action=_REFIT,
+        concern=f"The scores are too {'low' if intercept.value > 0 else 'high'}.",
+        fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred."
+        + shift * is_binary,
+        action=REFIT,
     )
 
 
@@ -155,7 +142,7 @@ def _range_check(model: Scored, data: Dataset, policy: Policy) -> Check:
         concern="Some predictions may be impossible.",
         fact=f"{percent(below.mean())} are below every outcome in training, and "
         f"{percent(above.mean())} above.",
-        action="Bound the predictions where they are used, or model the outcome's logarithm.",
+        action="Bound the predictions where they are used.",
     )
 
 
@@ -165,76 +152,10 @@ def _curve(model: Scored, is_binary: bool) -> list[CalibrationPoint]:
     for group in np.array_split(np.argsort(model.scores, kind="stable"), groups):
         y, weight = rows.y[group], rows.weight[group]
         observed = (
-            Rate.of(y, weight).estimate()
+            Rate.of(rows.y, rows, group).estimate()
             if is_binary
             else estimate(mean(y, model.weights[:, group]))
         )
         predicted = np.average(model.scores[group], weights=weight)
         points.append(CalibrationPoint(n=len(group), predicted=predicted, observed=observed))
     return points
-
-
-def _grade_bounds(model: Subject, data: Dataset) -> list[float]:
-    """Take the project's grades, or else cut the training rows into equal ones."""
-    if data.project.grades:
-        return sorted(set(data.project.grades))
-    adverse = expit(model.predictor.risk(data.train.sample(20_000).X))
-    cuts = np.quantile(adverse, np.arange(1, _GRADES) / _GRADES)
-    return sorted({float(f"{cut:.2g}") for cut in cuts} - {0.0, 1.0})
-
-
-def back_test(model: Scored, bounds: list[float]) -> list[Grade]:
-    """Compare each grade's share of adverse outcomes with its mean predicted probability."""
-    predicted, happened = map(model.predictor.adverse, (model.scores, model.rows.y))
-    grade_of, grades = np.searchsorted(bounds, predicted), []
-    for i, (low, high) in enumerate(zip([0, *bounds], [*bounds, 1], strict=True)):
-        inside, figures = grade_of == i, {}
-        if inside.sum() >= SMALLEST_GROUP:
-            weight = model.rows.weight[inside]
-            rate, mean_pd = (
-                Rate.of(happened[inside], weight),
-                np.average(predicted[inside], weights=weight),
-            )
-            figures = {
-                "predicted": mean_pd,
-                "observed": rate.estimate(),
-                "p_value": rate.p_above(mean_pd),
-            }
-        grades.append(Grade(grade=i + 1, low=low, high=high, n=inside.sum(), **figures))
-    return grades
-
-
-def grade_check(grades: list[Grade], policy: Policy) -> Check:
-    """Judge the grade whose excess of adverse outcomes is the hardest to put down to chance."""
-    id, title, n = "calibration.grades", "Back-test of the rating grades", sum(g.n for g in grades)
-    tested = [
-        (
-            g.p_value,
-            g.observed.value / max(g.predicted, 1e-9) - 1,
-            g.predicted,
-            g.observed.value,
-            g.grade,
-        )
-        for g in grades
-        if g.observed and g.predicted is not None and g.p_value is not None
-    ]
-    if not tested:
-        return not_assessable(id, title, n, "No grade has enough cases for a back-test.")
-    # One extra default in a very safe grade is a large excess, yet no evidence of anything.
-    evident = [t for t in tested if t[0] * len(tested) < policy.significance]
-    material = [t for t in evident if t[1] > policy.max_grade_excess]
-    p_value, excess, predicted, observed, grade = min(material or evident or tested)
-    return judge(
-        id,
-        title,
-        value=excess,
-        at_most=policy.max_grade_excess,
-        n=n,
-        p_value=p_value * len(tested),
-        worst="fail" if evident else "pass",
-        concern="A rating grade is riskier than the model says.",
-        fact=f"Grade {grade} comes out worst beside its prediction: {percent(observed)} of its "
-        f"{count(grades[grade - 1].n, 'case')} went badly, against {percent(predicted)}."
-        + ("" if evident else f" Among {len(tested)} grades, chance can explain that."),
-        action=_REFIT,
-    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset, is_quantity
+from tabsra.decisions import Cutoff
 from tabsra.evaluation.uncertainty import Rate, estimate, mean, p_above
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, judge
@@ -49,10 +50,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> CutoffAudit | None:
         return Outcome(
             chosen=chosen,
             score=model.predictor.to_score(model.predictor.sign * at),
-            approved=Rate.of(passed, weight).estimate(),
-            adverse_among_approved=Rate.of(bad[passed], weight[passed]).estimate()
-            if shown
-            else None,
+            approved=Rate.of(passed, model.rows).estimate(),
+            adverse_among_approved=Rate.of(bad, model.rows, passed).estimate() if shown else None,
             good_declined=np.average(~passed[~bad], weights=weight[~bad]),
             adverse_declined=np.average(~passed[bad], weights=weight[bad]),
             cost_per_100=estimate(cost(~passed), least=0),
@@ -63,10 +62,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> CutoffAudit | None:
     blanket = min(approve_all, decline_all, key=lambda draws: draws[0])
     return CutoffAudit(
         checks=[
-            _cost_check(cost(declined), blanket, model, policy),
-            _approval_check(
-                outcomes[2].approved.value, model.cutoff.training_approval_rate, len(bad), policy
-            ),
+            *model.if_enough_outcomes(_cost_check(cost(declined), blanket, model, policy)),
+            _approval_check(model, model.cutoff, policy),
             *_blank_cases(model, data),
         ],
         counts={
@@ -99,15 +96,17 @@ def _cost_check(own: np.ndarray, blanket: np.ndarray, model: Subject, policy: Po
     )
 
 
-def _approval_check(now: float, planned: float, n: int, policy: Policy) -> Check:
-    beyond_chance = Rate(now, n).p_differs(Rate(planned, 4 * n)) < policy.significance
+def _approval_check(model: Subject, cutoff: Cutoff, policy: Policy) -> Check:
+    rate, planned = Rate.of(~model.declined, model.rows), cutoff.training_approval_rate
+    now, n = rate.value, len(model.rows)
     return judge(
         "cutoff.approval_rate",
         "Approval rate",
         value=abs(now - planned),
         at_most=policy.max_approval_shift,
         n=n,
-        worst="warn" if beyond_chance else "pass",
+        p_value=rate.p_differs(Rate(planned, rate.n * len(model.data.train) / n)),
+        worst="warn",
         concern="The approval rate has moved since training.",
         fact=f"The cut-off approves {percent(now)} of test cases and {percent(planned)} of "
         "training cases.",
@@ -130,7 +129,7 @@ def _blank_cases(model: Subject, data: Dataset) -> Iterator[Check]:
             n=n,
             message=f"In {count(n, 'test case')} ({percent(blank.mean())}) every input is missing "
             f"or a special code. The model declines {percent(model.declined[blank].mean(), 0)} of "
-            "them, without knowing anything about them.",
+            "them, on those codes and missing values alone.",
             action="Decide such cases by a rule of their own, and give the lack of a record as "
             "the reason.",
         )

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fairlearn.metrics import MetricFrame, mean_prediction, selection_rate
+from fairlearn.metrics import MetricFrame, mean_prediction
 
 from tabsra.audits.subject import Subject
+from tabsra.dataset.protected import FEWEST_PER_GROUP
 from tabsra.evaluation.metrics import skill
-from tabsra.evaluation.uncertainty import Rate, effective_size, estimate, mean, p_above, p_differs
+from tabsra.evaluation.uncertainty import Rate, estimate, mean, p_above, p_differs
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Estimate, Record
 from tabsra.words import number, percent
-
-FEWEST_PER_GROUP = 30
 
 
 class Group(Record):
@@ -38,6 +37,7 @@ class Gap:
     """One group's distance from fair treatment. `excess` is above zero where that is material."""
 
     value: float
+    limit: float
     excess: float
     p_value: float
     column: str
@@ -51,7 +51,9 @@ class Disparities:
         self.model, self.name, self.of_row = model, name, groups
         self.label = model.data.project.label(name)
         self.sizes = groups.value_counts().to_dict()
-        self.members = {g: groups == g for g, n in self.sizes.items() if n >= FEWEST_PER_GROUP}
+        self.members = {
+            g: i for g in self.sizes if self.people(i := groups == g) >= FEWEST_PER_GROUP
+        }
         self.is_binary = model.cutoff is not None
         rows = model.rows
         self.approved = self.good_declined = self.adverse_approved = dict[str, Rate]()
@@ -64,22 +66,26 @@ class Disparities:
         else:
             self.errors = self._draws(np.abs(rows.y - model.scores))
 
-    def _by_group(self, metric: Any, values: np.ndarray, among: np.ndarray) -> pd.Series:
-        return MetricFrame(
-            metrics=metric,
-            y_true=values[among],
-            y_pred=values[among],
-            sensitive_features=self.of_row.codes[among],
-            sample_params={"sample_weight": self.model.rows.weight[among]},
-        ).by_group.rename(lambda code: self.of_row.categories[code])
+    def people(self, among: np.ndarray) -> int:
+        """Count the independent cases among the test rows."""
+        return len(pd.unique(self.model.rows.unit[among]))
 
     def _rates(self, happened: np.ndarray, among: np.ndarray) -> dict[str, Rate]:
-        shares, weight = self._by_group(selection_rate, happened, among), self.model.rows.weight
         return {
-            group: Rate(float(shares[group]), effective_size(weight[inside & among]))
+            group: Rate.of(happened, self.model.rows, inside & among)
             for group, inside in self.members.items()
-            if (inside & among).sum() >= FEWEST_PER_GROUP
+            if self.people(inside & among) >= FEWEST_PER_GROUP
         }
+
+    def _mean_scores(self) -> dict[str, float]:
+        means = MetricFrame(
+            metrics=mean_prediction,
+            y_true=self.model.rows.y,
+            y_pred=self.model.scores,
+            sensitive_features=self.of_row.codes,
+            sample_params={"sample_weight": self.model.rows.weight},
+        ).by_group.rename(lambda code: self.of_row.categories[code])
+        return {group: means[group] for group in self.members}
 
     def _draws(self, values: np.ndarray) -> dict[str, np.ndarray]:
         return {g: mean(values[i], self.model.weights[:, i]) for g, i in self.members.items()}
@@ -88,14 +94,8 @@ class Disparities:
         """Tabulate every group, so that the sizes add up to the total."""
         rows = self.model.rows
         figures: dict[str, dict[str, Any]] = {
-            "predicted": self._by_group(
-                mean_prediction, self.model.scores, np.ones(len(rows), bool)
-            )
-            .loc[list(self.members)]
-            .to_dict(),
-            "observed": {
-                g: Rate.of(rows.y[i], rows.weight[i]).estimate() for g, i in self.members.items()
-            }
+            "predicted": self._mean_scores(),
+            "observed": {g: Rate.of(rows.y, rows, i).estimate() for g, i in self.members.items()}
             if self.is_binary
             else {g: estimate(draws) for g, draws in self._draws(rows.y).items()},
             "mean_absolute_error": {g: estimate(draws) for g, draws in self.errors.items()},
@@ -122,7 +122,9 @@ class Disparities:
                 f"{percent(top.value, 0)} in “{best}”."
             )
             excess = policy.min_approval_ratio - ratio
-            yield Gap(ratio, excess, rate.p_differs(top), self.label, fact)
+            yield Gap(
+                ratio, policy.min_approval_ratio, excess, rate.p_differs(top), self.label, fact
+            )
 
     def error_gaps(self, policy: Policy) -> Iterator[Gap]:
         """Compare each group's share of good cases declined, or its error, with lower ones."""
@@ -133,28 +135,25 @@ class Disparities:
                 "are declined, "
                 f"against {percent(least.value, 0)} in “{best}”."
             )
-            yield Gap(gap, gap - policy.max_error_gap, rate.p_differs(least), self.label, fact)
+            limit = policy.max_error_gap
+            yield Gap(gap, limit, gap - limit, rate.p_differs(least), self.label, fact)
         ranked = sorted(self.errors.items(), key=lambda item: item[1][0])
         for (best, lowest), (group, draws) in combinations(ranked, 2):
             ratio = draws[0] / max(lowest[0], 1e-12)
             fact = (
-                f"the typical error is {number(draws[0], 3)} for "
+                f"the average error is {number(draws[0], 3)} for "
                 f"“{group}”, against "
                 f"{number(lowest[0], 3)} for “{best}”."
             )
-            p_value = p_differs(draws - lowest)
-            yield Gap(ratio, ratio - policy.max_error_ratio, p_value, self.label, fact)
+            limit, p_value = policy.max_error_ratio, p_differs(draws - lowest)
+            yield Gap(ratio, limit, ratio - limit, p_value, self.label, fact)
 
     def bias_gaps(self, policy: Policy) -> Iterator[Gap]:
         """Measure how far each group's risk is overstated, beyond what everyone else's is."""
         model, rows = self.model, self.model.rows
-        overstated = model.predictor.sign * (model.scores - rows.y) / (rows.y.std() or 1)
         write = percent if self.is_binary else number
-        for group, own in self._draws(overstated).items():
-            inside = self.members[group]
-            if (~inside).sum() >= FEWEST_PER_GROUP:
-                rest = mean(overstated[~inside], model.weights[:, ~inside])
-                gap = own - rest if rest[0] > 0 else own
+        for group, inside in self.members.items():
+            if self.people(~inside) >= FEWEST_PER_GROUP:
                 said, was = (
                     np.average(v[inside], weights=rows.weight[inside])
                     for v in (model.scores, rows.y)
@@ -162,7 +161,34 @@ class Disparities:
                 fact = (
                     f"the model predicts {write(said)} for “{group}”, where {write(was)} occurred."
                 )
-                yield Gap(gap[0], gap[0] - policy.max_group_bias, p_above(gap), self.label, fact)
+                value, limit, p_value = self._bias(inside, policy)
+                yield Gap(value, limit, value / limit - 1, p_value, self.label, fact)
+
+    def _bias(self, inside: np.ndarray, policy: Policy) -> tuple[float, float, float]:
+        """Return the bias by the measure that is nearer to its limit, that limit and a p-value.
+
+        A doubled risk of a rare outcome is small in standard deviations, but not as a ratio.
+        """
+        model, rows = self.model, self.model.rows
+        adverse = [model.predictor.adverse(v) for v in (model.scores, rows.y)]
+        (said, was), (rest_said, rest_was) = (
+            [mean(v[part], model.weights[:, part]) for v in adverse] for part in (inside, ~inside)
+        )
+        is_general = rest_said[0] > rest_was[0]
+        bias = (said - was - is_general * (rest_said - rest_was)) / rows.deviation
+        if not self.is_binary:
+            return bias[0], policy.max_group_bias, p_above(bias)
+        due, rate = (
+            said * (rest_was / rest_said if is_general else 1),
+            Rate.of(adverse[1], rows, inside),
+        )
+        # With few adverse outcomes the bootstrap sees too little variance; Jeffreys' test does not.
+        p_value = max(p_above(due - was), rate.p_below(due[0]))
+        measures = [
+            (bias[0], policy.max_group_bias, max(p_above(bias), rate.p_below(said[0]))),
+            (due[0] / max(was[0], 0.5 / rate.n) - 1, policy.max_group_excess, p_value),
+        ]
+        return max(measures, key=lambda measure: measure[0] / measure[1])
 
 
 def _pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:

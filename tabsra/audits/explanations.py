@@ -50,7 +50,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Explanations:
     ranking = np.argsort(-np.abs(own), axis=1, kind="stable")
     moves = _moves_by_rank(model, X, ranking[:, :_RANKS])
     half = moves.shape[1] // 2
-    faithful = Rate.of(moves[:, :half].sum(1) >= moves[:, -half:].sum(1)) if half else None
+    faithful = Rate.of(moves[:, :half].sum(1) >= moves[:, -half:].sum(1), rows) if half else None
     products = [
         mean((a * b).sum(axis=1), weights) for a, b in ((own, other), (own, own), (other, other))
     ]
@@ -59,22 +59,22 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Explanations:
     carried = sizes / sizes[:, -1:]
     top_four = mean(carried[:, :4][:, -1], weights)
     inputs_for_most = int(np.median((carried < 0.8).sum(axis=1) + 1))
-    directions = _directions(model, rows, data)
+    rates = _directions(model, rows, data)
     return Explanations(
         checks=[
-            *([_faithfulness_check(faithful, half, policy)] if faithful else []),
+            *([_faithfulness_check(faithful, half, n, policy)] if faithful else []),
             _agreement_check(agreement, n, policy),
             _brevity_check(top_four, inputs_for_most, n, policy),
-            *([_direction_check(directions, data, policy)] if directions else []),
+            *([_direction_check(rates, data, policy)] if rates else []),
         ],
         rows=n,
         move_by_rank=moves.mean(axis=0).tolist(),
         faithful=faithful.estimate() if faithful else None,
         agreement=estimate(agreement, -1, 1),
-        same_top_input=Rate.of(ranking[:, 0] == np.abs(other).argmax(axis=1)).estimate(),
+        same_top_input=Rate.of(ranking[:, 0] == np.abs(other).argmax(axis=1), rows).estimate(),
         top_four_share=estimate(top_four, 0, 1),
         inputs_for_most=inputs_for_most,
-        directions=directions,
+        directions=[direction for direction, _ in rates],
     )
 
 
@@ -97,7 +97,7 @@ def _moves_by_rank(model: Subject, X: pd.DataFrame, ranking: np.ndarray) -> np.n
     return np.column_stack(moves)
 
 
-def _directions(model: Subject, rows: Rows, data: Dataset) -> list[Direction]:
+def _directions(model: Subject, rows: Rows, data: Dataset) -> list[tuple[Direction, Rate]]:
     """Raise each declared input past a fifth of all cases, and see which way the score goes."""
     project, before, found = data.project, model.predictor.sum(rows.X), []
     for name, column in data.schema.items():
@@ -109,28 +109,30 @@ def _directions(model: Subject, rows: Rows, data: Dataset) -> list[Direction]:
             raised = np.where(plain, np.fmax(x, grid.take(target, mode="clip")), x)
             change = model.predictor.sum(with_column(rows.X, name, raised)) - before
             wrong = change * (1 if declared == "increasing" else -1) < -_NOTICEABLE * before.std()
-            against = Rate.of(wrong[plain]).estimate()
-            enforced = name in project.monotone
-            found.append(
-                Direction(
-                    input=name, declared=declared, enforced=enforced, against=against, n=plain.sum()
-                )
+            rate, enforced = Rate.of(wrong, rows, plain), name in project.monotone
+            direction = Direction(
+                input=name,
+                declared=declared,
+                enforced=enforced,
+                against=rate.estimate(),
+                n=plain.sum(),
             )
+            found.append((direction, rate))
     return found
 
 
-def _faithfulness_check(faithful: Rate, half: int, policy: Policy) -> Check:
+def _faithfulness_check(faithful: Rate, half: int, n: int, policy: Policy) -> Check:
     return judge(
         "explanations.faithfulness",
         "Faithful explanations",
         value=faithful.value,
         at_least=policy.min_faithfulness,
-        n=round(faithful.n),
-        p_value=1 - faithful.p_above(policy.min_faithfulness),
+        n=n,
+        p_value=faithful.p_below(policy.min_faithfulness),
         concern="The inputs that the explanations stress are often not those that matter.",
         fact=f"In {percent(faithful.value, 0)} of cases, changing the top "
         f"{count(half, 'input')} of "
-        f"the explanation moves the score more than changing the next {half}.",
+        f"the explanation moves the score at least as much as changing the next {half}.",
         action="Do not give these explanations to applicants until the cause is known.",
     )
 
@@ -144,8 +146,8 @@ def _agreement_check(agreement: np.ndarray, n: int, policy: Policy) -> Check:
         n=n,
         p_value=p_above(-agreement, -policy.min_refit_agreement),
         concern="The explanations owe much to the luck of training.",
-        fact=f"A second model, trained independently, agrees with them to {agreement[0]:.2f} on a "
-        "scale from 0 to 1.",
+        fact=f"Their correlation with those of a second model, trained on these rows from another "
+        f"random start, is {agreement[0]:.2f}.",
         action="Drop inputs that duplicate each other, or train on more rows.",
     )
 
@@ -166,21 +168,23 @@ def _brevity_check(top_four: np.ndarray, inputs_for_most: int, n: int, policy: P
     )
 
 
-def _direction_check(directions: list[Direction], data: Dataset, policy: Policy) -> Check:
-    worst = max(directions, key=lambda direction: direction.against.value)
+def _direction_check(rates: list[tuple[Direction, Rate]], data: Dataset, policy: Policy) -> Check:
+    worst, rate = max(rates, key=lambda found: found[1].value)
     share, label = worst.against.value, data.project.label(worst.input)
     is_reversed = share > policy.max_reversed_direction
+    limit = policy.max_reversed_direction if is_reversed else policy.max_wrong_direction
     return judge(
         "explanations.directions",
         "Expected directions",
         value=share,
-        at_most=policy.max_reversed_direction if is_reversed else policy.max_wrong_direction,
+        at_most=limit,
         worst="fail" if is_reversed else "warn",
         n=worst.n,
-        p_value=Rate(share, worst.n).p_above(policy.max_reversed_direction) * len(directions),
+        p_value=rate.p_above(limit) * len(rates),
         concern="An input works against expectation.",
-        fact=f"Raising {label} moves the score the unexpected way in {percent(share)} of cases."
+        fact=f"Raising {label} moves the score noticeably the unexpected way in "
+        f"{percent(share)} of cases."
         if share
-        else "No input moves the score against its declared direction.",
+        else "In the cases tried, no input moves the score noticeably the unexpected way.",
         action=f"List {worst.input} under `monotone` to enforce the direction, or revise `expect`.",
     )

@@ -3,31 +3,33 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tabsra.audits.age import age_checks
 from tabsra.audits.disparities import Disparities, Gap, Group
-from tabsra.audits.groups import Proxy, find_proxies, protected_groups
+from tabsra.audits.proxies import Proxy, find_proxies
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset
-from tabsra.project import Policy
-from tabsra.records import Check, judge, not_assessable
-from tabsra.words import listing
+from tabsra.dataset.protected import protected_groups
+from tabsra.project import Policy, Project
+from tabsra.records import SMALLEST_GROUP, Check, Status, judge, not_assessable
+from tabsra.words import count, listing
 
 _PROXIES_SHOWN = 3
 #: Per check: its title, and what is said if it does not pass, and if it does.
 _WORDS = {
     "approval": (
         "Fairness: approval rates",
-        "Approval rates differ markedly.",
-        "No group's approval rate trails by more than the limit.",
+        "Approval rates differ by more than the limit, which is a rule of thumb and not law.",
+        "No group that could be judged trails in approvals by more than the limit.",
     ),
     "errors": (
         "Fairness: errors",
         "Mistakes fall unevenly.",
-        "No group suffers more from mistakes than the limit allows.",
+        "No group that could be judged suffers more from mistakes than the limit allows.",
     ),
     "calibration": (
         "Fairness: overstated risk",
         "Risk is overstated for a group.",
-        "No group's risk is overstated by more than the limit.",
+        "No group that could be judged has its risk overstated by more than the limit.",
     ),
 }
 _JUSTIFY = "Have compliance review the gap, and record its justification or change the inputs."
@@ -42,17 +44,15 @@ class Fairness(AuditResult):
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Fairness:
     """Compare approval, errors and calibration between groups, and screen for proxies."""
-    n = len(model.rows)
+    n, ages = len(model.rows), list(age_checks(model, data, policy)) if model.cutoff else []
     if not data.project.protected:
-        why = "No protected column is declared, so equal treatment was not tested."
-        action = "List such columns, such as sex and age, under `protected`."
-        return Fairness(checks=[not_assessable("fairness.groups", "Fairness", n, why, action)])
+        return Fairness(checks=[_untested(data.project, n), *ages])
     columns = [
-        Disparities(model, name, protected_groups(values, data.train.protected[name], data.project))
+        Disparities(model, name, protected_groups(values, data.train, data.project))
         for name, values in model.rows.protected.items()
     ]
     proxies = find_proxies(data)
-    checks = [*_gap_checks(columns, n, policy), *_small_groups(columns)]
+    checks = [*_gap_checks(columns, n, policy), *_small_groups(columns, policy), *ages]
     if proxies:
         checks.append(_proxy_check(proxies, data, policy))
     strongest = [
@@ -63,36 +63,48 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Fairness:
     return Fairness(checks=checks, groups={c.name: c.groups() for c in columns}, proxies=strongest)
 
 
+def _untested(project: Project, n: int) -> Check:
+    id, title, why = "fairness.groups", "Fairness", "Equal treatment was not tested."
+    if reason := project.no_protected_reason.strip():
+        return not_assessable(id, title, n, f"{why} The project’s reason: {reason}").as_note()
+    action = "List such columns, such as sex and age, under `protected`, or give a "
+    why = f"{why} No protected column is declared."
+    return not_assessable(id, title, n, why, f"{action}`no_protected_reason`.")
+
+
 def _gap_checks(columns: list[Disparities], n: int, policy: Policy) -> Iterator[Check]:
-    is_binary = columns[0].is_binary
-    errors = policy.max_error_gap if is_binary else policy.max_error_ratio
-    kinds: dict[str, tuple[Any, dict[str, Any]]] = {
-        "approval": (Disparities.approval_gaps, {"at_least": policy.min_approval_ratio}),
-        "errors": (Disparities.error_gaps, {"at_most": errors}),
-        "calibration": (Disparities.bias_gaps, {"at_most": policy.max_group_bias}),
+    """Where groups truly differ in risk, a right model has gaps in decisions, so those warn."""
+    model, is_binary = columns[0].model, columns[0].is_binary
+    kinds: dict[str, tuple[Any, Status]] = {
+        "approval": (Disparities.approval_gaps, "warn"),
+        "errors": (Disparities.error_gaps, "warn" if is_binary else "fail"),
+        "calibration": (Disparities.bias_gaps, "fail"),
     }
-    for key, (find, limit) in kinds.items():
+    for key, (find, worst) in kinds.items():
         if gaps := [gap for column in columns for gap in find(column, policy)]:
-            yield _worst_gap(key, gaps, n, limit, policy)
+            check = _worst_gap(key, gaps, n, worst, policy)
+            yield from model.if_enough_outcomes(check) if key == "calibration" else [check]
         elif is_binary or key != "approval":
             why = "No two groups are large enough to compare."
             yield not_assessable(f"fairness.{key}", _WORDS[key][0], n, why)
 
 
-def _worst_gap(key: str, gaps: list[Gap], n: int, limit: dict[str, Any], policy: Policy) -> Check:
+def _worst_gap(key: str, gaps: list[Gap], n: int, gravest: Status, policy: Policy) -> Check:
     """Judge the material gap that is hardest to put down to chance, or else the widest real one."""
     title, concern, all_clear = _WORDS[key]
     material = sorted((gap for gap in gaps if gap.excess > 0), key=lambda gap: gap.p_value)
     real = [gap for gap in gaps if gap.p_value * len(gaps) < policy.significance]
     worst = material[0] if material else max(real or gaps, key=lambda gap: gap.excess)
     lead = "A smaller gap is real:" if real else "The widest gap could be chance:"
-    others = dict.fromkeys(gap.column for gap in material if gap.column != worst.column)
+    others = dict.fromkeys(g.column for g in material if g in real and g.column != worst.column)
+    limit: dict[str, Any] = {"at_least" if key == "approval" else "at_most": worst.limit}
     return judge(
         f"fairness.{key}",
         title,
         value=worst.value,
         n=n,
         p_value=worst.p_value * len(gaps),
+        worst=gravest if worst in real else "warn",
         concern=concern,
         fact=f"{'By' if material else f'{all_clear} {lead} by'} {worst.column}, {worst.fact}"
         + f" There are gaps by {listing(others)} too." * bool(others),
@@ -101,19 +113,23 @@ def _worst_gap(key: str, gaps: list[Gap], n: int, limit: dict[str, Any], policy:
     )
 
 
-def _small_groups(columns: list[Disparities]) -> Iterator[Check]:
-    small = {
-        f"{column.label} “{group}” ({n})": n
-        for column in columns
-        for group, n in column.sizes.items()
-        if group not in column.members
-    }
-    if small:
-        why = f"These groups have too few test rows to be judged: {listing(small, 4)}."
+def _small_groups(columns: list[Disparities], policy: Policy) -> Iterator[Check]:
+    """Name the groups that were not judged, unless that would point to a few people."""
+    named, unnamed, share, total = [], 0, 0.0, 0
+    for column in columns:
+        small = {group: n for group, n in column.sizes.items() if group not in column.members}
+        shown = {g: n for g in small if (n := column.people(column.of_row == g)) >= SMALLEST_GROUP}
+        named += [f"{column.label} “{group}” ({n})" for group, n in shown.items()]
+        unnamed, total = unnamed + len(small) - len(shown), total + sum(small.values())
+        share = max(share, sum(small.values()) / len(column.of_row))
+    if total:
+        rest = [f"{count(unnamed, 'group')} of under {SMALLEST_GROUP} cases"] * bool(unnamed)
+        why = f"There are too few independent test cases to judge {listing(named + rest, 4)}."
         action = "Collect more cases from them, or review their decisions by hand."
-        yield not_assessable(
-            "fairness.small_groups", "Fairness: small groups", sum(small.values()), why, action
+        check = not_assessable(
+            "fairness.small_groups", "Fairness: small groups", total, why, action
         )
+        yield check if share > policy.max_untested_share else check.as_note()
 
 
 def _proxy_check(proxies: list[Proxy], data: Dataset, policy: Policy) -> Check:

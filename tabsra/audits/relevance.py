@@ -5,16 +5,17 @@ An input can decide the outcome and contribute nothing, by switching others on a
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from tabsra.audits.subject import AuditResult, Subject
-from tabsra.audits.switches import Switch, context_free, describe, find_switches
+from tabsra.audits.switches import Switch, describe, find_switches
 from tabsra.dataset import Column, Dataset, Rows
 from tabsra.evaluation.metrics import losses
-from tabsra.evaluation.uncertainty import estimate
+from tabsra.evaluation.uncertainty import estimate, variance_of_mean
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record
 from tabsra.training import Predictor, with_column
@@ -28,6 +29,8 @@ _MOVED = 0.3
 _ABOVE_PROBE = 2.0
 #: Standard errors by which shuffling must raise the test loss for a small input to be direct.
 _CLEARLY = 3.0
+#: The same for a larger input on training rows, where fitted noise raises the loss a little too.
+_CLEARLY_IN_TRAINING = 3.0
 _FULL_FREEDOM = 8
 
 Role = Literal["direct", "conditioning", "both", "irrelevant"]
@@ -78,7 +81,7 @@ class _Moves:
     def of(cls, model: Predictor, X: pd.DataFrame, names: list[str]) -> "_Moves":
         table, others = {}, {}
         for name in names:
-            change = context_free(model, _shuffled(X, name), name) - context_free(model, X, name)
+            change = _context_free(model, _shuffled(X, name), name) - _context_free(model, X, name)
             table[name] = change.abs().mean()
             others[name] = (change.sum(axis=1) - change[name]).abs().mean()
         own = pd.Series({name: table[name][name] for name in names}, dtype=float)
@@ -104,7 +107,6 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     predictor = model.predictor
     used = [name for name in data.schema if name not in predictor.estimator.screened_out_]
     size = int(np.clip(_WORK // (len(data.schema) * max(1, len(used))), 100, _MOST_ROWS))
-    # Roles shape the reasons, so they come from training rows. The loss is that of test rows.
     X, unseen = data.train.sample(size).X, model.rows.sample(size)
     moves = _Moves.of(predictor, X, used)
     total = moves.own.sum() or 1.0
@@ -112,30 +114,26 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
     least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
     least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
     conditions = moves.conditions(least_own * total, least_others * total)
-    before = _losses(predictor, unseen, unseen.X)
+    tested, trained = _Harm(predictor, unseen), _Harm(predictor, data.train.sample(5 * size))
     inputs = dict.fromkeys(data.schema, _UNUSED)
     for name in used:
         own, others = moves.own[name] / total, moves.others[name] / total
-        worse = _losses(predictor, unseen, _shuffled(unseen.X, name)) - before
-        helps = worse.mean() > max(
-            _CLEARLY * worse.std() / np.sqrt(len(worse)), 0.001 * before.mean()
+        increase, evidence = tested.of(name)
+        is_direct = (evidence > _CLEARLY and increase > 0.001) or (
+            own >= _least_share(data.schema[name], least_own, policy)
+            and trained.of(name)[1] > _CLEARLY_IN_TRAINING
         )
         inputs[name] = InputRole(
-            role=_role(
-                own,
-                others,
-                own >= _least_share(data.schema[name], least_own, policy) or helps,
-                name in conditions,
-            ),
+            role=_role(own, others, is_direct, name in conditions),
             conditions=conditions.get(name, []),
             own_share=own,
             others_share=others,
-            loss_increase=worse.mean() / (before.mean() or 1),
+            loss_increase=increase,
         )
     detailed = list(conditions.items())[:_MOST_DETAILED]
     conditioning = {name: _detail(model, name, conditioned) for name, conditioned in detailed}
     return Relevance(
-        checks=[_check(list(conditions), inputs, conditioning, len(X), least_others, data)],
+        checks=[_check(list(conditions), inputs, conditioning, len(X), data)],
         rows=len(X),
         least_own_share=least_own,
         least_others_share=least_others,
@@ -156,8 +154,38 @@ def _least_share(column: Column, least_own: float, policy: Policy) -> float:
     return max(policy.min_role_share, least_own * min(1.0, math.sqrt(freedom / _FULL_FREEDOM)))
 
 
-def _losses(model: Predictor, rows: Rows, X: pd.DataFrame) -> np.ndarray:
-    return np.asarray(rows.weight * losses(rows.y, model.score(X), model.project.is_binary))
+@dataclass(frozen=True)
+class _Harm:
+    """What shuffling an input does to the loss on some rows."""
+
+    model: Predictor
+    rows: Rows
+
+    @cached_property
+    def before(self) -> np.ndarray:
+        return self._losses(self.rows.X)
+
+    def of(self, name: str) -> tuple[float, float]:
+        """Return the rise as a share of the loss, and in standard errors."""
+        rows = self.rows
+        worse = self._losses(_shuffled(rows.X, name)) - self.before
+        rise, loss = (float(np.average(v, weights=rows.weight)) for v in (worse, self.before))
+        error = math.sqrt(variance_of_mean(worse, rows.weight, rows.unit))
+        return rise / (loss or 1), rise / (error or 1)
+
+    def _losses(self, X: pd.DataFrame) -> np.ndarray:
+        return losses(self.rows.y, self.model.score(X), self.model.project.is_binary)
+
+
+def _context_free(model: Predictor, X: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return contributions, without the pull that softmax gives `name` on all weights alike."""
+    explanation = model.explain(X)
+    if model.project.model.kind != "feature-attention":
+        return explanation.contributions
+    left = (1 - explanation.attention[name]).clip(lower=1e-6)
+    net = explanation.contributions.div(left / left.mean(), axis=0)
+    net[name] = explanation.contributions[name]
+    return net
 
 
 def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -182,10 +210,9 @@ def _check(
     inputs: dict[str, InputRole],
     conditioning: dict[str, Conditioning],
     n: int,
-    threshold: float,
     data: Dataset,
 ) -> Check:
-    message, action = "No input works mainly by switching or scaling other inputs.", ""
+    message, action = "No single input was found to switch or scale another markedly.", ""
     if flagged:
         names, one = listing(map(data.project.label, flagged), 4), len(flagged) == 1
         example = " ".join(conditioning[flagged[0]].sentences[:2])
@@ -197,9 +224,9 @@ def _check(
     return Check(
         id="relevance.conditioning",
         title="Conditioning inputs",
-        status="warn" if flagged else "pass",
+        status="pass",
+        note=bool(flagged),
         value=max(role.others_share for role in inputs.values()),
-        threshold=threshold,
         n=n,
         message=message,
         action=action,

@@ -5,8 +5,8 @@ import pandas as pd
 
 from tabsra.audits.lipschitz import Neighbours
 from tabsra.audits.subject import AuditResult, Subject
-from tabsra.dataset import Dataset, is_quantity
-from tabsra.evaluation.uncertainty import Rate
+from tabsra.dataset import Dataset, Rows, is_quantity
+from tabsra.evaluation.uncertainty import Rate, kish_units
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, judge, not_assessable
 from tabsra.training import Baseline, Predictor
@@ -40,12 +40,15 @@ class Robustness(AuditResult):
 
 def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
     """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
-    X, special = model.sample(_MOST_CELLS).sample(_MOST_ROWS).X, data.project.special
+    rows, special = model.sample(_MOST_CELLS).sample(_MOST_ROWS), data.project.special
+    X = rows.X
     scales = pd.Series({name: c.scale for name, c in data.schema.items() if c.scale > 0})
     if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
         why = "No input is a number that could be changed a little."
         return Robustness(
-            checks=[not_assessable("robustness.lipschitz", "Steady explanations", len(X), why)]
+            checks=[
+                not_assessable("robustness.lipschitz", "Steady explanations", len(X), why).as_note()
+            ]
         )
     near = Neighbours.around(X, scales, EPSILON, NEIGHBOURS, special=special)
     explainers: dict[str, Predictor | Baseline] = {"tabsra": model.predictor, **model.baselines}
@@ -55,7 +58,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
         )
         for name, explainer in explainers.items()
     }
-    top, decisions = _flips(model, X)
+    top, decisions = _flips(model, rows)
     checks = [_lipschitz_check(lipschitz, len(X), policy)]
     if top:
         checks.append(_flip_check("top_input", "leading input", top, policy.max_top_input_flips))
@@ -70,15 +73,16 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
     )
 
 
-def _flips(model: Subject, X: pd.DataFrame) -> tuple[Rate | None, Rate | None]:
+def _flips(model: Subject, rows: Rows) -> tuple[Rate | None, Rate | None]:
     """Return how often realistic noise changes the leading input, and the decision."""
+    X = rows.X
     near = Neighbours.realistic(X, model.data, EPSILON, NEIGHBOURS)
     if near is None:
         return None, None
     both = model.predictor.explain(X), model.predictor.explain(near.rows)
     parts = [explanation.contributions.to_numpy() for explanation in both]
-    top = _changed(*(np.abs(c).argmax(axis=1) for c in parts))
-    decisions = _changed(*(model.declines(both[0].intercept + c.sum(axis=1)) for c in parts))
+    top = _changed(rows, *(np.abs(c).argmax(axis=1) for c in parts))
+    decisions = _changed(rows, *(model.declines(both[0].intercept + c.sum(axis=1)) for c in parts))
     return top, decisions if model.cutoff else None
 
 
@@ -87,9 +91,10 @@ def _spread(values: np.ndarray) -> Spread:
     return Spread(**dict(zip(Spread.model_fields, quantiles, strict=True)))
 
 
-def _changed(before: np.ndarray, after: np.ndarray) -> Rate:
-    """The neighbours of one case are not independent, so each case counts once."""
-    return Rate(float((after.reshape(len(before), -1) != before[:, None]).mean()), len(before))
+def _changed(rows: Rows, before: np.ndarray, after: np.ndarray) -> Rate:
+    """The neighbours of one case are not independent, so each unit counts once."""
+    shares = (after.reshape(len(before), -1) != before[:, None]).mean(axis=1)
+    return Rate(float(np.average(shares, weights=rows.weight)), kish_units(rows.weight, rows.unit))
 
 
 def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Check:
@@ -117,7 +122,7 @@ def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
         at_most=limit,
         n=round(flips.n),
         p_value=flips.p_above(limit),
-        concern="Nearly identical cases are treated differently.",
+        concern=f"Nearly identical cases often differ in their {what}.",
         fact=f"A tiny change in the inputs alters the {what} {percent(flips.value)} of the time.",
         action=_STEADY,
     )

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset
 from tabsra.dataset.bins import printable
-from tabsra.evaluation.uncertainty import estimate, mean, p_above, p_differs
+from tabsra.evaluation.uncertainty import Rate, estimate, mean, p_above, p_differs
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, judge, not_assessable
 from tabsra.words import listing, number, percent
@@ -32,6 +32,7 @@ class Segment(Record):
     #: Squared error as a multiple of that of all cases with like predictions.
     error_ratio: float
     p_value: float
+    past_limit: bool
     confirmed: bool
 
 
@@ -54,22 +55,25 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Segments:
     finds = (rows.unit >> np.uint64(32)) % np.uint64(2) == 0
     conditions = list(_conditions(model, data))
     if len(rows) < _FEWEST_ROWS or not conditions or finds.all() or not finds.any():
-        why = f"Confirming a weak segment takes {_FEWEST_ROWS} test rows, of many customers."
+        why = f"The search takes {_FEWEST_ROWS} test rows, of many customers, and inputs that vary."
         return Segments(checks=[not_assessable(_ID, _TITLE, len(rows), why)])
-    residual = (rows.y - model.scores) / (rows.y.std() or 1)
+    residual = (rows.y - model.scores) / rows.deviation
     residual -= np.average(residual, weights=rows.weight)
-    usual = _usual_error(residual, model.scores)
-    candidates = dict(_search(conditions, residual, finds, both_ways=True))
-    candidates |= _search(conditions, residual**2 - usual, finds, both_ways=False)
+    usual = _usual_error(residual, model.scores, rows.weight)
+    candidates = dict(_search(conditions, residual, finds, rows.weight, both_ways=True))
+    candidates |= _search(conditions, residual**2 - usual, finds, rows.weight, both_ways=False)
     testable = {
-        r: i & ~finds for r, i in candidates.items() if (i & ~finds).sum() >= _SMALLEST_SEGMENT
+        rule: inside & ~finds
+        for rule, inside in candidates.items()
+        if len(np.unique(rows.unit[inside & ~finds])) >= _SMALLEST_SEGMENT
     }
     segments = [
         _measure(rule, inside, residual, usual, len(testable), model, policy)
         for rule, inside in testable.items()
     ]
-    segments.sort(key=lambda segment: (not segment.confirmed, segment.p_value))
-    return Segments(checks=[_check(segments, int((~finds).sum()), data, policy)], segments=segments)
+    segments.sort(key=lambda segment: (not segment.past_limit, segment.p_value))
+    check = _check(segments, int((~finds).sum()), data, policy)
+    return Segments(checks=model.if_enough_outcomes(check), segments=segments)
 
 
 def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
@@ -78,12 +82,10 @@ def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
         bins, label = data.schema[name].bins, data.project.label(name)
         codes, ranges = bins.codes(model.rows.X[name]), len(bins.edges) + 1
         is_flag = len(bins.edges) == 1 and len(data.schema[name].grid) == 2
-        for code, edge in enumerate([] if is_flag else bins.edges):
-            at = printable(edge)
-            otherwise = " or unknown" * bool((codes >= ranges).any())
-            yield _Condition(
-                codes <= code, f"{label} is below {at}", f"{label} is {at} or more{otherwise}"
-            )
+        for at in dict.fromkeys(map(printable, [] if is_flag else bins.edges)):
+            below = np.asarray(model.rows.X[name] < float(at.replace(",", ""))) & (codes < ranges)
+            otherwise = ", missing or a code" * bool((codes >= ranges).any())
+            yield _Condition(below, f"{label} is below {at}", f"{label} is {at} or more{otherwise}")
         for code in np.unique(
             codes[codes >= ranges] if bins.kind == "number" and not is_flag else codes
         ):
@@ -91,20 +93,25 @@ def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
             yield _Condition(codes == code, f"{label} is {value}", f"{label} is not {value}")
 
 
-def _usual_error(residual: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _usual_error(residual: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Uncertain cases have large errors by nature; give each row that of its decile."""
     decile = np.searchsorted(np.quantile(scores, np.arange(1, 10) / 10), scores)
-    return np.asarray((np.bincount(decile, residual**2) / np.bincount(decile).clip(1))[decile])
+    squares, mass = np.bincount(decile, weight * residual**2), np.bincount(decile, weight)
+    return np.asarray(squares[decile] / mass[decile])
 
 
 def _search(
-    conditions: list[_Condition], signal: np.ndarray, finds: np.ndarray, both_ways: bool
+    conditions: list[_Condition],
+    signal: np.ndarray,
+    finds: np.ndarray,
+    weight: np.ndarray,
+    both_ways: bool,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the rule and the rows of the tree nodes where the signal stands out most."""
     chosen = np.flatnonzero(finds)[:_MOST_TO_SEARCH]
     grown = DecisionTreeRegressor(
         max_depth=2, min_samples_leaf=max(2 * _SMALLEST_SEGMENT, len(chosen) // 50), random_state=0
-    ).fit(np.column_stack([c.holds[chosen] for c in conditions]), signal[chosen])
+    ).fit(np.column_stack([c.holds[chosen] for c in conditions]), signal[chosen], weight[chosen])
     tree = grown.tree_
 
     def nodes(
@@ -137,19 +144,24 @@ def _measure(
 ) -> Segment:
     weights = model.weights[:, inside]
     bias = mean(residual[inside], weights)
-    ratio = mean(residual[inside] ** 2, weights) / max(usual[inside].mean(), 1e-12)
-    p_values = 2 * tests * np.array([p_differs(bias), p_above(ratio, 1)])
+    ratio = mean(residual[inside] ** 2, weights) / mean(usual[inside], weights).clip(1e-12)
+    p_bias = p_differs(bias)
+    if model.cutoff:  # with few events the bootstrap sees too little variance
+        rate = Rate.of(model.rows.y, model.rows, inside)
+        due = float(np.clip(rate.value - bias[0] * model.rows.deviation, 0, 1))
+        p_bias = max(p_bias, 2 * min(rate.p_above(due), rate.p_below(due)))
+    p_values = 2 * tests * np.array([p_bias, p_above(ratio, 1)])
     material = [abs(bias[0]) > policy.max_segment_bias, ratio[0] > policy.max_segment_error_ratio]
     p_value = min(1.0, p_values[material].min() if any(material) else p_values.min())
-    bounds = (0, 1) if model.cutoff else (-np.inf, np.inf)
     return Segment(
         rule=rule,
         n=inside.sum(),
         predicted=np.average(model.scores[inside], weights=weights[0]),
-        observed=estimate(mean(model.rows.y[inside], weights), *bounds),
+        observed=rate.estimate() if model.cutoff else estimate(mean(model.rows.y[inside], weights)),
         bias=bias[0],
         error_ratio=ratio[0],
         p_value=p_value,
+        past_limit=any(material),
         confirmed=any(material) and p_value < policy.significance,
     )
 
@@ -173,8 +185,8 @@ def _check(segments: list[Segment], n: int, data: Dataset, policy: Policy) -> Ch
         at_most=policy.max_segment_bias if by_bias else policy.max_segment_error_ratio,
         n=worst.n,
         p_value=worst.p_value,
-        worst="fail" if worst.confirmed else "pass",
-        concern="The model is unreliable for one kind of case.",
-        fact=found if worst.confirmed else "On fresh rows, no segment is weak beyond the limits.",
+        worst="fail" if worst.confirmed else "warn",
+        concern="The model does badly on one kind of case.",
+        fact=found if worst.past_limit else "On fresh rows, no suspect segment is past the limits.",
         action="Send such cases to a person, or add inputs or rows that describe them.",
     )

@@ -7,12 +7,13 @@ import numpy as np
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.metrics import skill, skill_name
-from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above
+from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above, too_few_outcomes
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, judge, not_assessable
+from tabsra.words import listing
 
 _TRAINING_PERIODS, _TEST_PERIODS = 6, 4
-_FEWEST_ROWS, _FEWEST_EVENTS = 100, 10
+_FEWEST_ROWS = 100
 _ID, _TITLE = "stability.periods", "Stability over time"
 
 
@@ -38,9 +39,12 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Stability:
     """Cut the rows into periods of like size, and compare the weakest test period with the rest."""
     n = len(model.rows)
     if model.rows.time is None:
-        why = "The data has no dates, so it is unknown whether the model holds up over time."
-        action = "Name a date column under `time`, or rely on monitoring."
-        return Stability(checks=[not_assessable(_ID, _TITLE, n, why, action)])
+        dates = data.summary.date_columns
+        lack = "No `time` column is declared" if dates else "The table has no dates"
+        why = f"{lack}, so it is unknown whether the model holds up over time."
+        action = f"Name {listing(dates, 3, 'or')} under `time`." if dates else "Rely on monitoring."
+        check = not_assessable(_ID, _TITLE, n, why, action)
+        return Stability(checks=[check if dates else check.as_note()])
     earlier = _periods(model, data.train.sample(20_000), _TRAINING_PERIODS, is_test=False)
     later = _periods(model, model.rows, _TEST_PERIODS, is_test=True)
     why = "The test rows do not span two periods with enough outcomes to compare."
@@ -58,8 +62,7 @@ def _periods(
     found = []
     for index in np.unique(period_of):
         part, dates = rows.take(period_of == index), days[period_of == index]
-        rarer = min(part.y.sum(), (1 - part.y).sum()) if is_binary else np.inf
-        if len(part) >= _FEWEST_ROWS and rarer >= _FEWEST_EVENTS and np.ptp(part.y):
+        if len(part) >= _FEWEST_ROWS and not too_few_outcomes(part, model.data.project):
             scores = model.predictor.score(part.X)
             draws = skill(part.y, scores, bootstrap_weights(part, int(index)), is_binary)
             period = Period(

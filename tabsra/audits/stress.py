@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from tabsra.audits.blanks import blank_check
 from tabsra.audits.lipschitz import Neighbours
 from tabsra.audits.subject import AuditResult, Subject
 from tabsra.dataset import Dataset
@@ -46,13 +47,13 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Stress:
     for key, name, changed in _damaged(X, data):
         sums = model.predictor.sum(changed)
         draws = model.skill(model.predictor.to_score(sums))
-        flips = Rate.of(model.declines(sums) != model.declined).estimate() if model.cutoff else None
+        flips = model.cutoff and Rate.of(model.declines(sums) != model.declined, model.rows)
         scenarios.append(
             Scenario(
                 name=name.capitalize(),
                 skill=estimate(draws, most=1),
                 baseline=model.skill(baseline.score(changed))[0],
-                decisions_changed=flips,
+                decisions_changed=flips and flips.estimate(),
             )
         )
         checks.append(_loss_check(key, name, as_is, draws, model, policy))
@@ -66,7 +67,9 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Stress:
             Scenario(name=f"More cases {name}", skill=estimate(own, most=1), baseline=other[0])
         )
         shifts[name] = other - own
-    return Stress(checks=[*checks, _shift_check(shifts, len(X), data, policy)], scenarios=scenarios)
+    checks = model.if_enough_outcomes(*checks, _shift_check(shifts, len(X), data, policy))
+    blanks = [blank_check(model, policy)] if model.cutoff else []
+    return Stress(checks=checks + blanks, scenarios=scenarios)
 
 
 def _damaged(X: pd.DataFrame, data: Dataset) -> Iterator[tuple[str, str, pd.DataFrame]]:
@@ -110,7 +113,7 @@ def _loss_check(
         at_most=policy.max_stress_loss,
         n=n,
         p_value=p_above(lost, policy.max_stress_loss),  # any model loses something
-        concern="The model depends on flawless inputs.",
+        concern="The model is sensitive to flaws in its inputs.",
         fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
         action="Check the inputs' quality before each decision, and set a fallback.",
     )
@@ -129,7 +132,7 @@ def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: P
         n=n,
         p_value=p_above(gap) * len(shifts),
         concern="A change of population would favour the simpler model.",
-        fact=f"Its edge is smallest with more cases {name}: there the model's "
+        fact=f"It compares worst with more cases {name}: there the model's "
         f"{skill_name(data.project.is_binary)} is "
         f"{abs(gap[0]):.3f} {'below' if gap[0] > 0 else 'above'} that of binned regression.",
         action="Watch that input in monitoring, and retrain if it shifts.",

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Dataset, Rows
-from tabsra.decisions import Cutoff
+from tabsra.decisions import Cutoff, Scorer, fit_reference
 from tabsra.evaluation.metrics import skill
-from tabsra.evaluation.uncertainty import bootstrap_weights
-from tabsra.records import Record, Unsettled
+from tabsra.evaluation.uncertainty import bootstrap_weights, if_enough_outcomes
+from tabsra.records import Check, Record, Unsettled
 from tabsra.training import Baseline, Predictor
 
 #: Bounds on the work of the audits. The card states them.
@@ -58,6 +58,10 @@ class Scored:
             return np.zeros(len(sums), dtype=bool)
         return self.cutoff.declines(self.predictor.sign * sums)
 
+    def if_enough_outcomes(self, *checks: Check) -> list[Check]:
+        """Withdraw these checks if `rows` have too few outcomes to carry them."""
+        return if_enough_outcomes(checks, self.rows, self.predictor.project)
+
     def skill(self, scores: np.ndarray) -> np.ndarray:
         """Return the AUC or R² of scores for `rows`, followed by its replicates."""
         return skill(self.rows.y, scores, self.weights, self.predictor.project.is_binary)
@@ -76,6 +80,12 @@ class Subject(Scored):
     ) -> "Subject":
         """Audit on the test rows, or on a sample of them."""
         return cls(model, cutoff, data.test.sample(MOST_TEST_ROWS), baselines, data)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """The model as it will decide cases, with its reference group."""
+        reference = fit_reference(self.predictor, self.data, self.cutoff) if self.cutoff else None
+        return Scorer(self.predictor, self.data.schema, self.cutoff, reference)
 
     def sample(self, cells: int) -> Rows:
         """Draw as many test rows as make about this many cells, and 100 at the least."""

@@ -10,18 +10,20 @@ import pandas as pd
 
 from tabsra.dataset import Column, Value
 from tabsra.records import Record
-from tabsra.training import Predictor, with_values
+from tabsra.training import Predictor, with_column, with_values
 from tabsra.words import listing, number
 
 #: An effect this weak, beside its full strength, is off.
 _OFF = 0.25
-_FINE_STEPS = 41
+#: One that keeps more of its strength is not said to be scaled.
+_MARKED = 0.8
+_FINE_STEPS, _DONORS = 41, 3
 
-Kind = Literal["switches", "reverses", "scales"]
+Kind = Literal["switches", "reverses", "scales", "depends"]
 
 
 class SwitchPoint(Record):
-    """The other input's contribution in two sets of cases, at one conditioning value."""
+    """The other input's effect on the total in two sets of cases, at one conditioning value."""
 
     label: str
     x: float | None
@@ -51,29 +53,20 @@ class _Split:
     cut: int | None = None
 
 
-def context_free(model: Predictor, X: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Return contributions, without the pull that softmax gives `name` on all weights alike."""
-    explanation = model.explain(X)
-    if model.project.model.kind != "feature-attention":
-        return explanation.contributions
-    left = (1 - explanation.attention[name]).clip(lower=1e-6)
-    net = explanation.contributions.div(left / left.mean(), axis=0)
-    net[name] = explanation.contributions[name]
-    return net
-
-
 def find_switches(
     model: Predictor, X: pd.DataFrame, name: str, column: Column, conditioned: list[str]
 ) -> list[Switch]:
-    """Give the same cases each value of `name`, and follow the other inputs' contributions."""
+    """Give the same cases each value of `name`, and follow what the other inputs do to the total.
+
+    An input's own contribution can be switched off while it still acts through another's.
+    """
     values, label = column.values, model.project.label(name)
     splits = list(_threshold_splits(column, label))
-    probed = context_free(model, with_values(X, name, values), name)
     switches = []
     for other in conditioned if len(values) > 1 else []:
-        by_value = probed[other].to_numpy().reshape(len(values), -1)
-        pattern = _pattern(by_value)
-        strength = by_value @ pattern
+        effects = _effects(model, X, name, values, other)
+        pattern = _pattern(effects)
+        strength = effects @ pattern
         split = min(
             [*splits, *_level_splits(column, strength, label)], key=lambda s: _misfit(strength, s)
         )
@@ -88,15 +81,16 @@ def find_switches(
         if abs(outside) > abs(inside):
             inside, outside, when, weak = outside, inside, otherwise, split.inside
         ratio = outside / inside if inside else 1.0
-        is_off = np.sqrt(np.mean(strength[weak] ** 2)) < _OFF * abs(inside)
+        is_off = np.linalg.norm(effects[weak]) / np.sqrt(weak.sum()) < _OFF * abs(inside)
+        kind: Kind = "scales" if ratio < _MARKED else "depends"
         switches.append(
             Switch(
                 input=other,
-                kind="reverses" if ratio < -_OFF else "switches" if is_off else "scales",
+                kind="reverses" if ratio < -_OFF else "switches" if is_off else kind,
                 when=when,
                 threshold=threshold,
                 elsewhere=ratio,
-                points=_points(column, by_value, pattern * np.sign(inside)),
+                points=_points(column, effects, pattern * np.sign(inside)),
             )
         )
     return switches
@@ -113,14 +107,34 @@ def describe(switches: list[Switch], model: Predictor) -> list[str]:
         verb = {
             "switches": f"count{s} when {when}, and hardly at all otherwise",
             "scales": f"count{s} for more when {when}",
+            "depends": f"work{s} somewhat differently when {when}",
             "reverses": f"work{s} one way when {when}, and the opposite way otherwise",
         }[kind]
         sentences.append(f"{listing(names)} {verb}.")
     return sentences
 
 
+def _effects(
+    model: Predictor, X: pd.DataFrame, name: str, values: list[Value], other: str
+) -> np.ndarray:
+    """Return what each case's `other` adds to its total, at each value of `name`: (values, cases).
+
+    That is the total, less its mean with other cases' values of `other`.
+    """
+    cases = np.arange(len(X))
+    totals = [
+        model.sum(
+            with_values(
+                with_column(X, other, X[other].array.take(np.roll(cases, step))), name, values
+            )
+        )
+        for step in range(_DONORS + 1)
+    ]
+    return np.asarray(totals[0] - np.mean(totals[1:], axis=0)).reshape(len(values), -1)
+
+
 def _pattern(by_value: np.ndarray) -> np.ndarray:
-    """Return the pattern over cases that the input's contribution has, at whatever strength."""
+    """Return the pattern over cases that the input's effect has, at whatever strength."""
     centred = by_value - by_value.mean(axis=1, keepdims=True)
     return np.asarray(np.linalg.svd(centred, full_matrices=False)[2][0])
 
@@ -172,8 +186,8 @@ def _threshold(
     if len(grid) <= 12:
         return grid[cut + 1]
     fine = np.linspace(grid[max(cut - 1, 0)], grid[min(cut + 2, len(grid) - 1)], _FINE_STEPS)
-    probed = context_free(model, with_values(X, name, fine.tolist()), name)[other]
-    crossing = fine[np.abs(probed.to_numpy().reshape(len(fine), -1) @ pattern - halfway).argmin()]
+    strength = _effects(model, X, name, fine.tolist(), other) @ pattern
+    crossing = fine[np.abs(strength - halfway).argmin()]
     decimals = min(-round(math.log10((fine[-1] - fine[0]) / 2)), column.decimals + 1)
     if column.decimals == 0 and decimals >= 0:  # whole numbers switch at the next one
         return float(math.ceil(crossing))

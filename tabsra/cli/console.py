@@ -84,4 +84,6 @@ def report(outcome: "Outcome", heading: str, as_json: bool) -> None:
     for check in outcome.findings:
         mend = f" {check.action}" if check.status == "fail" else ""
         say(f"  {check.status.replace('_', ' ')}: {check.title}. {check.message}{mend}")
+    for check in outcome.notes:
+        say(f"  note: {check.title}. {check.message}")
     say(f"Report:   {outcome.report}\nEvidence: {outcome.evidence}")

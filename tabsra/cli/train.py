@@ -19,8 +19,8 @@ from tabsra.cli.console import (
 from tabsra.cli.prefect import prefect_server
 from tabsra.words import count, listing, percent
 
-RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine", "tabsra.drift.engine")
-RUN_STAGES = 29
+RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine")
+RUN_STAGES = 30
 
 
 class Event(StrEnum):
@@ -71,7 +71,8 @@ def init(
     if project.is_binary:
         share = percent(summary.train.mean)
         aim = f"the event is {listing(project.positive)} ({share} of training rows), which"
-    held_out = f"the latest by {project.time}" if project.time else "drawn by a fixed lottery"
+    held_out = f"the latest by {project.time}" if summary.split_by == "time" else "drawn by hash"
+    held_out += f"; no {project.group} is on both sides" * bool(project.group)
     finish(
         as_json,
         {
@@ -81,6 +82,8 @@ def init(
             "inputs": list(draft.data.schema),
             "set_aside": summary.set_aside,
             "unreadable": draft.unreadable,
+            "after_decision": draft.after_decision,
+            "stray_dates": summary.stray_dates,
         },
         f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
         f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
@@ -91,6 +94,11 @@ def init(
         *([f"Text:      read as {project.encoding}"] if project.encoding else []),
         *(f"Left out:  {count(n, 'row')} with {why}" for why, n in summary.left_out.items()),
         *(f"Unreadable: {count(n, 'cell')} in {name}" for name, n in draft.unreadable.items()),
+        *(f"Stray date: {day} in {project.time}" for day in summary.stray_dates),
+        *(
+            f"Check:     {name} may be recorded after the decision, as {why}"
+            for name, why in draft.after_decision.items()
+        ),
         f"Review {draft.project_file} and {draft.suite_file.name}, then: tabsra run {out}",
     )
 

@@ -47,7 +47,8 @@ def score(
         as_json,
         done.model_dump(mode="json"),
         f"Scored {count(done.rows, 'row')} with version {done.version} ({done.status}): "
-        f"{done.declined:,} declined, {done.unusual:,} flagged for unusual inputs.",
+        f"{done.declined:,} declined, {done.referred:,} referred, "
+        f"{done.unusual:,} flagged for unusual inputs.",
         *done.findings,
         f"Scores: {done.out}",
     )
@@ -63,7 +64,7 @@ def explain(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one page on one case: its decision, reasons, and what would reverse it."""
+    """Write a case's decision, reasons and what would reverse it, with a page for the applicant."""
     from tabsra.lifecycle.workspace import Workspace
     from tabsra.project.operations import source_at
 

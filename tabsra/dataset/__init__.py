@@ -1,6 +1,6 @@
 """Label the rows, choose the inputs and hold out the test rows."""
 
-from tabsra.dataset.bins import Bins, is_quantity
+from tabsra.dataset.bins import Bins, Distribution, is_quantity
 from tabsra.dataset.prepare import Dataset, DataSummary, prepare, project_table
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.schema import Column, Schema, Value
@@ -10,6 +10,7 @@ __all__ = [
     "Column",
     "DataSummary",
     "Dataset",
+    "Distribution",
     "Rows",
     "Schema",
     "Value",

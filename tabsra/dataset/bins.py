@@ -5,11 +5,12 @@ The binned baseline, the leak search, the audits and the drift tests all use the
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from tabsra.dataset.units import design_effect, once_per_unit
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.words import number, span
 
@@ -36,7 +37,7 @@ class Bins(Record):
         if not pd.api.types.is_numeric_dtype(values):
             return cls._of_categories(values)
         ordered = np.sort(quantities(values, special))
-        edges = _edges(ordered, most)
+        edges = quantile_edges(ordered, most)
         names = [*_range_names(ordered, edges), *(f"code {number(code)}" for code in special)]
         return cls(kind="number", names=[*names, NEW, GAP], edges=edges, special=list(special))
 
@@ -67,6 +68,25 @@ class Bins(Record):
         return np.bincount(self.codes(values), minlength=len(self.names))
 
 
+class Distribution(Record):
+    """A column's frozen bins and the reference rows' count in each. It holds nobody's row."""
+
+    bins: Bins
+    counts: list[int]
+    #: How many of those rows are worth one independent case. Format 1 did not record it.
+    design_effect: float | None = None
+
+    @classmethod
+    def fit(
+        cls, values: pd.Series, special: Sequence[float] = (), unit: np.ndarray | None = None
+    ) -> Self:
+        """Freeze bins on reference values. No bin is named after fewer than ten units."""
+        bins = Bins.fit(once_per_unit(values, unit), special)
+        codes = bins.codes(values)
+        counts = np.bincount(codes, minlength=len(bins.names)).tolist()
+        return cls(bins=bins, counts=counts, design_effect=design_effect(codes, unit))
+
+
 def is_quantity(values: pd.Series, special: Sequence[float] = ()) -> np.ndarray:
     """Mark the numbers that are neither gaps, infinities nor special codes."""
     x = values.to_numpy(dtype=float)
@@ -84,7 +104,7 @@ def mid_ranks(ordered: np.ndarray, values: Sequence[float]) -> np.ndarray:
     return np.asarray(below / max(1, 2 * len(ordered)))
 
 
-def _edges(ordered: np.ndarray, most: int) -> list[float]:
+def quantile_edges(ordered: np.ndarray, most: int) -> list[float]:
     """Place edges at quantiles, and on both sides of a value that fills a bin by itself."""
     distinct, counts = np.unique(ordered, return_counts=True)
     if len(distinct) <= 1:  # so that a constant that starts to vary leaves its bin

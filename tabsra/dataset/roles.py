@@ -103,7 +103,8 @@ def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) 
     roles = {
         project.id: "it identifies the case",
         project.group: "it identifies the customer",
-        project.time: "it dates the case, and decides which rows are test rows",
+        project.time: "it dates the case",
+        project.count: "it gives the number of cases in each row",
         project.weight: "it gives each row's weight",
     }
     reasons = {}

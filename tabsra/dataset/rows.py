@@ -1,6 +1,7 @@
 """Labelled rows, as the later stages use them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,27 @@ class Rows:
     y: np.ndarray
     #: Averages 1. Rows of an unweighted table all weigh 1.
     weight: np.ndarray
-    #: Equal for rows of one customer, which are not independent of each other.
+    #: Equal for rows that are not independent of each other; see `units`.
     unit: np.ndarray
     protected: pd.DataFrame
     time: pd.Series | None = None
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """The `unit` of each row, or None if no two rows share one."""
+        return None if pd.Index(self.unit).is_unique else self.unit
+
+    @property
+    def deviation(self) -> float:
+        """The outcome's weighted standard deviation; 1 if it never varies."""
+        return float(np.sqrt(np.cov(self.y, aweights=self.weight, ddof=0))) or 1.0
+
+    def one_per_unit(self) -> "Rows":
+        """Keep each unit's first row."""
+        return self.take(~pd.Index(self.unit).duplicated())
 
     def take(self, which: np.ndarray) -> "Rows":
         """Select rows by mask or by position."""

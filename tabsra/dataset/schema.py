@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.bins import GAP, Bins, mid_ranks, quantities
-from tabsra.records import SMALLEST_GROUP, Record
+from tabsra.dataset.bins import GAP, Distribution, mid_ranks, quantities
+from tabsra.dataset.units import once_per_unit
+from tabsra.records import SMALLEST_GROUP
 from tabsra.words import number
 
 Value = float | str | None
@@ -15,11 +17,9 @@ _GRID = 41
 _MOST_CATEGORIES, _MOST_STEPS = 20, 31
 
 
-class Column(Record):
+class Column(Distribution):
     """One input. It is stored with the model and never printed whole: it holds extremes."""
 
-    bins: Bins
-    counts: list[int]
     #: Rounded values that span the middle 98% of the rows, rising. Empty for a category.
     grid: list[float] = []
     #: The share of rows below each value of the grid, counting half of those that equal it.
@@ -35,24 +35,25 @@ class Column(Record):
     decimals: int = 0
 
     @classmethod
-    def fit(cls, values: pd.Series, special: Sequence[float] = ()) -> "Column":
-        """Describe a training column."""
-        bins = Bins.fit(values, special)
-        counts = bins.counts(values).tolist()
-        gaps: list[Value] = [None] * (counts[-1] >= SMALLEST_GROUP)
-        if bins.kind == "category":
-            return cls(bins=bins, counts=counts, levels=[*bins.common[:_MOST_CATEGORIES], *gaps])
-        codes = [code for code in special if (values == code).sum() >= SMALLEST_GROUP]
+    def fit(
+        cls, values: pd.Series, special: Sequence[float] = (), unit: np.ndarray | None = None
+    ) -> Self:
+        """Describe a training column. Values that few units have are not shown."""
+        known, people = Distribution.fit(values, special, unit), once_per_unit(values, unit)
+        held = known.bins.counts(people)
+        gaps: list[Value] = [None] * int(held[-1] >= SMALLEST_GROUP)
+        if known.bins.kind == "category":
+            return cls(**dict(known), levels=[*known.bins.common[:_MOST_CATEGORIES], *gaps])
+        codes = [code for code in special if (people == code).sum() >= SMALLEST_GROUP]
         x = np.sort(quantities(values, special))
         if not len(x):
-            return cls(bins=bins, counts=counts, levels=[*codes, *gaps])
-        tail = min(0.5, max(0.01, SMALLEST_GROUP / len(x)))
+            return cls(**dict(known), levels=[*codes, *gaps])
+        tail = min(0.5, max(0.01, SMALLEST_GROUP / len(quantities(people, special))))
         grid = np.quantile(x, np.linspace(tail, 1 - tail, _GRID), method="nearest")
         decimals = _decimals(x, grid)
         grid = np.unique(grid.round(decimals) + 0.0)
         return cls(
-            bins=bins,
-            counts=counts,
+            **dict(known),
             grid=grid.tolist(),
             ranks=mid_ranks(x, grid.tolist()).tolist(),
             levels=[*codes, *gaps],
@@ -72,6 +73,19 @@ class Column(Record):
     def values(self) -> list[Value]:
         """The values at which the column's effect is probed and shown."""
         return [*self.grid, *self.levels]
+
+    @property
+    def answers(self) -> list[Value]:
+        """The first of `values`, which are real answers: neither missing nor a special code."""
+        real: list[Value]
+        real = [*self.grid] if self.is_number else [v for v in self.levels if v is not None]
+        return real or self.values
+
+    @property
+    def unshown(self) -> int:
+        """The number of training categories that are not among `values`."""
+        named = sum(isinstance(value, str) for value in self.levels)
+        return len(self.bins.common) + len(self.bins.rare) - named
 
     def show(self, value: Value) -> str:
         """Write one of the column's values for a reader."""

@@ -1,14 +1,39 @@
-"""Which rows are held out for testing. A row keeps its side as the table grows."""
+"""Which rows are held out for testing."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from tabsra.dataset.rows import Rows
 from tabsra.errors import InputError
+from tabsra.project import Project
 
 TEST_SHARE = 0.2
 SplitBy = Literal["time", "group", "id", "inputs"]
+#: A split by time that keeps customers whole must keep this share of the rows, and test on so many.
+_LEAST_KEPT, _LEAST_TESTED = 0.6, 0.1
+
+
+@dataclass(frozen=True, repr=False)
+class Split:
+    """The training and the test rows. Later rows of a training customer are neither."""
+
+    by: SplitBy
+    is_train: np.ndarray
+    is_test: np.ndarray
+
+
+def split_rows(rows: Rows, project: Project) -> Split:
+    """Hold out the latest rows where that divides no customer, or else draw units by hash."""
+    if rows.time is not None and not project.group:
+        is_test = latest_rows(rows.time)
+        return Split("time", ~is_test, is_test)
+    if rows.time is not None and (by_time := _latest_customers(rows.time, rows.unit)):
+        return by_time
+    is_test = hashed_rows(rows.unit)
+    return Split("group" if project.group else "id" if project.id else "inputs", ~is_test, is_test)
 
 
 def latest_rows(time: pd.Series) -> np.ndarray:
@@ -29,17 +54,24 @@ def hashed_rows(hashes: np.ndarray) -> np.ndarray:
     return hashes % np.uint64(10_000) < TEST_SHARE * 10_000
 
 
-def input_hashes(inputs: pd.DataFrame) -> np.ndarray:
-    """Hash each row's values, whatever the order of the columns."""
-    ordered = inputs[sorted(inputs.columns, key=str.casefold)]
-    return pd.util.hash_pandas_object(ordered, index=False).to_numpy()
+def inner_holdout(rows: Rows, share: float) -> np.ndarray:
+    """Mark a share of the units, at even steps through their outcomes."""
+    units = pd.factorize(rows.unit)[0]
+    outcome = np.bincount(units, rows.y) / np.bincount(units)
+    place = np.argsort(np.lexsort((np.random.default_rng(0).random(len(outcome)), outcome)))
+    return np.asarray(((place + 0.5) * share % 1 < share)[units])
 
 
-def row_hashes(inputs: pd.DataFrame, key: pd.Series | None) -> np.ndarray:
-    """Hash each row's key or, where it has none, its inputs and their occurrence number."""
-    same = pd.Series(input_hashes(inputs))
-    numbered = pd.DataFrame({"inputs": same, "occurrence": same.groupby(same).cumcount()})
-    hashes = pd.util.hash_pandas_object(numbered, index=False).to_numpy()
-    if key is None:
-        return hashes
-    return np.where(key.notna(), pd.util.hash_pandas_object(key, index=False), hashes)
+def _latest_customers(time: pd.Series, unit: np.ndarray) -> Split | None:
+    """Train on the rows before a date, and test on the customers who first appear from then on."""
+    dates, first = time.to_numpy(), time.groupby(unit).transform("min").to_numpy()
+    boundaries = np.unique(first)
+    trained = np.sort(dates).searchsorted(boundaries)
+    tested = len(time) - np.sort(first).searchsorted(boundaries)
+    share = tested / (trained + tested)
+    best = np.abs(share - TEST_SHARE).argmin()
+    if (trained + tested)[best] < _LEAST_KEPT * len(time) or not _LEAST_TESTED <= share[
+        best
+    ] <= 0.5:
+        return None
+    return Split("time", dates < boundaries[best], first >= boundaries[best])

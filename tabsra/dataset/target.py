@@ -11,6 +11,9 @@ from tabsra.table import fold
 from tabsra.words import listing
 
 _MOST_VALUES_NAMED = 12
+#: Stray dates are at most this share of the rows. They follow a jump of over a week, and of
+#: several times the longest among the last dates before them.
+_MOST_STRAY, _LEAST_JUMP, _STRAY_JUMP, _RECENT_DATES = 0.01, 7, 3, 50
 
 
 def is_ignored(target: pd.Series, project: Project) -> pd.Series:
@@ -45,6 +48,21 @@ def is_too_young(time: pd.Series, project: Project, as_of: date) -> pd.Series:
     if not project.outcome_days:
         return pd.Series(False, time.index)
     return ~(time.dt.normalize() <= pd.Timestamp(as_of - timedelta(project.outcome_days)))
+
+
+def is_stray(time: pd.Series, today: date) -> pd.Series:
+    """Mark a few dates that lie in the future, or far beyond all others, as mistyped ones do."""
+    days = time.dt.normalize()
+    counts = days.value_counts().sort_index()
+    steps = counts.index.to_series().diff().dt.days
+    is_tail = counts[::-1].cumsum()[::-1] <= max(1, _MOST_STRAY * counts.sum())
+    usual = steps[~is_tail].tail(_RECENT_DATES).max()
+    jumps = steps > np.fmax(_LEAST_JUMP, _STRAY_JUMP * usual)
+    is_future = (counts.index > pd.Timestamp(today)) & (
+        counts.index[~is_tail].max() <= pd.Timestamp(today)
+    )
+    beyond = counts.index[is_tail & (jumps | is_future)]
+    return days >= beyond[0] if len(beyond) else pd.Series(False, time.index)
 
 
 def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None:

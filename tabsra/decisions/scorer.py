@@ -1,28 +1,32 @@
 """A trained model with all that it needs to decide new cases."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Schema, Value
+from tabsra.dataset import Schema
 from tabsra.decisions.cutoff import Cutoff
-from tabsra.decisions.reasons import MOST_REASONS, Reference, principal_reasons
+from tabsra.decisions.reasons import MOST_REASONS, Reasons, principal_reasons
+from tabsra.decisions.reference import Reference, with_real_answers
+from tabsra.decisions.wording import Phrase, Phrasebook
 from tabsra.errors import InputError, did_you_mean
 from tabsra.model import load_model, save_model
 from tabsra.project import Project
 from tabsra.records import Record
 from tabsra.table import Kind, Sheet, Table, categories, respell_columns, type_columns
-from tabsra.training import Predictor
+from tabsra.training import Predictor, with_cells
 from tabsra.words import listing
 
 _FILE = "scorer.json"
+FORMAT = 2
+DECISIONS = APPROVE, DECLINE, REFER = "approve", "decline", "refer"
 
 
 class _Stored(Record):
-    format: int = 1
+    format: int
     project: Project
     inputs: Schema
     cutoff: Cutoff | None
@@ -40,11 +44,14 @@ class Scorer:
     reference: Reference | None
     #: Inputs that training had as 0.135, which is what 13.5% in a batch then means.
     fractions: list[str] = field(default_factory=list)
+    #: The format in which it was stored, which also says how its rows were split.
+    format: int = FORMAT
 
     def save(self, folder: Path) -> None:
         """Write safetensors and JSON; nothing is pickled."""
         save_model(self.model.estimator, folder)
         stored = _Stored(
+            format=self.format,
             project=self.model.project,
             inputs=self.schema,
             cutoff=self.cutoff,
@@ -58,7 +65,10 @@ class Scorer:
         """Read what `save` wrote. The `current` project says how new files are spelled."""
         stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
         model = Predictor(load_model(folder), stored.project.spelled_like(current))
-        return cls(model, stored.inputs, stored.cutoff, stored.reference, stored.fractions)
+        reference = stored.reference
+        if reference and stored.format == 1:
+            reference = with_real_answers(reference, model, stored.inputs)
+        return cls(model, stored.inputs, stored.cutoff, reference, stored.fractions, stored.format)
 
     def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
         """Type a batch by the model's own schema, whatever its cells would suggest.
@@ -109,46 +119,79 @@ class Scorer:
         explanation = self.model.explain(X)
         parts = explanation.contributions.to_numpy()
         total = explanation.intercept + parts.sum(axis=1)
-        decision, reasons = np.full(len(X), -1), np.full((len(X), MOST_REASONS), -1)
-        if self.cutoff and self.reference:
-            declined = self.cutoff.declines(self.model.sign * total)
-            decision = declined.astype(int)
-            found = principal_reasons(self.model, self.reference, X[declined], parts[declined])
-            reasons[declined, : found.inputs.shape[1]] = found.inputs
+        decision = self.decisions(X, total, unreadable)
+        declined = np.asarray(decision == DECLINE)
+        inputs, phrases = np.full((2, len(X), MOST_REASONS), -1)
+        found: list[Phrase] = []
+        if declined.any():
+            reasons, width = (
+                self.reasons(X[declined], parts[declined]),
+                min(MOST_REASONS, X.shape[1]),
+            )
+            inputs[declined, :width] = reasons.inputs
+            phrases[declined, :width], found = self.worded(X[declined], reasons)
         columns = {
             "score": self.model.to_score(total),
-            "decision": pd.Categorical.from_codes(decision, ["approve", "decline"]),
-            **{f"reason_{i}": words for i, words in enumerate(self._worded(X, reasons), 1)},
+            "decision": decision,
+            **_numbered("reason", phrases, [phrase.text for phrase in found]),
             "unusual_inputs": self._unusual(X, unreadable or {}),
+            **_numbered("reason_input", inputs, list(X)),
+            **_numbered("reason_code", phrases, [phrase.code or None for phrase in found]),
         }
         if contributions:
             columns["intercept"] = explanation.intercept
             columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}
         return pd.DataFrame(columns, index=X.index, copy=False)
 
-    def wording(self, name: str, value: Value = "") -> str:
-        """Return how an input reads as a reason. "Too low" would be untrue of a gap or a code."""
-        label, own = self.model.project.label(name), self.model.project.about(name).reason
-        if own and (pd.isna(value) or value in (np.inf, -np.inf)):
-            return f"{label} not provided"
-        if own and value in self.schema[name].bins.special:
-            return f"{label}: {self.schema[name].show(value)}"
-        return own or label
+    def decisions(
+        self, X: pd.DataFrame, sums: np.ndarray, unreadable: Mapping[str, np.ndarray] | None = None
+    ) -> pd.Categorical:
+        """Approve or decline by the cut-off, and refer what hangs on an unexpectedly missing input.
 
-    def _worded(self, X: pd.DataFrame, reasons: np.ndarray) -> list[pd.Categorical]:
-        """Turn each column of `reasons`, which holds inputs' positions, into words."""
-        codes, texts = np.full(reasons.shape, -1), dict[str, int]()
-        for j in np.unique(reasons[reasons >= 0]):
-            name, (cases, places) = X.columns[j], np.nonzero(reasons == j)
-            values = X[name].iloc[cases]
-            is_gap = values.isna() | values.isin([np.inf, -np.inf])
-            kinds: dict[Value, pd.Series] = {"": ~is_gap, None: is_gap}
-            kinds |= {code: values == code for code in self.schema[name].bins.special}
-            for value, rows in kinds.items():
-                code = texts.setdefault(self.wording(name, value), len(texts))
-                codes[cases[rows], places[rows]] = code
-        words = pd.Index(list(texts), dtype=str)
-        return [pd.Categorical.from_codes(column, words) for column in codes.T]
+        It hangs on them if their best or their worst common answers would turn it around.
+        """
+        if not (self.cutoff and self.reference):
+            return pd.Categorical.from_codes(np.full(len(X), -1), DECISIONS)
+        declined = self.cutoff.declines(self.model.sign * sums)
+        codes, unknown = declined.astype(int), self._unknown(X, unreadable or {})
+        for worst in (False, True):
+            cases = np.flatnonzero(unknown.any(axis=1) & (declined != worst))
+            if len(cases):
+                answers = self.reference.extremes(self.schema, worst)
+                risk = self.model.risk(with_cells(X.iloc[cases], unknown[cases], answers))
+                codes[cases[self.cutoff.declines(risk) == worst]] = DECISIONS.index(REFER)
+        return pd.Categorical.from_codes(codes, DECISIONS)
+
+    def reasons(self, X: pd.DataFrame, contributions: np.ndarray) -> Reasons:
+        """Rank the reasons of declined cases."""
+        assert self.reference is not None
+        return principal_reasons(self.model, self.schema, self.reference, X, contributions)
+
+    def phrasebook(self, name: str) -> Phrasebook:
+        """Return the words for one input."""
+        return Phrasebook(name, self.schema[name], self.model.project)
+
+    def worded(self, X: pd.DataFrame, reasons: Reasons) -> tuple[np.ndarray, list[Phrase]]:
+        """Return the distinct phrases of these reasons, after the position of each reason's."""
+        assert self.reference is not None
+        positions, phrases = np.full(reasons.inputs.shape, -1), list[Phrase]()
+        for j in np.unique(reasons.inputs[reasons.inputs >= 0]):
+            name, (cases, places) = X.columns[j], np.nonzero(reasons.inputs == j)
+            which, found = self.phrasebook(name).phrases(
+                X[name].iloc[cases], self.reference, reasons.against_best[cases]
+            )
+            positions[cases, places] = len(phrases) + which
+            phrases += found
+        return positions, phrases
+
+    def _unknown(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Mark the cells that are unreadable, or missing where that is not a usual answer."""
+        unknown = np.zeros(X.shape, dtype=bool, order="F")
+        for j, (name, column) in enumerate(self.schema.items()):
+            if None not in column.levels or self.model.project.about(name).required:
+                unknown[:, j] = ~np.isfinite(X[name]) if column.is_number else X[name].isna()
+            unknown[:, j] |= unreadable.get(name, False)
+        return unknown
 
     def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
         """Name, per case, the inputs in use whose values training never saw."""
@@ -161,3 +204,11 @@ class Scorer:
         codes[flagged] = which.ravel()
         names = pd.Categorical(["; ".join(used[pattern]) for pattern in patterns])
         return names.take(codes, allow_fill=True)
+
+
+def _numbered(
+    prefix: str, positions: np.ndarray, texts: Sequence[str | None]
+) -> dict[str, pd.Categorical]:
+    """Turn each column of positions in `texts` into a column of the scores; -1 is empty."""
+    known = pd.Categorical(texts, pd.Index(sorted(set(filter(None, texts))), dtype=str))
+    return {f"{prefix}_{i}": known.take(p, allow_fill=True) for i, p in enumerate(positions.T, 1)}

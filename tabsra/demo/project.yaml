@@ -6,6 +6,7 @@ event: adverse
 id: loan_id
 time: applied_on
 protected: [sex, age]
+jurisdictions: [eu]
 special:
   months_since_late: [-1]
 monotone:
@@ -15,20 +16,37 @@ monotone:
 expectations: expectations.json
 
 columns:
-  employment: {label: Employment, fixed: true, reason: Type of employment}
-  income: {label: Yearly income, unit: EUR, reason: Income too low}
-  amount: {label: Amount requested, unit: EUR, reason: Size of the loan}
-  term: {label: Term, unit: months, reason: Term too long}
-  purpose: {label: Purpose, fixed: true, reason: Purpose of the loan}
-  housing: {label: Housing, fixed: true, reason: Type of housing}
-  channel: {label: Sales channel, fixed: true, reason: The channel through which the application came}
-  bureau_score: {label: Bureau score, reason: Credit bureau score too low}
-  debt_to_income: {label: Debt to income, unit: "%", reason: Debts too high for the income}
-  cash_buffer: {label: Cash buffer, unit: months, reason: Too little cash in reserve}
-  card_use: {label: Card limit used, unit: "%", reason: Too much of the card limit in use}
+  employment: {label: Employment, fixed: true, reason: {text: Type of employment, code: E1}}
+  income:
+    label: Yearly income
+    unit: EUR
+    reason:
+      low: {text: Income too low, code: I1}
+      missing: {text: Income not stated, code: I2}
+  amount: {label: Amount requested, unit: EUR, reason: {code: L1}}
+  term: {label: Term, unit: months, reason: {high: Term too long, low: Term too short, code: L2}}
+  purpose: {label: Purpose, fixed: true, reason: {text: Purpose of the loan, code: L3}}
+  housing: {label: Housing, fixed: true, reason: {text: Type of housing, code: H1}}
+  channel: {label: Sales channel, fixed: true, reason: {code: L4}}
+  bureau_score:
+    label: Bureau score
+    reason:
+      low: {text: Credit bureau score too low, code: B1}
+      missing: {text: No credit file, code: B2}
+  debt_to_income:
+    {label: Debt to income, unit: "%", reason: {high: Debts too high for the income, code: D1}}
+  cash_buffer: {label: Cash buffer, unit: months, reason: {low: Too little cash in reserve, code: D2}}
+  card_use:
+    {label: Card limit used, unit: "%", reason: {text: Too much of the card limit in use, code: D3}}
   months_since_late:
-    {label: Last late payment, unit: months ago, codes: {-1: never late}, reason: Recent late payment}
-  recent_searches: {label: Recent credit searches, expect: increasing, reason: Too many recent credit searches}
+    label: Last late payment
+    unit: months ago
+    codes: {-1: never late}
+    reason: {low: Recent late payment, code: B3}
+  recent_searches:
+    label: Recent credit searches
+    expect: increasing
+    reason: {text: Too many recent credit searches, code: B4}
   sex: {label: Sex}
   age: {label: Age}
 

@@ -1,11 +1,11 @@
-"""The one place that runs Evidently.
+"""The one place that runs Evidently, which draws the interactive page.
 
-Evidently's defaults drop gaps, ignore sample size and treat the reference's shares as
-exact. It is given bin numbers instead of values, and a test that has none of those faults.
+Its own tests drop missing values, ignore sample size and treat the reference's shares as exact,
+so it is given the verdicts that were already reached.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,55 +13,21 @@ import pandas as pd
 from evidently import DataDefinition, Dataset, Report
 from evidently.legacy.calculations.stattests.registry import (
     StatTest,
-    get_registered_stattest,
     register_stattest,
 )
 from evidently.legacy.core import ColumnType
 from evidently.metrics import ValueDrift
-from scipy import stats
 
 if TYPE_CHECKING:
     from tabsra.drift.measure import ColumnDrift
 
-_FEWEST_EXPECTED = 5
 #: The page's counts are per this many rows on each side.
 _PAGE_ROWS = 1000
 
 
-def _two_sample_chi_square(
-    reference: pd.Series, current: pd.Series, kind: ColumnType, threshold: float
-) -> tuple[float, bool]:
-    """Test whether two samples share one distribution, pooling bins too thin for the test."""
-    table = pd.concat([reference.value_counts(), current.value_counts()], axis=1).fillna(0)
-    counts = table.to_numpy()[np.argsort(table.sum(axis=1).to_numpy(), kind="stable")]
-    expected = counts.sum(axis=1) * counts.sum(axis=0).min() / counts.sum()
-    thin = max(
-        (expected < _FEWEST_EXPECTED).sum(), (expected.cumsum() < _FEWEST_EXPECTED).sum() + 1
-    )
-    pooled = np.vstack([counts[:thin].sum(axis=0), counts[thin:]])
-    p_value = float(stats.chi2_contingency(pooled).pvalue) if len(pooled) > 1 else 1.0
-    return p_value, p_value < threshold
-
-
-_TEST = StatTest("tabsra_chi_square", "two-sample chi-square", [ColumnType.Categorical])
-register_stattest(_TEST, _two_sample_chi_square)
-
-
-def compare_bins(reference: np.ndarray, current: np.ndarray) -> tuple[float, float]:
-    """Return the population stability index and the p-value, from two sets of bin counts."""
-    samples = [pd.Series(np.repeat(np.arange(len(c)), c)) for c in (reference, current)]
-    psi, test = (
-        get_registered_stattest(name, ColumnType.Categorical)(
-            *samples, ColumnType.Categorical, None
-        )
-        for name in ("psi", _TEST.name)
-    )
-    return float(psi.drift_score), float(test.drift_score)
-
-
-def interactive_page(columns: Mapping[str, "ColumnDrift"]) -> str:
+def interactive_page(columns: Sequence[tuple[str, "ColumnDrift"]]) -> str:
     """Draw Evidently's page from shares per bin, with the verdicts that were already reached."""
-    shown = {f"{i}. {_inert(name)}": drift for i, (name, drift) in enumerate(columns.items(), 1)}
+    shown = {f"{i}. {_inert(name)}": drift for i, (name, drift) in enumerate(columns, 1)}
     verdicts = StatTest("tabsra_verdict", "PSI, tested for chance", [ColumnType.Categorical], 0.1)
     register_stattest(
         verdicts, lambda column, *_: (shown[column.name].psi, shown[column.name].drifted)

@@ -1,32 +1,21 @@
 """Has a column changed, both beyond chance and enough to matter?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Bins, Column
+from tabsra.dataset import Distribution
+from tabsra.dataset.units import design_effect
+from tabsra.drift.statistics import chi_square, stability_index
 from tabsra.evaluation.uncertainty import Rate
-from tabsra.project import Policy
+from tabsra.project import Policy, Project
 from tabsra.records import Check, Record, Status, not_assessable
 from tabsra.words import count, listing, percent
 
 FEWEST_ROWS = 50
 #: Larger samples are scaled down to this, at which any change that matters is long significant.
 _MOST_ROWS = 50_000
-
-
-class Distribution(Record):
-    """A column's frozen bins and the reference rows' count in each. It holds nobody's row."""
-
-    bins: Bins
-    counts: list[int]
-
-    @classmethod
-    def fit(cls, values: pd.Series, special: Sequence[float] = ()) -> "Distribution":
-        """Freeze bins on reference values."""
-        bins = Bins.fit(values, special)
-        return cls(bins=bins, counts=bins.counts(values).tolist())
 
 
 class ColumnDrift(Record):
@@ -43,33 +32,40 @@ class ColumnDrift(Record):
 
 
 def measure_drift(
-    reference: Mapping[str, Distribution | Column],
+    reference: Mapping[str, Distribution],
     batch: pd.DataFrame,
     policy: Policy,
     budget: float = 1.0,
+    unit: np.ndarray | None = None,
 ) -> dict[str, ColumnDrift]:
     """Compare each reference column with the batch, correcting for the number of columns.
 
-    These tests may use the share `budget` of the policy's chance of a false alarm.
+    These tests may use the share `budget` of the policy's chance of a false alarm. Rows with
+    the same `unit` count for what they add to each other.
     """
     if len(batch) < FEWEST_ROWS or not reference:
         return {}
     level = budget * policy.significance / len(reference)
     return {
-        name: _column_drift(known, known.bins.counts(batch[name]), level, policy)
+        name: _column_drift(known, known.bins.codes(batch[name]), unit, level, policy)
         for name, known in reference.items()
     }
 
 
 def drift_check(
-    drift: Mapping[str, ColumnDrift], n: int, where: str, action: str, worst: Status = "warn"
+    drift: Mapping[str, ColumnDrift],
+    project: Project,
+    n: int,
+    where: str,
+    action: str,
+    worst: Status = "warn",
 ) -> Check:
-    """Report the columns, given by their labels, that have drifted `where`."""
+    """Report the columns that have drifted `where`."""
     id, title = "drift.inputs", "Drift in the inputs"
     if not drift:
         why = f"With {count(n, 'row')}, there is no telling whether the inputs changed."
         return not_assessable(id, title, n, why)
-    drifted = [name for name, column in drift.items() if column.drifted]
+    drifted = [project.label(name) for name, column in drift.items() if column.drifted]
     return Check(
         id=id,
         title=title,
@@ -80,18 +76,18 @@ def drift_check(
         message=f"{len(drifted):,} of {count(len(drift), 'input')} changed {where}: "
         f"{listing(drifted, 5)}."
         if drifted
-        else f"No input changed markedly {where}.",
+        else f"No input changed both markedly and beyond chance {where}.",
         action=action if drifted else "",
     )
 
 
 def _column_drift(
-    known: Distribution | Column, counts: np.ndarray, level: float, policy: Policy
+    known: Distribution, codes: np.ndarray, unit: np.ndarray | None, level: float, policy: Policy
 ) -> ColumnDrift:
-    from tabsra.drift.engine import compare_bins  # takes seconds to import
-
-    before, after = _bounded(_expected(known)), _bounded(counts)
-    psi, p_value = compare_bins(before, after)
+    expected, counts = _expected(known), np.bincount(codes, minlength=len(known.counts))
+    effect = design_effect(codes, unit)
+    before, after = _worth(expected, known.design_effect or effect), _worth(counts, effect)
+    psi, p_value = stability_index(expected, counts), chi_square(before, after)
     changes = []
     # Gaps and new categories are faults at shares far too small to move the index.
     for position, noun in ((-1, "missing values"), (-2, "new categories")):
@@ -114,15 +110,16 @@ def _column_drift(
     )
 
 
-def _expected(known: Distribution | Column) -> np.ndarray:
+def _expected(known: Distribution) -> np.ndarray:
     """Allow for the new categories that a column of many rare ones always brings."""
     counts = np.array(known.counts)
     counts[-3:-1] += [-known.bins.once_seen, known.bins.once_seen]
     return counts
 
 
-def _bounded(counts: np.ndarray) -> np.ndarray:
-    return np.asarray(np.ceil(counts * min(1.0, _MOST_ROWS / counts.sum())), dtype=int)
+def _worth(counts: np.ndarray, effect: float) -> np.ndarray:
+    """Scale counts of rows down to the independent cases that they are worth."""
+    return np.asarray(counts * min(1 / effect, _MOST_ROWS / counts.sum()))
 
 
 def _largest_move(names: list[str], before: np.ndarray, after: np.ndarray) -> str:

@@ -8,9 +8,18 @@ from sklearn.metrics import roc_curve
 
 from tabsra.dataset import Dataset, Rows
 from tabsra.evaluation.metrics import BOUNDS, all_metrics, skill_name
-from tabsra.evaluation.uncertainty import bootstrap_weights, estimate, p_above, p_differs
+from tabsra.evaluation.uncertainty import (
+    bootstrap_weights,
+    estimate,
+    if_enough_outcomes,
+    p_above,
+    p_differs,
+    too_few_outcomes,
+)
 from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, Status, Unsettled, judge
+
+_IN_PRINT = 0.001
 
 
 class Difference(Estimate):
@@ -26,7 +35,8 @@ class Evaluation(Record):
     headline: str
     metrics: dict[str, dict[str, Estimate]] = Field(exclude=True)  # at the top of the evidence
     differences: dict[str, dict[str, Difference]]
-    #: Per rival: is the model `better`, `worse` or `level` on the headline measure?
+    #: Per rival: is the model `better` or `worse` on the headline measure? `level` if it is not
+    #: clear, and `unknown` if there are too few outcomes to test.
     standing: dict[str, str]
     #: Per model: the share of events caught at each 2% of non-events flagged.
     roc: dict[str, list[float]]
@@ -51,7 +61,10 @@ def evaluate(scores: Mapping[str, np.ndarray], data: Dataset, policy: Policy) ->
     draws = {name: all_metrics(rows.y, s, weights, is_binary) for name, s in scores.items()}
     own = draws["tabsra"]
     gaps = {name: {m: own[m] - d[m] for m in own} for name, d in draws.items() if name != "tabsra"}
-    standing = {name: _standing(gap[headline], policy) for name, gap in gaps.items()}
+    standing = _standings({name: gap[headline] for name, gap in gaps.items()}, policy)
+    if too_few_outcomes(rows, data.project):
+        standing = dict.fromkeys(standing, "unknown")
+    accuracy = _skill_check(own[headline], len(rows), is_binary, policy)
     rival_checks = [
         _rival_check(name, own[headline], draws[name][headline], standing[name], data, policy)
         for name in ("lr", "lr_binned")
@@ -68,7 +81,10 @@ def evaluate(scores: Mapping[str, np.ndarray], data: Dataset, policy: Policy) ->
         },
         standing=standing,
         roc={name: _roc(rows, score) for name, score in scores.items() if is_binary},
-        checks=[_skill_check(own[headline], len(rows), is_binary, policy), *rival_checks],
+        checks=[
+            *if_enough_outcomes([accuracy, *rival_checks], rows, data.project),
+            _perfection_check(own[headline][0], data, policy),
+        ],
     )
 
 
@@ -77,10 +93,20 @@ def difference(draws: np.ndarray) -> Difference:
     return Difference(**estimate(draws).model_dump(), p_value=p_differs(draws))
 
 
-def _standing(gap: np.ndarray, policy: Policy) -> str:
-    if p_differs(gap) > policy.significance or abs(gap[0]) < 0.0005:  # not even in print
-        return "level"
-    return "better" if gap[0] > 0 else "worse"
+def _standings(gaps: Mapping[str, np.ndarray], policy: Policy) -> dict[str, str]:
+    """Claim a lead over one rival only if it is wider than any that could be chance."""
+    unclear = [
+        name
+        for name, gap in gaps.items()
+        if p_differs(gap) > policy.significance or abs(gap[0]) < _IN_PRINT / 2
+    ]
+    doubt = max((gaps[name][0] + _IN_PRINT for name in unclear), default=0)
+    return {
+        name: "level"
+        if name in unclear or 0 < gap[0] < doubt
+        else ("better" if gap[0] > 0 else "worse")
+        for name, gap in gaps.items()
+    }
 
 
 def _roc(rows: Rows, score: np.ndarray) -> list[float]:
@@ -97,10 +123,26 @@ def _skill_check(own: np.ndarray, n: int, is_binary: bool, policy: Policy) -> Ch
         at_least=least,
         n=n,
         p_value=p_above(-own, -least),
-        concern="The model is little better than guessing.",
+        concern="The model is not accurate enough.",
         fact=f"Its {skill_name(is_binary)} on unseen rows is {own[0]:.3f}; the policy asks for "
         f"{least:g} or more.",
         action="Do not use the model. Look for more informative inputs, or more rows.",
+    )
+
+
+def _perfection_check(skill: float, data: Dataset, policy: Policy) -> Check:
+    return judge(
+        "leak.score",
+        "Accuracy too good to be true",
+        value=skill,
+        at_most=policy.leak_score,
+        n=len(data.test),
+        worst="warn" if too_few_outcomes(data.test, data.project) else "fail",
+        concern="Suspected leak: real outcomes are seldom so predictable.",
+        fact=f"The {skill_name(data.project.is_binary)} on the test rows is {skill:.3f}; above "
+        f"{policy.leak_score:g} a leak is suspected.",
+        action="Check that the leading inputs are known before the outcome, and that no case is "
+        "on both sides of the test. If so, raise `policy.leak_score`.",
     )
 
 
@@ -108,22 +150,22 @@ def _rival_check(
     name: str, own: np.ndarray, other: np.ndarray, standing: str, data: Dataset, policy: Policy
 ) -> Check:
     is_binary, gap = data.project.is_binary, own - other
-    rival = model_names(is_binary)[name]
-    grave = standing == "worse" and -gap[0] > policy.max_baseline_gap
-    status: Status = "pass" if standing == "better" else "fail" if grave else "warn"
+    rival, is_past = model_names(is_binary)[name], -gap[0] > policy.max_baseline_gap
+    status: Status = "pass" if standing != "worse" else "fail" if is_past else "warn"
     verb = {"better": "more accurate than", "worse": "less accurate than"}.get(
-        standing, "about as accurate as"
+        standing, "not clearly different from"
     )
     return Check(
         id=f"performance.{name}",
         title=f"Comparison with {rival}",
-        status=status,
+        status="not_assessable" if is_past and status == "pass" else status,
+        note=standing == "level",
         value=gap[0],
         threshold=-policy.max_baseline_gap,
         bound="at least",
         n=len(data.test),
         message=f"The model is {verb} {rival} ({skill_name(is_binary)} {own[0]:.3f} against "
         f"{other[0]:.3f}).",
-        action="" if status == "pass" else "Record why it is preferred, or use the simpler model.",
+        action="Record why it is preferred, or use the simpler model." * (standing == "worse"),
         p_value=p_above(-gap),
     )

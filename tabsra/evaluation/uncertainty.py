@@ -1,16 +1,21 @@
 """Intervals and p-values.
 
-Most come from a Bayesian bootstrap. It redraws weights, not rows, so no replicate is
-left without events, and the rows of one customer share a draw.
+All rest on one variance: that of a weighted mean over independent units (the sandwich). Shares
+take it in closed form. Other figures take it from a Bayesian bootstrap, which redraws each unit's
+weight, so that no replicate is left without events.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from tabsra.dataset import Rows
-from tabsra.records import Estimate
+from tabsra.project import Project
+from tabsra.records import Check, Estimate, not_assessable
+from tabsra.words import count
 
 REPLICATES = 200
 Z = 1.959964
@@ -51,16 +56,24 @@ def p_differs(draws: np.ndarray, null: float = 0.0) -> float:
 
 @dataclass(frozen=True)
 class Rate:
-    """A share of cases, worth as much as `n` unweighted ones."""
+    """A share of cases, as precise as one of `n` independent, unweighted ones."""
 
     value: float
     n: float
 
     @classmethod
-    def of(cls, happened: np.ndarray, weight: np.ndarray | None = None) -> "Rate":
-        """Measure how often something happened."""
-        weight = np.ones(len(happened)) if weight is None else weight
-        return cls(float(np.average(happened, weights=weight)), effective_size(weight))
+    def of(cls, happened: np.ndarray, rows: Rows, among: np.ndarray | None = None) -> "Rate":
+        """Measure how often something happened to `rows`, or to those `among` them.
+
+        `n` follows from the sandwich variance (Korn and Graubard). A share of 0 or 1 shows no
+        variance, and takes Kish's number of units instead.
+        """
+        chosen = slice(None) if among is None else among
+        happened, weight, unit = happened[chosen], rows.weight[chosen], rows.unit[chosen]
+        share = float(np.average(happened, weights=weight))
+        if np.ptp(happened.astype(float)):
+            return cls(share, share * (1 - share) / variance_of_mean(happened, weight, unit))
+        return cls(float(happened[0]), kish_units(weight, unit))
 
     def estimate(self) -> Estimate:
         """Give the share with its Jeffreys interval."""
@@ -71,6 +84,10 @@ class Rate:
         """Return the Jeffreys test's p-value of the true share being above `null`."""
         return float(stats.beta.cdf(null, *self._posterior()))
 
+    def p_below(self, null: float) -> float:
+        """Return the Jeffreys test's p-value of the true share being below `null`."""
+        return float(stats.beta.sf(null, *self._posterior()))
+
     def p_differs(self, other: "Rate") -> float:
         """Return the p-value of Fisher's exact test against another share."""
         table = np.rint([[r.value * r.n, (1 - r.value) * r.n] for r in (self, other)])
@@ -80,6 +97,31 @@ class Rate:
         return self.value * self.n + 0.5, (1 - self.value) * self.n + 0.5
 
 
-def effective_size(weight: np.ndarray) -> float:
-    """Return the number of unweighted rows that these are worth (Kish)."""
-    return float(weight.sum() ** 2 / (weight**2).sum())
+def kish_units(weight: np.ndarray, unit: np.ndarray) -> float:
+    """Return what rows are worth if a unit's are alike, and weights say nothing of the value."""
+    totals = np.bincount(pd.factorize(unit)[0], weight)
+    return float(totals.sum() ** 2 / (totals @ totals))
+
+
+def variance_of_mean(values: np.ndarray, weight: np.ndarray, unit: np.ndarray) -> float:
+    """Return the sandwich variance of a weighted mean; no less than if rows were independent."""
+    influence = weight * (values - np.average(values, weights=weight)) / weight.sum()
+    by_unit = np.bincount(pd.factorize(unit)[0], influence)
+    return float(max(by_unit @ by_unit, influence @ influence))
+
+
+def too_few_outcomes(rows: Rows, project: Project) -> str:
+    """Say why these rows' outcomes cannot carry a test, if they cannot."""
+    least = project.policy.min_events
+    kinds = {"events": rows.y == 1, "non-events": rows.y == 0} if project.is_binary else {}
+    for kind, among in (kinds or {"outcomes": slice(None)}).items():
+        if (n := len(pd.unique(rows.unit[among]))) < least:
+            found = count(n, f"{'' if rows.groups is None else 'independent '}{kind[:-1]}")
+            return f"There {'is' if n == 1 else 'are'} {found} to test on, and it takes {least}."
+    return "" if np.ptp(rows.y) else "All outcomes are the same."
+
+
+def if_enough_outcomes(checks: Iterable[Check], rows: Rows, project: Project) -> list[Check]:
+    """Withdraw checks that rest on too few outcomes, for which the p-values would be wrong."""
+    why = too_few_outcomes(rows, project)
+    return [not_assessable(c.id, c.title, c.n, why) if why else c for c in checks]

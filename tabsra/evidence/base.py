@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, computed_field
 
 from tabsra.project import Project
+from tabsra.project.columns import distinct_labels
 from tabsra.records import Check, Record, Verdict, settle, verdict_of
 
 FORMAT = 1
@@ -20,6 +21,13 @@ class Document(Record):
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     version: int | None
     project: dict[str, Any]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def labels(self) -> dict[str, str]:
+        """The names under which readers see the columns that have a label."""
+        columns = self.project["columns"]
+        return distinct_labels({name: c["label"] for name, c in columns.items() if c["label"]})
 
     def text(self) -> str:
         """Write strict JSON."""

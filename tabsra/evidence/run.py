@@ -1,11 +1,12 @@
 """The evidence of a governed run, from which its card is rendered."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from pydantic import SerializeAsAny, computed_field
 
 from tabsra.audits import AuditResult
+from tabsra.audits.reasons import Declines
 from tabsra.audits.relevance import InputRole, Relevance
 from tabsra.dataset import DataSummary
 from tabsra.decisions import Cutoff, Scorer
@@ -15,11 +16,14 @@ from tabsra.evaluation.metrics import skill_name
 from tabsra.evaluation.tuning import Tuning
 from tabsra.evidence.base import Evidence
 from tabsra.evidence.provenance import Provenance
-from tabsra.explanation import Case, Declines, Effect
+from tabsra.explanation import Case, Effect
 from tabsra.explanation.changes import Changes
+from tabsra.project import Policy
 from tabsra.project.card import CardText
-from tabsra.records import Check, Estimate, Record
+from tabsra.project.policy import Loosened
+from tabsra.records import Check, Estimate, Record, note
 from tabsra.validation import Validation
+from tabsra.validation.leaks import LEAKS
 from tabsra.words import listing
 
 
@@ -90,6 +94,7 @@ class Run(Evidence):
     declines: Declines | None
     #: The limits that the project file sets otherwise than by default.
     policy_changes: dict[str, float]
+    loosened: list[Loosened]
     audits: dict[str, SerializeAsAny[AuditResult]]
     changes: Changes | None
     sections: dict[str, HumanSection]
@@ -102,12 +107,31 @@ class Run(Evidence):
         """Each model's measures on the test rows."""
         return self.evaluation.metrics
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def leak_suspected(self) -> bool:
+        """Whether the test figures are in doubt."""
+        return suspects_leak(map(dict, self.checks))
+
     def headline(self) -> str:
         """Sum the run up in a line."""
         key, names = self.evaluation.headline, self.evaluation.names
         own, *rivals = ((f"{m[key].value:.3f}", names[model]) for model, m in self.metrics.items())
         others = listing(f"{value} for {name}" for value, name in rivals)
-        return f"{skill_name(key == 'auc')} {own[0]} on the test rows, against {others}"
+        doubt = " (a leak is suspected)" * self.leak_suspected
+        return f"{skill_name(key == 'auc')} {own[0]} on the test rows{doubt}, against {others}"
+
+
+def suspects_leak(checks: Iterable[Mapping[str, Any]]) -> bool:
+    """Say whether a check has failed that puts the test figures in doubt."""
+    return any(check["id"] in LEAKS and check["status"] == "fail" for check in checks)
+
+
+def loosened_check(policy: Policy) -> Iterator[Check]:
+    """Name the limits that the project has loosened, wherever findings are shown."""
+    if limits := [f"`{x.key}` from {x.default:g} to {x.value:g}" for x in policy.loosened()]:
+        message = f"The project changed {listing(limits, len(limits))}."
+        yield note("policy.loosened", "Loosened limits", len(limits), message)
 
 
 def features(

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tabsra.evidence.base import Evidence
+from tabsra.project.policy import Loosened
 
 
 class SignOff(Evidence):
@@ -17,5 +18,6 @@ class SignOff(Evidence):
     #: The score at which the decision changes; None for regression.
     cutoff: float | None
     replaces: int | None
+    loosened: list[Loosened]
     #: The hashes of the version's card, evidence and weights, and of its ledger entry.
     hashes: dict[str, str]

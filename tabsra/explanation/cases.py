@@ -1,13 +1,16 @@
-"""One case's score as a waterfall, and sample cases that are nobody."""
+"""One case's score as a waterfall, and sample cases that blend many training rows."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Column, Dataset, Value, is_quantity
-from tabsra.decisions import Scorer, principal_reasons
+from tabsra.dataset import Column, Dataset, Value
+from tabsra.decisions import DECLINE, Scorer
+from tabsra.decisions.reasons import Reasons
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.training import Predictor
-from tabsra.words import count, with_unit
+from tabsra.words import count
 
 _STEPS = 8
 _POOL, _CANDIDATES, _BLENDED = 5000, 12, 2 * SMALLEST_GROUP + 1
@@ -25,7 +28,10 @@ class Reason(Record):
     """A principal reason, with the case's value and the reference group's."""
 
     input: str
+    #: The input's name for an applicant.
+    label: str
     wording: str
+    code: str
     value: str
     reference: str
     #: The score if this input alone took the reference value.
@@ -41,15 +47,23 @@ class Case(Record):
     score: float
     decision: str | None
     reasons: list[Reason]
+    #: It trails the reference group in nothing, so its reasons compare it with the best answers.
+    against_best: bool
 
 
-def explain_case(scorer: Scorer, case: pd.DataFrame, most_steps: int = _STEPS) -> Case:
+def explain_case(
+    scorer: Scorer,
+    case: pd.DataFrame,
+    most_steps: int = _STEPS,
+    unreadable: Mapping[str, np.ndarray] | None = None,
+) -> Case:
     """Explain the single row of `case`. The steps are its reasons and its largest contributions."""
     model, explanation = scorer.model, scorer.model.explain(case)
     parts = explanation.contributions.iloc[0]
     total = explanation.intercept + parts.sum()
-    declined = scorer.cutoff is not None and scorer.cutoff.declines(model.sign * total)
-    reasons = _reasons(scorer, case, parts.to_numpy(), total) if declined else []
+    decision = scorer.cutoff and scorer.decisions(case, np.array([total]), unreadable)[0]
+    found = scorer.reasons(case, parts.to_numpy()[None]) if decision == DECLINE else None
+    reasons = _reasons(scorer, case, found, total) if found else []
     ranked = parts.abs().sort_values(ascending=False, kind="stable").index
     counting = (name for name in ranked if parts[name])
     leading = list(dict.fromkeys([*(reason.input for reason in reasons), *counting]))[:most_steps]
@@ -65,21 +79,20 @@ def explain_case(scorer: Scorer, case: pd.DataFrame, most_steps: int = _STEPS) -
         steps=steps,
         total=total,
         score=model.to_score(total),
-        decision=scorer.cutoff and ("decline" if declined else "approve"),
+        decision=decision,
         reasons=reasons,
+        against_best=bool(found and found.against_best[0]),
     )
 
 
 def show(scorer: Scorer, name: str, value: Value) -> str:
     """Write an input's value with its unit."""
-    column, unit = scorer.schema[name], scorer.model.project.about(name).unit
-    has_unit = column.is_number and is_quantity(pd.Series([value]), column.bins.special)[0]
-    return with_unit(column.show(value), unit if has_unit else "")
+    return scorer.phrasebook(name).show(value)
 
 
 def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
     """Explain a high-risk, a borderline and a low-risk composite of similar training rows."""
-    model, pool = scorer.model, data.train.sample(_POOL).X
+    model, pool = scorer.model, data.train.one_per_unit().sample(_POOL).X
     contributions, risks = model.contributions(pool), model.risk(pool)
     low, middle, high = np.quantile(risks, [0.05, 0.5, 0.95])
     if scorer.cutoff:
@@ -94,19 +107,22 @@ def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
     return cases
 
 
-def _reasons(scorer: Scorer, case: pd.DataFrame, parts: np.ndarray, total: float) -> list[Reason]:
+def _reasons(scorer: Scorer, case: pd.DataFrame, found: Reasons, total: float) -> list[Reason]:
     model, reference = scorer.model, scorer.reference
     assert reference is not None
-    found = principal_reasons(model, reference, case, parts[None])
+    compared = reference.extremes(scorer.schema) if found.against_best[0] else reference.values
+    positions, phrases = scorer.worded(case, found)
     return [
         Reason(
             input=(name := case.columns[j]),
-            wording=scorer.wording(name, case[name].iloc[0]),
+            label=scorer.phrasebook(name).label,
+            wording=phrases[position].text,
+            code=phrases[position].code,
             value=show(scorer, name, case[name].iloc[0]),
-            reference=show(scorer, name, reference.values.get(name)),
+            reference=show(scorer, name, compared[name]),
             score_at_reference=model.to_score(total - model.sign * relief),
         )
-        for j, relief in zip(found.inputs[0], found.relief[0], strict=True)
+        for j, position, relief in zip(found.inputs[0], positions[0], found.relief[0], strict=True)
         if j >= 0
     ]
 

@@ -1,21 +1,30 @@
 """What a retraining changed: the old and the new model on rows that neither trained on."""
 
+import json
+from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Dataset, Rows, split
-from tabsra.dataset.prepare import as_inputs
-from tabsra.decisions import Scorer
+from tabsra.dataset import Dataset, Rows
+from tabsra.dataset.protected import FEWEST_PER_GROUP, protected_groups
+from tabsra.decisions import APPROVE, DECLINE, Scorer
 from tabsra.evaluation.comparison import Difference, difference
 from tabsra.evaluation.metrics import skill, skill_name
-from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate, p_above
+from tabsra.evaluation.uncertainty import (
+    Rate,
+    bootstrap_weights,
+    estimate,
+    if_enough_outcomes,
+    p_above,
+)
 from tabsra.explanation.effects import Point, curve
+from tabsra.explanation.unseen import IncomparableError, unseen_by
 from tabsra.project import Policy
+from tabsra.project.columns import ColumnText
 from tabsra.records import Check, Estimate, Record, Unsettled, judge, not_assessable
-from tabsra.table import Sheet
-from tabsra.words import listing
 
 _FEWEST_ROWS, _MOST_ROWS, _CURVES, _REASONS = 50, 20_000, 4, 6
 _ID, _TITLE = "changes.skill", "Comparison with the previous version"
@@ -25,6 +34,7 @@ class MovedCurve(Record):
     """One input's curve in both versions, and the mean move of its contribution."""
 
     moved: float
+    unshown: int
     old: list[Point]
     new: list[Point]
 
@@ -36,7 +46,31 @@ class Predecessor(Record):
     status: str
     verdict: str
     had_leak: bool
+    made_on: date
+    #: The last training date, if the test rows were the later ones.
     trained_until: date | None
+    train_rows: int
+    test_rows: int
+    #: The status of each fairness check, by its title.
+    fairness: dict[str, str]
+
+
+class Setting(Record):
+    """One key of the project file, with its old and its new value as JSON."""
+
+    key: str
+    old: str
+    new: str
+
+
+class GroupChange(Record):
+    """A protected group's approval rate under both versions, on the same rows."""
+
+    column: str
+    name: str
+    n: int
+    old: float
+    new: float
 
 
 class Changes(Predecessor):
@@ -45,6 +79,7 @@ class Changes(Predecessor):
     old_cutoff: float | None
     #: The keys of the project file that differ.
     settings: list[str]
+    values: list[Setting]
     added: list[str]
     removed: list[str]
     rows: int = 0
@@ -55,7 +90,8 @@ class Changes(Predecessor):
     now_approved: Estimate | None = None
     #: Among cases that both decline, the share with the same first reason.
     same_first_reason: Estimate | None = None
-    #: Per wording, the share of declines for which it is the first reason: old, then new.
+    groups: list[GroupChange] = []
+    #: Per input, the share of declines for which it is the first reason: old, then new.
     first_reasons: dict[str, tuple[float, float]] = {}
     curves: dict[str, MovedCurve] = {}
     checks: Unsettled
@@ -69,15 +105,16 @@ def compare_versions(
     about: Predecessor,
     old_rows: pd.DataFrame | None,
 ) -> Changes:
-    """Score both on those test rows that the old version's own split also held out.
+    """Score both on those test rows that the old version did not train on either.
 
-    `old_rows` are some of the old version's, if it kept any.
+    `old_rows` are the old version's copy of its data, if it kept one.
     """
     before, now = old.model.project.modelling(), new.model.project.modelling()
     settings = [key for key in now if before.get(key) != now[key]]
     outline = about.model_dump() | {
         "old_cutoff": old.cutoff and old.cutoff.score,
         "settings": settings,
+        "values": list(_differences(before, now)),
         "added": [name for name in new.schema if name not in old.schema],
         "removed": [name for name in old.schema if name not in new.schema],
     }
@@ -86,66 +123,72 @@ def compare_versions(
         message = f"It cannot be compared with version {about.version}: {why}."
         return Changes(**outline, checks=[not_assessable(_ID, _TITLE, 0, message)])
 
-    earlier = old.model.project
-    keys = {earlier.time: "date", earlier.group or earlier.id: "key"}
-    needed = [*old.schema, *filter(None, keys)]
     if {"target", "positive", "event"} & set(settings):
         return impossible("they predict different things")
-    if missing := [name for name in needed if name not in frame]:
-        return impossible(f"the data lacks {listing(missing)}")
-    table = old.read(Sheet(frame[needed].iloc[data.positions]), keys).frame  # type: ignore[arg-type]
-    if old_rows is not None and _is_renumbered(old, old_rows, table):
-        return impossible("the same cases now have other ids, so it is unknown which it learned")
-    unseen = _held_out(old, table, about.trained_until)[data.is_test]
+    try:
+        table, unseen = unseen_by(old, about.made_on, about.trained_until, old_rows, frame, data)
+    except IncomparableError as error:
+        return impossible(str(error))
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:_MOST_ROWS]
     rows = data.test.take(chosen)
     if len(rows) < _FEWEST_ROWS or np.ptp(rows.y) == 0:
         return impossible("too few rows are new to both")
-    old_X = old.inputs(table[data.is_test].iloc[chosen]).reset_index(drop=True)
+    old_X = old.inputs(table.iloc[chosen]).reset_index(drop=True)
     then, today = old.decide(old_X), new.decide(rows.X)
     weights, is_binary = bootstrap_weights(rows), data.project.is_binary
     was, is_now = (skill(rows.y, d["score"].to_numpy(), weights, is_binary) for d in (then, today))
+    check = _check(was, is_now, about, len(rows), is_binary, data.project.policy)
     return Changes(
         **outline,
-        **(_decisions(then, today, rows) if is_binary else {}),
+        **(_decisions(then, today, rows, data) if is_binary else {}),
         rows=len(rows),
         old=estimate(was, most=1),
         new=estimate(is_now, most=1),
         difference=difference(is_now - was),
         curves=_moved_curves(old, new, old_X.head(1000), rows.X.head(1000)),
-        checks=[_check(was, is_now, about, len(rows), is_binary, data.project.policy)],
+        checks=if_enough_outcomes([check], rows, data.project),
     )
 
 
-def _held_out(old: Scorer, table: pd.DataFrame, trained_until: date | None) -> np.ndarray:
-    project = old.model.project
-    if project.time:
-        return np.asarray(table[project.time].dt.normalize() > pd.Timestamp(trained_until))
-    inputs = as_inputs(table[list(old.schema)])
-    return split.hashed_rows(split.row_hashes(inputs, table.get(project.group or project.id)))
+def _differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
+    """Descend into sections. A column that only one version describes has defaults in the other."""
+    if key.startswith("columns.") and None in (old, new) and isinstance(old or new, dict):
+        old, new = (side or ColumnText().model_dump(mode="json") for side in (old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif old != new:
+        was, now = (json.dumps(side, ensure_ascii=False) for side in (old, new))
+        yield Setting(key=key, old=was, new=now)
 
 
-def _is_renumbered(old: Scorer, before: pd.DataFrame, now: pd.DataFrame) -> bool:
-    """Tell whether most earlier rows are still there, but under other ids."""
-    project = old.model.project
-    if project.time or not (key := project.group or project.id):
-        return False
-    was, is_now = (split.input_hashes(as_inputs(f[list(old.schema)])) for f in (before, now))
-    return bool((np.isin(was, is_now) & ~before[key].isin(now[key])).mean() > 0.5)
-
-
-def _decisions(then: pd.DataFrame, today: pd.DataFrame, rows: Rows) -> dict[str, object]:
-    was, now = (np.asarray(d["decision"] == "decline") for d in (then, today))
-    first = [d["reason_1"].astype(object) for d in (then, today)]
-    shares = pd.concat([f.value_counts(normalize=True) for f in first], axis=1).fillna(0)
+def _decisions(
+    then: pd.DataFrame, today: pd.DataFrame, rows: Rows, data: Dataset
+) -> dict[str, object]:
+    (was_approved, was_declined), (approved, declined) = (
+        [np.asarray(d["decision"] == kind) for kind in (APPROVE, DECLINE)] for d in (then, today)
+    )
+    first = [d["reason_input_1"].astype(object) for d in (then, today)]
+    weights = (pd.Series(rows.weight).groupby(inputs).sum() for inputs in first)
+    shares = pd.concat([w / w.sum() for w in weights], axis=1).fillna(0)
     leading = shares.loc[shares.max(axis=1).nlargest(_REASONS).index]
-    same = np.asarray(first[0] == first[1])[was & now]
+    same, both = np.asarray(first[0] == first[1]), was_declined & declined
     return {
-        "now_declined": Rate.of(now & ~was, rows.weight).estimate(),
-        "now_approved": Rate.of(was & ~now, rows.weight).estimate(),
-        "same_first_reason": Rate.of(same).estimate() if len(same) else None,
+        "now_declined": Rate.of(declined & was_approved, rows).estimate(),
+        "now_approved": Rate.of(approved & was_declined, rows).estimate(),
+        "same_first_reason": Rate.of(same, rows, both).estimate() if both.any() else None,
         "first_reasons": dict(zip(leading.index, map(tuple, leading.to_numpy()), strict=True)),
+        "groups": list(_by_group(was_approved, approved, rows, data)),
     }
+
+
+def _by_group(was: np.ndarray, now: np.ndarray, rows: Rows, data: Dataset) -> Iterator[GroupChange]:
+    for column, values in rows.protected.items():
+        groups = protected_groups(values, data.train, data.project)
+        for name in groups.categories:
+            if len(np.unique(rows.unit[inside := groups == name])) >= FEWEST_PER_GROUP:
+                old, new = (Rate.of(approved, rows, inside).value for approved in (was, now))
+                yield GroupChange(column=column, name=name, n=inside.sum(), old=old, new=new)
 
 
 def _moved_curves(
@@ -164,6 +207,7 @@ def _moved_curves(
     return {
         name: MovedCurve(
             moved=size,
+            unshown=new.schema[name].unshown,
             old=curve(
                 old.model, old_X.head(200).astype({name: new_X[name].dtype}), name, new.schema[name]
             ),

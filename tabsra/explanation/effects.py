@@ -37,6 +37,8 @@ class Effect(Record):
     importance: float
     screened_out: bool
     curve: list[Point]
+    #: Categories that the curve leaves out, as they are rare or too many.
+    unshown: int
 
 
 def global_effects(model: Predictor, data: Dataset) -> dict[str, Effect]:
@@ -60,13 +62,15 @@ def global_effects(model: Predictor, data: Dataset) -> dict[str, Effect]:
             importance=share,
             screened_out=name in unused,
             curve=curve(model, context, name, column) if is_drawn and column.values else [],
+            unshown=column.unshown,
         )
     return effects
 
 
 def _usual_values(column: Column, unit: str) -> str:
     if not column.is_number:
-        return f"{len(column.bins.common) + len(column.bins.rare):,} categories"
+        n = len(column.bins.common) + len(column.bins.rare)
+        return f"{n:,} categor{'y' if n == 1 else 'ies'}"
     ends = [column.show(value) for value in column.grid[:1] + column.grid[1:][-1:]]
     return with_unit(span(*ends) if len(ends) == 2 else "".join(ends), unit)
 

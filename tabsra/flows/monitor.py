@@ -18,7 +18,7 @@ from tabsra.lifecycle.batches import Arrival, Outcomes
 from tabsra.lifecycle.retraining import is_held
 from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
 from tabsra.monitoring.approvals import approvals
-from tabsra.monitoring.outcomes import back_test, batch_weights, forecast, read_outcomes
+from tabsra.monitoring.outcomes import back_test, batch_rows, forecast, read_outcomes
 from tabsra.monitoring.shift import measure_shift
 from tabsra.monitoring.tolerance import validate_batch
 from tabsra.progress import timing
@@ -83,14 +83,14 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         )
         shift = estimated = approved = tested = None
         if len(frame) and all(name in frame for name in scorer.schema):
-            X = scorer.inputs(frame)
-            population = X[unweighted(batch_weights(frame, scorer.model.project))]
+            rows = batch_rows(scorer, frame, batch.labels)
+            population = rows.take(unweighted(rows.weight))
             shift = stage("Measure drift", measure_shift)(scorer, batch.baseline, population)
-            estimated = stage("Estimate performance", forecast)(scorer, population)
+            estimated = stage("Estimate performance", forecast)(scorer, population.X)
             card = space.evidence(arrival.version.run)
-            approved = stage("Count the approvals", approvals)(scorer, frame, X, card)
+            approved = stage("Count the approvals", approvals)(scorer, rows, card)
             if batch.labels:
-                tested = stage("Back-test", back_test)(scorer, frame, X, batch.labels, card)
+                tested = stage("Back-test", back_test)(scorer, rows, batch.labels, card)
         evidence = batches.gather(space, batch, by, validation, shift, estimated, approved, tested)
         stage("Write the report", write_with_evidence)(
             staged / REPORT, evidence, Look.of(space.project, space.folder)

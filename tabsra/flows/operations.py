@@ -47,7 +47,9 @@ def score(
     done = stage("Score the batch", score_file, retry=True)(
         space, source, space.folder / Path(out), publish.starter(by), version, contributions
     )
-    counts = done.model_dump(include={"version", "status", "rows", "declined", "unusual"})
+    counts = done.model_dump(
+        include={"version", "status", "rows", "declined", "referred", "unusual"}
+    )
     create_table_artifact([counts], f"{space.registry.slug}-scoring", "What was scored")
     for finding in done.findings:
         get_run_logger().warning("%s", finding)

@@ -76,8 +76,9 @@ def show(space: Workspace, outcome: Outcome) -> str:
         link(space, outcome.report, key),
     ]
     rows = [
-        f"| {c.status.replace('_', ' ')} | {_text(c.title)} | {_text(c.message)} |"
-        for c in outcome.findings
+        f"| {'note' if c.note else c.status.replace('_', ' ')} | {_text(c.title)} "
+        f"| {_text(c.message)} |"
+        for c in outcome.findings + outcome.notes
     ]
     table = "\n".join(["| Result | Check | Finding |", "|---|---|---|", *rows]) if rows else ""
     create_markdown_artifact("\n\n".join([*lines, table]), f"{key}-verdict", summary)

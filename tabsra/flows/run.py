@@ -10,7 +10,7 @@ from tabsra.dataset import prepare
 from tabsra.decisions import choose_cutoff
 from tabsra.evidence.provenance import Provenance
 from tabsra.evidence.run import Refusal
-from tabsra.explanation import global_effects, sample_cases, summarise_declines
+from tabsra.explanation import global_effects, sample_cases
 from tabsra.flows import publish
 from tabsra.flows.stage import read_block, stage
 from tabsra.flows.tuning import tuned
@@ -91,10 +91,9 @@ def _train(
 
     subject = Subject.of(model, cutoff, baselines, data)
     audits = {name: stage(f"Audit {name}", run_audit)(name, subject) for name in AUDITS}
-    scorer = stage("Fix the reasons", training.make_scorer)(subject, audits, table.percent)
+    scorer = training.make_scorer(subject, table.percent)
     effects = stage("Explain the model", global_effects)(model, data)
     cases = stage("Explain sample cases", sample_cases)(scorer, data)
-    declines = stage("Try out the reasons", summarise_declines)(scorer, data)
     drift = stage("Measure drift", training.drift_in_test_rows)(data)
     changes = stage("Compare with the last version", versions.changes_since)(
         space, scorer, data, table.frame
@@ -112,7 +111,6 @@ def _train(
         version=versions.next_number(space),
         tuning=tuning,
         cases=cases,
-        declines=declines,
         timings=dict(timings),
         **known,
     )

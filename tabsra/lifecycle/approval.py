@@ -5,6 +5,7 @@ from pathlib import Path
 from tabsra.evidence.base import EVIDENCE
 from tabsra.evidence.signoff import SignOff
 from tabsra.lifecycle.workspace import CARD, SIGN_OFF, Workspace, system_user
+from tabsra.project import Policy
 from tabsra.records import Record
 from tabsra.registry import Decision, History, Version
 from tabsra.report import Look, write_with_evidence
@@ -66,6 +67,7 @@ def _sign_off(
         headline=version.run.details["headline"],
         cutoff=(evidence["model"]["cutoff"] or {}).get("score"),
         replaces=live,
+        loosened=Policy(**evidence["project"]["policy"]).loosened(),
         hashes={
             "Model card": files[CARD],
             "Evidence": files[EVIDENCE],

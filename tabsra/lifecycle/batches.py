@@ -190,8 +190,8 @@ def write_page(staged: Path, evidence: Batch) -> None:
     from tabsra.drift.engine import interactive_page  # takes seconds to import
 
     if evidence.score:
-        inputs = {f.label: f.drift for f in evidence.features.values() if f.drift}
-        shown = {"Model score": evidence.score} | dict(list(inputs.items())[:_MOST_ON_PAGE])
+        inputs = [(f.label, f.drift) for f in evidence.features.values() if f.drift]
+        shown = [("Model score", evidence.score), *inputs[:_MOST_ON_PAGE]]
         (staged / PAGE).write_text(interactive_page(shown), encoding="utf-8")
 
 

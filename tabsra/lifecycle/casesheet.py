@@ -1,15 +1,15 @@
-"""One page about one case."""
+"""The sheet about one case: a page for the bank, and a page for the applicant."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from tabsra.decisions import Scorer, smallest_reversal
+from tabsra.decisions import REFER, Scorer, smallest_reversal
 from tabsra.errors import InputError
 from tabsra.evidence.case import CaseSheet, Change
 from tabsra.explanation.cases import explain_case, show
 from tabsra.files import replacing
-from tabsra.lifecycle.scoring import score_sheet
+from tabsra.lifecycle.scoring import read_inputs
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.project.operations import Source
 from tabsra.registry import Version, private_folder
@@ -61,12 +61,14 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
-    unusual = score_sheet(scorer, row)[0]["unusual_inputs"].dropna()
-    model, case = scorer.model, scorer.inputs(scorer.read(row, {}).frame)
-    reversal = scorer.cutoff and smallest_reversal(model, scorer.schema, scorer.cutoff, case)
+    model, (case, unreadable) = scorer.model, read_inputs(scorer, row)
+    unusual = scorer.decide(case, unreadable=unreadable)["unusual_inputs"].dropna()
+    explained, reversal = explain_case(scorer, case, _MOST_STEPS, unreadable), None
+    if scorer.cutoff and explained.decision != REFER:
+        reversal = smallest_reversal(model, scorer.schema, scorer.cutoff, case)
     changes = [
         Change(
-            label=model.project.label(name),
+            label=scorer.phrasebook(name).label,
             now=show(scorer, name, case[name].iloc[0]),
             then=show(scorer, name, value),
         )
@@ -77,7 +79,7 @@ def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseShee
         status=version.status,
         project=model.project.modelling(),
         id=id,
-        case=explain_case(scorer, case, _MOST_STEPS),
+        case=explained,
         cutoff=scorer.cutoff,
         unusual="".join(unusual),
         changes=changes,

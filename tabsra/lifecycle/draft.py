@@ -7,16 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Dataset, prepare, project_table, roles
+from tabsra.dataset.proposals import after_decision, propose_roles
 from tabsra.dataset.target import describe_values
 from tabsra.errors import InputError
 from tabsra.files import replacing
 from tabsra.project import parse_project, project_text
 from tabsra.project.operations import source_at
-from tabsra.records import SMALLEST_GROUP
 from tabsra.sources.fetch import fetch
 from tabsra.table import Sheet, fold, infer_kind, labels
 from tabsra.table.dates import date_order
@@ -24,12 +23,9 @@ from tabsra.validation import draft_suite
 
 _EVENTS = ("bad", "default", "charged off", "fraud", "churn", "1", "true", "yes", "y")
 _FAVOURABLE = {"good", "paid", "fully paid", "repaid", "approved", "accepted"}
-_CUSTOMER = re.compile(r"customer|cust\b|client|borrower|member|user|household|applicant")
-_DECIDED = re.compile(r"appli|issue|origin|decision|request|start")
 _FAVOURABLE_TARGET = re.compile(
     r"^(?:is |loan |was )?(?:approv|accept|grant|repaid$|paid$|good|creditworth)"
 )
-_CODES = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 _MOST_CLASSES = 5
 
 
@@ -41,6 +37,8 @@ class Draft:
     suite_file: Path
     data: Dataset
     unreadable: dict[str, int]
+    #: Columns that may be recorded after the decision, and what suggests that.
+    after_decision: dict[str, str]
 
 
 def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool = False) -> Draft:
@@ -62,7 +60,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     settings |= {"target": target}
     frame = project_table(sheet, parse_project(settings, "the options")).frame
     settings |= _event(frame[target], given, regression)
-    settings |= _column_roles(frame.drop(columns=target)) | _spelling(sheet, settings)
+    settings |= propose_roles(frame, target) | _spelling(sheet, settings)
     project = parse_project(settings, "the options")
     table = project_table(sheet, project)
     frame = table.frame
@@ -75,7 +73,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     ):
         with replacing(path, 0o666) as file:
             file.write_text(text, encoding="utf-8")
-    return Draft(out, suite_file, dataset, table.unreadable)
+    return Draft(out, suite_file, dataset, table.unreadable, after_decision(frame, dataset))
 
 
 def _name(data: str, out: Path) -> str:
@@ -121,56 +119,6 @@ def _is_good(target: str, positive: str) -> bool:
     return positive in _FAVOURABLE or (
         affirms and bool(_FAVOURABLE_TARGET.search(roles.words_of(target)))
     )
-
-
-def _column_roles(frame: pd.DataFrame) -> dict[str, Any]:
-    protected = [name for name in frame if roles.seems_protected(name)]
-    unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]
-    ids = [name for name in unfit if roles.seems_id(frame[name])]
-    unique = [
-        name for name in ids if frame[name].count() == frame[name].nunique() > 0.99 * len(frame)
-    ]
-    customers = [
-        name for name in ids if name not in unique and _CUSTOMER.search(roles.words_of(name))
-    ]
-    dates = [name for name in unfit if frame[name].dtype.kind == "M" and _can_split(frame[name])]
-    chosen = {
-        "id": max(unique, key=roles.named_like_id, default=None),
-        "group": next(iter(customers), None),
-        "time": min(dates, key=lambda name: _lateness(frame[name]), default=None),
-    }
-    proposals = chosen | {
-        "drop": [name for name in unfit if name not in chosen.values()],
-        "protected": protected,
-        "special": _special_codes(frame.drop(columns=unfit).select_dtypes("number")),
-    }
-    return {key: value for key, value in proposals.items() if value}
-
-
-def _can_split(time: pd.Series) -> bool:
-    return bool(time.notna().mean() >= 0.95 and time.nunique() > 2)
-
-
-def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
-    """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
-    return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
-
-
-def _special_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
-    """Find customary codes that lie apart from all of a column's other values."""
-    found = {}
-    for name, values in numbers.items():
-        others = values[~values.isin(_CODES) & np.isfinite(values)]
-        codes = [
-            code
-            for code in _CODES
-            if (values == code).sum() >= SMALLEST_GROUP
-            and (others.min() >= 0 if code < 0 else code > 2 * others.max())
-            and others.nunique() > (10 if code == -1 else 1)
-        ]
-        if codes:
-            found[name] = codes
-    return found
 
 
 def _spelling(sheet: Sheet, settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """Fitting a stored version again, to show that it can be reproduced."""
 
 import numpy as np
-import pandas as pd
 
-from tabsra.dataset import prepare
+from tabsra.dataset.stored import split_as_stored
 from tabsra.errors import InputError
-from tabsra.lifecycle.workspace import SNAPSHOT, SUITE, Workspace
+from tabsra.lifecycle.versions import snapshot
+from tabsra.lifecycle.workspace import SNAPSHOT, Workspace
 from tabsra.records import Record
 from tabsra.training import Predictor
-from tabsra.validation import Suite
 
 #: Scores count as the same within this share of their standard deviation.
 TOLERANCE = 1e-4
@@ -26,18 +25,16 @@ class Rerun(Record):
 def rerun(space: Workspace, number: int) -> Rerun:
     """Split the version's own copy of the data again, and fit with its settings and seed."""
     version = space.version(number)
-    run, stored = version.run, space.scorer(version).model
+    run, scorer = version.run, space.scorer(version)
     if SNAPSHOT not in run.details["files"]:
         raise InputError(f"Version {number} has no copy of its data: `storage.snapshots` was off.")
     if faults := space.registry.damage(run, [SNAPSHOT]):
         raise InputError(f"Version {number} cannot be fitted again: {faults[0]}.")
-    suite = Suite.model_validate_json(space.registry.path(run, SUITE).read_bytes())
-    frame = pd.read_parquet(space.registry.path(run, SNAPSHOT))
-    data = prepare(frame, stored.project, suite.columns)
-    before, now = (
-        stored.score(data.test.X),
-        Predictor.fit(data.train, stored.project).score(data.test.X),
-    )
+    project, inputs = scorer.model.project, list(scorer.schema)
+    frame, day = snapshot(space, run), run.time.date()
+    _, rows, split = split_as_stored(frame, project, inputs, scorer.format, day)
+    again = Predictor.fit(rows.take(split.is_train), project, by_unit=scorer.format > 1)
+    before, now = (model.score(rows.take(split.is_test).X) for model in (scorer.model, again))
     largest = float(np.abs(now - before).max())
     return Rerun(
         version=number,

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from tabsra.decisions import Scorer
+from tabsra.decisions import DECLINE, REFER, Scorer
 from tabsra.errors import InputError
 from tabsra.files import replacing, sha256_of_file
 from tabsra.lifecycle.cluster import dask_client
@@ -41,6 +41,8 @@ class Scoring(Record):
     out: Path
     rows: int
     declined: int
+    #: Rows whose decision hangs on an input that is unexpectedly missing, or unreadable.
+    referred: int
     #: Rows with an input that training never saw, or that could not be read.
     unusual: int
     #: What is amiss with whole inputs, in sentences.
@@ -93,20 +95,25 @@ class _Job:
         return pa.table(named | {name: columns.pop(name) for name in first} | stamp | columns)
 
 
+def read_inputs(scorer: Scorer, sheet: Sheet) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    """Return the model's inputs, and mark the cells that could not be read."""
+    scorer.require_inputs(sheet)
+    table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
+    X = scorer.inputs(table.frame)
+    return X, {
+        name: np.asarray(X[name].isna() & text(cells[name]).notna()) for name in table.unreadable
+    }
+
+
 def score_sheet(
     scorer: Scorer, sheet: Sheet, contributions: bool = False
 ) -> tuple[pd.DataFrame, Faults]:
     """Decide each row, and count what is amiss."""
-    scorer.require_inputs(sheet)
-    table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
-    X = scorer.inputs(table.frame)
-    flags = {
-        name: np.asarray(X[name].isna() & text(cells[name]).notna()) for name in table.unreadable
-    }
+    X, flags = read_inputs(scorer, sheet)
     decided = scorer.decide(X, contributions, flags)
     counts = {
         "gaps": (len(X) - X.count()).drop(scorer.model.estimator.screened_out_),
-        "unreadable": table.unreadable,
+        "unreadable": {name: cells.sum() for name, cells in flags.items()},
         "unusual": decided["unusual_inputs"].value_counts(),
     }
     return decided, Counter(
@@ -146,7 +153,7 @@ def score_file(
         with timed("Score"), replacing(out) as partial:
             write_pieces(_counted(tables, tally), partial, out.name)
             findings = _findings(job.faults, tally["rows"])
-            counts = {key: tally[key] for key in ("rows", "declined", "unusual")}
+            counts = {key: tally[key] for key in ("rows", "declined", "referred", "unusual")}
             hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
             space.registry.record(
                 "scoring", version.number, by, status=version.status, **counts, **hashes
@@ -168,7 +175,9 @@ def _counted(tables: Iterator[pa.Table], tally: Counter[str]) -> Iterator[pa.Tab
                 0, "row", pa.array(tally["rows"] + np.arange(1, len(table) + 1))
             )
         tally["rows"] += len(table)
-        tally["declined"] += len(table) - table["reason_1"].null_count
+        decisions = table["decision"].to_pandas()
+        tally["declined"] += int((decisions == DECLINE).sum())
+        tally["referred"] += int((decisions == REFER).sum())
         tally["unusual"] += len(table) - table["unusual_inputs"].null_count
         yield table
 
@@ -186,7 +195,7 @@ def _findings(faults: Faults, rows: int) -> list[str]:
             said[kind].append(f"{name} ({count(n, 'row')})")
     leads = {
         "gaps": "No value in any row, so check the export",
-        "unreadable": "Unreadable, and so taken as gaps",
+        "unreadable": "Unreadable, and so taken as missing",
         "unusual": "Unlike anything in training",
     }
     return [

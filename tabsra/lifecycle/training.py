@@ -1,6 +1,7 @@
 """The joints between the stages of a run: each fits one stage's result to the next."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from tabsra.audits import AuditResult, Subject
 from tabsra.audits.relevance import Relevance
 from tabsra.dataset import Dataset, project_table
-from tabsra.decisions import Scorer, fit_reference
+from tabsra.decisions import Scorer
 from tabsra.drift import ColumnDrift, drift_check, measure_drift
 from tabsra.evaluation import Evaluation, evaluate
 from tabsra.evidence import run
@@ -23,7 +24,6 @@ from tabsra.training import Baseline, Predictor
 from tabsra.validation import Suite, Validation
 
 Audits = Mapping[str, AuditResult | None]
-_MOST_CONDITIONING = 5
 _LARGEST_FRACTION = 2.0  # a limit can be overdrawn
 
 
@@ -44,29 +44,19 @@ def compare(
     return evaluate(scores, data, data.project.policy)
 
 
-def make_scorer(subject: Subject, audits: Audits, percent: Collection[str] = ()) -> Scorer:
-    """Fix the reference group, and tell the reasons which inputs act through others.
-
-    `percent` names the columns that were written with a percent sign.
-    """
-    model, data, cutoff = subject.predictor, subject.data, subject.cutoff
-    roles = _relevance(audits).inputs
-    conditioning = sorted(
-        (n for n in roles if roles[n].conditions), key=lambda n: -roles[n].others_share
-    )
-    leading = conditioning[:_MOST_CONDITIONING]
-    reference = fit_reference(model, data, cutoff, leading) if cutoff else None
+def make_scorer(subject: Subject, percent: Collection[str] = ()) -> Scorer:
+    """Note which inputs are fractions. `percent` names those written with a percent sign."""
     fractions = [
         name
-        for name, column in data.schema.items()
+        for name, column in subject.data.schema.items()
         if name not in percent and 0 < max(map(abs, column.grid), default=0) <= _LARGEST_FRACTION
     ]
-    return Scorer(model, data.schema, cutoff, reference, fractions)
+    return replace(subject.scorer, fractions=fractions)
 
 
 def drift_in_test_rows(data: Dataset) -> dict[str, ColumnDrift]:
     """Compare the test rows with the training rows."""
-    return measure_drift(data.schema, data.test.X, data.project.policy)
+    return measure_drift(data.schema, data.test.X, data.project.policy, unit=data.test.groups)
 
 
 def gather(
@@ -84,16 +74,18 @@ def gather(
     """Put every result and every check into the evidence."""
     project, results = data.project, {name: a for name, a in audits.items() if a}
     sections = run.human_sections(project.card)
-    by_label = {project.label(name): column for name, column in drift.items()}
     advice = "Expect further change: watch these inputs in monitoring, and retrain if needed."
     checks = [
         *validation.checks(),
         *leaks,
         *evaluation.checks,
         *(check for result in results.values() for check in result.checks),
-        drift_check(by_label, len(data.test), "between the training and the test rows", advice),
+        drift_check(
+            drift, project, len(data.test), "between the training and the test rows", advice
+        ),
         *(changes.checks if changes else []),
         run.open_sections_check(sections),
+        *run.loosened_check(project.policy),
     ]
     return run.Run.of(
         project,
@@ -104,9 +96,11 @@ def gather(
         evaluation=evaluation,
         features=run.features(effects, _relevance(audits), drift),
         audits=results,
+        declines=results.get("reasons"),
         changes=changes,
         sections=sections,
         policy_changes=project.policy.model_dump(exclude_defaults=True),
+        loosened=project.policy.loosened(),
         **rest,
     )
 

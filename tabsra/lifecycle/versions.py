@@ -4,16 +4,15 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet
 
 from tabsra.dataset import Dataset
 from tabsra.decisions import Scorer
 from tabsra.evidence.provenance import Provenance
-from tabsra.evidence.run import Refusal, Run
+from tabsra.evidence.run import Refusal, Run, suspects_leak
 from tabsra.explanation.changes import Changes, Predecessor, compare_versions
 from tabsra.lifecycle.workspace import SNAPSHOT, SUITE, Workspace
 from tabsra.monitoring.baseline import Baseline
-from tabsra.registry import Entry, private_folder
+from tabsra.registry import Entry, Version, private_folder
 from tabsra.validation import Suite
 
 
@@ -74,22 +73,32 @@ def changes_since(
     history = space.registry.history()
     for version in sorted(history.versions, key=lambda v: (v.number != history.live, -v.number)):
         if not space.registry.damage(version.run):
-            evidence = space.evidence(version.run)
-            failed = [check["id"] for check in evidence["checks"] if check["status"] == "fail"]
-            about = Predecessor(
-                version=version.number,
-                status=version.status,
-                verdict=version.verdict,
-                had_leak="leak.inputs" in failed,
-                trained_until=evidence["data"]["train"]["last_date"],
-            )
-            old, old_rows = space.scorer(version), _some_rows(space, version.run)
-            return compare_versions(new, data, frame, old, about, old_rows)
+            old, rows = space.scorer(version), snapshot(space, version.run)
+            return compare_versions(new, data, frame, old, _predecessor(space, version), rows)
     return None
 
 
-def _some_rows(space: Workspace, run: Entry) -> pd.DataFrame | None:
-    if SNAPSHOT not in run.details["files"]:
-        return None
-    with pyarrow.parquet.ParquetFile(space.registry.path(run, SNAPSHOT)) as file:
-        return next(file.iter_batches(5000)).to_pandas()
+def snapshot(space: Workspace, run: Entry) -> pd.DataFrame | None:
+    """Read a version's copy of its data, if it kept one."""
+    has_one = SNAPSHOT in run.details["files"]
+    return pd.read_parquet(space.registry.path(run, SNAPSHOT)) if has_one else None
+
+
+def _predecessor(space: Workspace, version: Version) -> Predecessor:
+    evidence = space.evidence(version.run)
+    checks, data = evidence["checks"], evidence["data"]
+    return Predecessor(
+        version=version.number,
+        status=version.status,
+        verdict=version.verdict,
+        had_leak=suspects_leak(checks),
+        made_on=version.run.time.date(),
+        trained_until=data["train"]["last_date"] if data["split_by"] == "time" else None,
+        train_rows=data["train"]["rows"],
+        test_rows=data["test"]["rows"],
+        fairness={
+            c["title"]: "note" if c.get("note") else c["status"]
+            for c in checks
+            if c["id"].startswith("fairness.")
+        },
+    )

@@ -33,6 +33,8 @@ class Outcome(Record):
     #: The main figure, in a line.
     headline: str
     findings: list[Check]
+    #: Information that has no part in the verdict.
+    notes: list[Check] = []
     #: Seconds per stage.
     timings: dict[str, float] = {}
 
@@ -89,7 +91,7 @@ class Workspace:
     def outcome(self, entry: Entry, is_new: bool) -> Outcome:
         """Describe a stored run or batch."""
         evidence = self.registry.path(entry, EVIDENCE)
-        checks = map(Check.model_validate, self.evidence(entry)["checks"])
+        checks = [Check.model_validate(check) for check in self.evidence(entry)["checks"]]
         return Outcome(
             version=entry.version,
             verdict=entry.details["verdict"],
@@ -98,6 +100,7 @@ class Workspace:
             is_new=is_new,
             headline=entry.details["headline"],
             findings=findings(checks),
+            notes=[check for check in checks if check.note],
         )
 
 

@@ -17,7 +17,16 @@ from tabsra.model.committee import Committee, Form, Reading
 from tabsra.model.curves import Slopes
 from tabsra.model.declarations import fit_columns
 from tabsra.model.encoding import Cells, Encoding, locate
-from tabsra.model.inputs import as_frame, as_target, as_weights, check_choice, find_columns, headers
+from tabsra.model.holdout import hold_out
+from tabsra.model.inputs import (
+    as_frame,
+    as_groups,
+    as_target,
+    as_weights,
+    check_choice,
+    find_columns,
+    headers,
+)
 from tabsra.model.preparation import batch_size, prepare
 from tabsra.model.threads import serial_operations
 from tabsra.model.training import Schedule
@@ -25,6 +34,7 @@ from tabsra.model.training import Schedule
 # By encoding, for the settings that default to None.
 HEADS = {"learned": 4, "standard": 1}
 LEARNING_RATE = {"learned": 0.04, "standard": 0.01}
+MAX_HELD_BATCHES = 20
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,7 @@ class Core(BaseEstimator):
     def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model. Rows for early stopping are taken from those given.
 
         Parameters
@@ -105,22 +115,29 @@ class Core(BaseEstimator):
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             How much each row counts, relative to the others. Zero leaves it out.
+        groups : array of shape (rows,), optional
+            Equal for rows that are not independent, such as one loan's months. A group is never
+            divided by early stopping, and its rows count for what they add to each other.
         """
         if self.__sklearn_is_fitted__():
             del self.committee_  # a failed fit must not leave parts of two models
         self._check_settings()
-        frame, target, weight = _training_rows(X, y, sample_weight)
+        frame, target, weight, group = _training_rows(X, y, sample_weight, groups)
         target = self._encode_target(target, weight)
         standard, rng = self.encoding == "standard", _generator(self.random_state)
         declared = {name: getattr(self, name) for name in ("categorical", "special", "monotone")}
         columns = fit_columns(frame, weight, standard=standard, **declared)
         with serial_operations() as threads:
             encoding, sample = prepare(
-                columns, frame, target, weight, self.binary, standard, self.screening, rng
+                columns, frame, target, weight, group, self.binary, standard, self.screening
             )
-            committee = self._build(encoding, rng)
-            schedule = Schedule(self._learning_rate(), self.weight_decay, batch_size(sample))
-            self.n_steps_ = committee.fit(sample, schedule, _device(self.device), threads)
+            size = batch_size(sample)
+            holdout = hold_out(target, self.binary, group, MAX_HELD_BATCHES * size, rng)
+            sample, committee = sample[holdout.order], self._build(encoding, rng)
+            schedule = Schedule(
+                self._learning_rate(), self.weight_decay, size, sample.design_effect
+            )
+            self.n_steps_ = committee.fit(sample, holdout, schedule, _device(self.device), threads)
         self._adopt(committee, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self
 
@@ -248,8 +265,8 @@ class _Table:
 
 
 def _training_rows(
-    X: Any, y: Any, sample_weight: Any
-) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    X: Any, y: Any, sample_weight: Any, groups: Any
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray | None]:
     frame = as_frame(X)
     if frame.shape[1] == 0:
         raise InputError(
@@ -261,11 +278,8 @@ def _training_rows(
     counted = weight > 0
     if counted.sum() < 2:
         raise InputError("Fitting needs at least 2 rows whose sample_weight is not zero.")
-    return (
-        (frame, target, weight)
-        if counted.all()
-        else (frame[counted], target[counted], weight[counted])
-    )
+    group = None if groups is None else pd.factorize(as_groups(groups, len(frame))[counted])[0]
+    return frame if counted.all() else frame[counted], target[counted], weight[counted], group
 
 
 def _within(value: Any, low: float, high: float = np.inf, kind: type = Real) -> bool:

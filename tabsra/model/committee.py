@@ -10,12 +10,11 @@ from torch import nn
 from tabsra.model.additive import fit_additive
 from tabsra.model.context import Context
 from tabsra.model.encoding import Cells, Encoding, Sample
+from tabsra.model.holdout import Holdout
 from tabsra.model.networks import Design, Network
 from tabsra.model.threads import run_jobs
 from tabsra.model.training import CHUNK, Rows, Schedule, train
 
-HELD_SHARE = 0.15
-MAX_HELD_BATCHES = 20
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
 MIN_EVENTS = 7  # so that the held-out rows have one
 CHUNKS_PER_THREAD = 2
@@ -58,15 +57,22 @@ class Committee(nn.Module):
     def intercept(self) -> float:
         return float(np.mean([network.intercept.item() for network in self.networks]))
 
-    def fit(self, sample: Sample, schedule: Schedule, device: torch.device, threads: int) -> int:
-        """Train on shuffled rows, and return the most steps that any network kept."""
+    def fit(
+        self,
+        sample: Sample,
+        holdout: Holdout,
+        schedule: Schedule,
+        device: torch.device,
+        threads: int,
+    ) -> int:
+        """Train on rows in the holdout's order; return the most steps that any network kept."""
         if _too_few(sample) and not self.encoding.standard:
             for network in self.networks:
                 self._start(network, sample)
             return 0
         rows = self._rows(sample, device)
-        n_held = min(int(np.ceil(HELD_SHARE * len(rows))), MAX_HELD_BATCHES * schedule.batch_size)
-        splits = [(slice(n_held, None), slice(n_held)), (slice(-n_held), slice(-n_held, None))]
+        _, first, last = holdout
+        splits = [(slice(first, None), slice(first)), (slice(-last), slice(-last, None))]
 
         def fit_one(index: int) -> int:
             network, (fitted, held) = self.networks[index], splits[index]

@@ -5,7 +5,7 @@ and sums over columns vectorise. The slots of all columns are numbered in one se
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -111,12 +111,13 @@ class Sample:
     y: np.ndarray
     weight: np.ndarray
     binary: bool
+    design_effect: float = 1.0  # rows that are worth one independent case
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
-        return Sample(self.cells.rows(rows), self.y[rows], self.weight[rows], self.binary)
+        return replace(self, cells=self.cells.rows(rows), y=self.y[rows], weight=self.weight[rows])
 
     def weigh(self, columns: list[Column], standard: bool) -> Encoding:
         """Count the rows in each slot of the columns."""

@@ -141,6 +141,14 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weight
 
 
+def as_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """Number each row's group. A row whose group is missing is a group by itself."""
+    if np.shape(groups) != (n_rows,):
+        raise InputError(f"groups must have shape ({n_rows},), but has {np.shape(groups)}.")
+    codes = pd.factorize(pd.Series(groups))[0]
+    return np.where(codes < 0, n_rows + np.arange(n_rows), codes)
+
+
 def as_target(y: Any, n_rows: int) -> np.ndarray:
     """Return one value for each row, with no gaps."""
     if y is None:

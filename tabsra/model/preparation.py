@@ -1,10 +1,12 @@
-"""Training rows made ready: located, reweighted, screened and shuffled."""
+"""Training rows made ready: located, reweighted and screened."""
 
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from tabsra.model.additive import SWEEPS, derivatives, fit_additive
 from tabsra.model.columns import Column
 from tabsra.model.committee import MIN_ROWS
 from tabsra.model.encoding import Encoding, Sample, locate
@@ -20,23 +22,38 @@ def prepare(
     frame: pd.DataFrame,
     y: np.ndarray,
     weight: np.ndarray,
+    group: np.ndarray | None,
     binary: bool,
     standard: bool,
     screening: bool,
-    rng: np.random.Generator,
 ) -> tuple[Encoding, Sample]:
-    """Return the columns that the model will use, and the rows in the order to train on."""
-
-    def encode(kept: np.ndarray) -> tuple[Encoding, Sample]:
-        chosen = list(compress(columns, kept))
-        cells = locate(chosen, frame, np.flatnonzero(kept).tolist())
-        sample = Sample(cells, y, _as_information(weight), binary)
-        return sample.weigh(chosen, standard), sample
-
-    encoding, sample = encode(np.ones(len(columns), dtype=bool))
+    """Return the columns that the model will use, and the rows with what each is worth."""
+    cells = locate(columns, frame, range(len(columns)))
+    sample = Sample(cells, y, _as_information(weight), binary)
+    if group is not None and (group.max() + 1 < len(y) or np.ptp(weight)):
+        sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
+    encoding = sample.weigh(columns, standard)
     if screening and not standard and len(columns) > WIDE:
-        encoding, sample = encode(screen(encoding, sample))
-    return encoding, sample[_shuffled(y, binary, rng)]
+        kept = screen(encoding, sample)
+        columns = list(compress(columns, kept))
+        sample = replace(sample, cells=locate(columns, frame, np.flatnonzero(kept).tolist()))
+        encoding = sample.weigh(columns, standard)
+    return encoding, sample
+
+
+def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sample:
+    """Scale the weights until the likelihood claims the sandwich variance of a rough fit.
+
+    A loan's twelve identical months then say as much as one row, and not twelve times as much.
+    """
+    mean = np.average(sample.y, weights=sample.weight)
+    residual = sample.weight * (sample.y - mean)
+    if not encoding.standard:
+        residual = derivatives(fit_additive(encoding, sample, SWEEPS[2:]).score, sample)[0]
+    alone = residual @ residual + 1e-300
+    design_effect = max(1.0, float(np.square(np.bincount(group, residual)).sum() / alone))
+    scale = (residual**2 / sample.weight).sum() / alone / design_effect or 1.0
+    return replace(sample, weight=sample.weight * scale, design_effect=design_effect)
 
 
 def _as_information(weight: np.ndarray) -> np.ndarray:
@@ -48,14 +65,6 @@ def _as_information(weight: np.ndarray) -> np.ndarray:
         return weight
     weight = weight / weight.max()
     return weight * weight.sum() / (weight @ weight)
-
-
-def _shuffled(y: np.ndarray, binary: bool, rng: np.random.Generator) -> np.ndarray:
-    """Return a random order in which every stretch of rows has its share of each class."""
-    place = rng.random(len(y))
-    for rows in (y == 0, y == 1) if binary else ():
-        place[rows] = (rng.permutation(rows.sum()) + place[rows]) / rows.sum()
-    return place.argsort()
 
 
 def batch_size(sample: Sample) -> int:

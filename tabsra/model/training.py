@@ -40,6 +40,7 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     batch_size: int
+    design_effect: float
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Rows:
 def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Schedule) -> int:
     """Descend on ``fitted`` while ``held`` improves, then settle on all rows. Return the steps."""
     size, fitted_rows = schedule.batch_size, rows[fitted]
-    noise = min(1, size / len(fitted_rows)) ** 0.5
+    noise = min(1, size * schedule.design_effect / len(fitted_rows)) ** 0.5
     optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
     steps, excess = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
     optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * excess)

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-import pandas as pd
-
-from tabsra.audits.disparities import FEWEST_PER_GROUP
-from tabsra.audits.groups import protected_groups
+from tabsra.dataset import Rows
+from tabsra.dataset.protected import FEWEST_PER_GROUP, protected_groups
 from tabsra.decisions import Scorer
 from tabsra.evaluation.uncertainty import Rate
-from tabsra.monitoring.outcomes import batch_weights
 from tabsra.records import Estimate, Record
 from tabsra.table import fold
 
@@ -30,24 +27,22 @@ class Approvals(Record):
     groups: list[GroupApprovals]
 
 
-def approvals(
-    scorer: Scorer, frame: pd.DataFrame, X: pd.DataFrame, card: dict[str, Any]
-) -> Approvals | None:
+def approvals(scorer: Scorer, rows: Rows, card: dict[str, Any]) -> Approvals | None:
     """Count approvals by each protected column that the batch has. Regression has none."""
     if scorer.cutoff is None:
         return None
     project, audits, found = scorer.model.project, card["audits"], []
-    columns, weight = [n for n in project.protected if n in frame], batch_weights(frame, project)
+    columns, X = list(rows.protected), rows.X
     approved = ~scorer.cutoff.declines(scorer.model.risk(X if columns else X.head(0)))
     for column in columns:
-        groups = protected_groups(frame[column], frame[column], project)
+        groups = protected_groups(rows.protected[column], rows, project)
         before = {fold(g["name"]): g["approved"] for g in audits["fairness"]["groups"][column]}
         found += [
             GroupApprovals(
                 column=column,
                 name=name,
                 n=n,
-                approved=Rate.of(approved[groups == name], weight[groups == name]).estimate(),
+                approved=Rate.of(approved, rows, groups == name).estimate(),
                 tested=(before.get(fold(name)) or {}).get("value"),
             )
             for name, n in groups.value_counts().items()

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Rows, Value
+from tabsra.dataset import Distribution, Rows, Value
 from tabsra.dataset.rows import unweighted
 from tabsra.decisions import Scorer
-from tabsra.drift import Distribution
 from tabsra.records import Record
 
 _FILE = "baseline.json"
@@ -30,16 +29,19 @@ class Baseline(Record):
         """Describe the population that the training rows stand for."""
         population = train.sample(_MOST_INPUT_ROWS)
         population = population.take(unweighted(population.weight))
-        X = population.sample(min(_MOST_ROWS, _MOST_CELLS // len(scorer.schema))).X
+        sample = population.sample(min(_MOST_ROWS, _MOST_CELLS // len(scorer.schema)))
+        X, unit = sample.X, sample.groups
         contributions, scores = outputs(scorer, X)
         return cls(
             inputs={
-                name: Distribution.fit(values, scorer.schema[name].bins.special)
+                name: Distribution.fit(values, scorer.schema[name].bins.special, population.groups)
                 for name, values in population.X.items()
             },
-            score=Distribution.fit(scores),
+            score=Distribution.fit(scores, unit=unit),
             mean_score=scores.mean(),
-            contributions={name: Distribution.fit(c) for name, c in contributions.items()},
+            contributions={
+                name: Distribution.fit(c, unit=unit) for name, c in contributions.items()
+            },
             values={name: spread(values) for name, values in X.items()},
         )
 

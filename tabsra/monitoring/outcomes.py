@@ -10,18 +10,19 @@ from scipy import stats
 
 from tabsra.audits.calibration import Calibration, assess
 from tabsra.audits.subject import MOST_TEST_ROWS, Scored
-from tabsra.dataset import Rows, split
+from tabsra.dataset import Rows
+from tabsra.dataset.labelled import case_counts, units_of
 from tabsra.dataset.target import is_ignored, is_too_young, known_outcomes
 from tabsra.decisions import Scorer
 from tabsra.errors import InputError
 from tabsra.evaluation.metrics import skill, skill_name
-from tabsra.evaluation.uncertainty import Rate, Z, estimate
+from tabsra.evaluation.uncertainty import Rate, Z, estimate, too_few_outcomes
 from tabsra.project import Project
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, Unsettled, judge, not_assessable
 from tabsra.table import Kind, Sheet, labels, respell_columns, type_columns
 from tabsra.words import count
 
-_FEWEST_ROWS, _FEWEST_EVENTS = 50, 10
+_FEWEST_ROWS = 50
 _ID, _TITLE = "outcomes.skill", "Accuracy on the outcomes"
 
 
@@ -83,16 +84,26 @@ def label_kinds(project: Project) -> dict[str, Kind]:
         project.id: "key",
         project.group: "key",
         project.weight: "number",
+        project.count: "number",
     }
     kinds |= {project.time: "date"} if project.outcome_days else {}
     kinds[project.target] = "category" if project.is_binary else "number"
     return {name: kind for name, kind in kinds.items() if name}
 
 
-def batch_weights(frame: pd.DataFrame, project: Project) -> np.ndarray:
-    """Return the weights of a batch that is a weighted sample too; otherwise all weigh 1."""
-    weight = np.asarray(frame.get(project.weight, np.ones(len(frame))), dtype=float)
-    return np.where(np.isfinite(weight) & (weight > 0), weight, 1.0)
+def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Rows:
+    """Return a batch's cases, with their counts and weights if it has any. Outcomes may be NaN."""
+    project = scorer.model.project
+    cases = np.repeat(np.arange(len(frame)), case_counts(frame, project))
+    frame = frame.iloc[cases].reset_index(drop=True) if project.count in frame else frame
+    X, weight = scorer.inputs(frame), np.asarray(frame.get(project.weight, np.ones(len(frame))))
+    return Rows(
+        X=X,
+        y=labels.y.to_numpy()[cases] if labels else np.full(len(X), np.nan),
+        weight=np.where(np.isfinite(weight) & (weight > 0), weight, 1.0),
+        unit=units_of(frame, X, project),
+        protected=frame.filter(project.protected),
+    )
 
 
 def read_outcomes(sheet: Sheet, project: Project) -> pd.Series:
@@ -151,24 +162,19 @@ def _joined(ids: pd.Series, arrived: pd.Series) -> pd.Series:
     return stripped.map(bare) if is_safe else ids.map(arrived)
 
 
-def back_test(
-    scorer: Scorer, frame: pd.DataFrame, X: pd.DataFrame, found: Labels, tested: dict[str, Any]
-) -> BackTest:
+def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]) -> BackTest:
     """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
-    project, known = scorer.model.project, found.y.notna().to_numpy()
-    units = split.row_hashes(X, frame.get(project.group or project.id))
-    rows = Rows(X, found.y.to_numpy(), batch_weights(frame, project), units, X[[]]).take(known)
+    project, rows = scorer.model.project, batch.take(~np.isnan(batch.y))
     events = int(rows.y.sum()) if project.is_binary else None
     before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
     counts = {
         "known": len(rows),
         "too_young": found.too_young,
-        "unknown": len(X) - len(rows) - found.too_young,
+        "unknown": int(found.y.isna().sum()) - found.too_young,
         "events": events,
         "tested_skill": before,
     }
-    rarer = len(rows) if events is None else min(events, len(rows) - events)
-    if len(rows) < _FEWEST_ROWS or rarer < _FEWEST_EVENTS or not np.ptp(rows.y):
+    if len(rows) < _FEWEST_ROWS or too_few_outcomes(rows, project):
         of_them = "" if events is None else f", with {count(events, 'event')}"
         why = (
             f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
@@ -194,7 +200,7 @@ def _adverse_among_approved(model: Scored) -> Estimate | None:
     approved = model.rows.take(~model.declined)
     if model.cutoff is None or len(approved) < SMALLEST_GROUP:
         return None
-    return Rate.of(model.predictor.adverse(approved.y), approved.weight).estimate()
+    return Rate.of(model.predictor.adverse(approved.y), approved).estimate()
 
 
 def _skill_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:

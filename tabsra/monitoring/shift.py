@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Value
+from tabsra.dataset import Rows, Value
 from tabsra.decisions import Scorer
 from tabsra.drift import ColumnDrift, drift_check, measure_drift
 from tabsra.monitoring.baseline import Baseline, outputs, spread
@@ -40,20 +40,20 @@ class Shift:
     checks: list[Check]
 
 
-def measure_shift(scorer: Scorer, baseline: Baseline, X: pd.DataFrame) -> Shift:
+def measure_shift(scorer: Scorer, baseline: Baseline, rows: Rows) -> Shift:
     """Test inputs on all rows, and the model's outputs on a bounded sample."""
     project, policy = scorer.model.project, scorer.model.project.policy
-    sample = X.sample(min(len(X), _MOST_ROWS, _MOST_CELLS // X.shape[1]), random_state=0)
+    X, some = rows.X, rows.sample(min(_MOST_ROWS, _MOST_CELLS // rows.X.shape[1]))
+    sample, unit = some.X, some.groups
     contributions, scores = outputs(scorer, sample)
-    own = measure_drift(baseline.inputs, X, policy, _INPUTS)
-    parts = measure_drift(baseline.contributions, contributions, policy, _CONTRIBUTIONS)
-    score = measure_drift({"score": baseline.score}, scores.to_frame("score"), policy, _SCORE).get(
-        "score"
-    )
+    own = measure_drift(baseline.inputs, X, policy, _INPUTS, rows.groups)
+    parts = measure_drift(baseline.contributions, contributions, policy, _CONTRIBUTIONS, unit)
+    known = {"score": baseline.score}
+    score = measure_drift(known, scores.to_frame("score"), policy, _SCORE, unit).get("score")
     drifted = sorted((name for name in own if own[name].drifted), key=lambda name: -own[name].psi)
     effects = {
         name: _effect(
-            scorer, sample.head(_EFFECT_ROWS), name, baseline.values[name], spread(X[name])
+            scorer, some.sample(_EFFECT_ROWS).X, name, baseline.values[name], spread(X[name])
         )
         for name in drifted[:_MOST_EFFECTS]
     }
@@ -75,8 +75,8 @@ def measure_shift(scorer: Scorer, baseline: Baseline, X: pd.DataFrame) -> Shift:
         )
         for name in order
     }
-    by_label = {shift.label: shift.drift for shift in inputs.values() if shift.drift}
-    checks = [drift_check(by_label, len(X), "since training", _RETRAIN, worst="fail")]
+    ranked = {name: own[name] for name in order if own}
+    checks = [drift_check(ranked, project, len(X), "since training", _RETRAIN, worst="fail")]
     if score:
         checks += [
             _score_check(score, float(scores.mean()), baseline, scorer, len(sample)),
@@ -106,8 +106,8 @@ def _score_check(
         threshold=limit,
         n=n,
         message=f"The average score is {write(now)}, against {write(baseline.mean_score)} in "
-        f"training. The change in the scores' spread (PSI) is {score.psi:.3f}; it matters from "
-        f"{limit:g}, if it is beyond chance.",
+        f"training. The change in the scores’ distribution (PSI) is {score.psi:.3f}; it matters "
+        f"from {limit:g}, if it is beyond chance.",
         action=_RETRAIN if score.drifted else "",
     )
 
@@ -122,8 +122,8 @@ def _contribution_check(inputs: list[InputShift], n: int) -> Check:
         value=len(moved),
         threshold=0,
         n=n,
-        message=f"The part played by {listing(moved, 4)} changed, although the values did not."
+        message=f"The part played by {listing(moved, 4)} changed, though the values did not drift."
         if moved
-        else "Inputs whose values held steady still contribute as they did in training.",
+        else "Among the inputs that did not drift, no contribution drifted either.",
         action="Look for drift in an input that conditions them." if moved else "",
     )

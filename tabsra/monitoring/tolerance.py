@@ -27,15 +27,21 @@ def validate_batch(
     ]
     level = _BUDGET * project.policy.significance / max(1, len(rules))
     present = [Expectation(type=suite.EXISTS, kwargs={"column": name}) for name in inputs]
-    tolerant = [_tolerant(rule, table.frame, level) for rule in rules]
+    sizes = table.frame.get(project.group, pd.Series()).value_counts()
+    per_customer = (sizes**2).sum() / sizes.sum() if len(sizes) else 1
+    tolerant = [_tolerant(rule, table.frame, level, per_customer) for rule in rules]
     return validate_rules(
         Table(table.frame.filter(list(inputs)), table.unreadable), present + tolerant, project
     )
 
 
-def _tolerant(rule: Expectation, frame: pd.DataFrame, level: float) -> Expectation:
+def _tolerant(
+    rule: Expectation, frame: pd.DataFrame, level: float, per_customer: float
+) -> Expectation:
+    """A customer's rows may all break a rule together, so they count as one."""
     if "mostly" not in rule.kwargs or rule.column not in frame:
         return rule
     n = len(frame) if rule.type == suite.FILLED else frame[rule.column].count()
+    n = round(n / per_customer)
     allowed = stats.binom.isf(level, n, 1 - rule.kwargs["mostly"])
     return rule.changed(mostly=max(0.0, 1 - (allowed + 0.5) / max(n, 1)))

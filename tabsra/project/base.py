@@ -12,7 +12,8 @@ def _as_text(value: object) -> object:
     return value if isinstance(value, list | dict) else str(value)
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
+    """Take a lone value for a list of one."""
     return value if isinstance(value, list) else [value]
 
 
@@ -21,8 +22,8 @@ def _lower(value: object) -> object:
 
 
 Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list)]
-Numbers = Annotated[list[float], BeforeValidator(_as_list)]
+Texts = Annotated[list[Text], BeforeValidator(as_list)]
+Numbers = Annotated[list[float], BeforeValidator(as_list)]
 AnyCase = BeforeValidator(_lower)
 
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tabsra.project.base import AnyCase, Numbers, Section, Text, Texts
+from tabsra.project.base import AnyCase, Numbers, Section, Text, Texts, as_list
 from tabsra.project.card import CardText
+from tabsra.project.columns import ColumnText, Direction, distinct_labels
 from tabsra.project.operations import Monitor, Schedule, Source, Storage
 from tabsra.project.policy import Policy
 
-Direction = Annotated[Literal["increasing", "decreasing"], AnyCase]
+Jurisdiction = Annotated[Literal["eu", "uk", "us"], AnyCase]
 _OPERATIONS = ("data", "expectations", "schedule", "monitor", "storage", "dask", "notify")
 
 
@@ -73,23 +74,6 @@ class Cutoff(Section):
         return self
 
 
-class ColumnText(Section):
-    """How a column is presented, and what is expected of it."""
-
-    label: Text = ""
-    """The name that readers see."""
-    unit: Text = ""
-    """The unit of its values."""
-    reason: Text = ""
-    """The wording when it is a reason for a decline."""
-    codes: dict[float, Text] = {}
-    """What each special code, or each code of a protected column, means."""
-    fixed: bool = False
-    """An applicant cannot change it, so a case sheet never suggests that."""
-    expect: Direction | None = None
-    """How the score should move as the column rises. Audited, where `monotone` is enforced."""
-
-
 class Project(Section):
     """A project file. Paths are relative to it."""
 
@@ -119,6 +103,8 @@ class Project(Section):
     """The day up to which the training table knows outcomes; by default its latest `time`."""
     weight: Text | None = None
     """The column with each row's weight, for a table that is a weighted sample."""
+    count: Text | None = None
+    """The column with the number of cases that each row stands for."""
     dates: Annotated[Literal["day-first", "month-first"], AnyCase] | None = None
     """How to read a date such as 01/02/2024, where the file does not show it."""
     decimal: Literal[".", ","] | None = None
@@ -135,6 +121,10 @@ class Project(Section):
     """Columns that are audited and kept out of the model."""
     allow_protected: Texts = []
     """Protected columns that may be inputs all the same."""
+    no_protected_reason: Text = ""
+    """Why no protected column is declared, such as that all borrowers are companies."""
+    jurisdictions: Annotated[list[Jurisdiction], BeforeValidator(as_list)] = []
+    """Any of `eu`, `uk` and `us`: whose regulations the card indexes."""
     special: dict[Text, Numbers] = {}
     """Per column, the codes that are no quantities, such as -9 for "no record"."""
     monotone: dict[Text, Direction] = {}
@@ -172,7 +162,16 @@ class Project(Section):
             raise ValueError(f"`allow_protected` names {min(stray)!r}, but `protected` does not")
         if stray := set(self.categorical) & {*self.special, *self.monotone}:
             raise ValueError(f"{min(stray)!r} is categorical, so it cannot be special or monotone")
-        if self.target in {self.id, self.group, self.time, self.weight, *self.protected}:
+        if self.count and self.count == self.weight:
+            raise ValueError(f"{self.count!r} cannot be both `count` and `weight`")
+        if self.target in {
+            self.id,
+            self.group,
+            self.time,
+            self.weight,
+            self.count,
+            *self.protected,
+        }:
             raise ValueError(f"the target {self.target!r} cannot have a second role")
         return self
 
@@ -183,7 +182,7 @@ class Project(Section):
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Yield each column that the file names, after the key that names it."""
-        for key in ("target", "id", "group", "time", "weight"):
+        for key in ("target", "id", "group", "time", "weight", "count"):
             if name := getattr(self, key):
                 yield key, name
         for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):
@@ -204,4 +203,9 @@ class Project(Section):
 
     def label(self, name: str) -> str:
         """Return the name under which readers see a column."""
-        return self.about(name).label or name
+        label = self.about(name).label
+        return distinct_labels(self.labels()).get(name, name) if label else name
+
+    def labels(self) -> dict[str, str]:
+        """Return the labels as the file gives them."""
+        return {name: column.label for name, column in self.columns.items() if column.label}

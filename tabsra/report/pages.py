@@ -35,6 +35,7 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "day": lambda text: f"{(day := datetime.fromisoformat(text)).day} {day:%B %Y}",
         "sentence": lambda text: text[:1].upper() + text[1:],
         "prose": _prose,
+        "merged": _merged,
         "svg_url": _svg_url,
         "gravest_first": lambda checks: sorted(checks, key=lambda c: SEVERITY.index(c["status"])),
     }
@@ -45,6 +46,14 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "decimals_for": charts.decimals_for,
     }
     return jinja
+
+
+def _merged(checks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Show checks that say the very same as one, under all their titles."""
+    alike: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for check in checks:
+        alike.setdefault((check["status"], check["message"]), []).append(check)
+    return [same[0] | {"title": "; ".join(c["title"] for c in same)} for same in alike.values()]
 
 
 def _minus(text: str) -> str:

@@ -50,7 +50,7 @@ def _html(facts: dict[str, Any], look: Look) -> str:
                 raise InputError(f"A template under `card.templates` fails: {error}") from error
             raise
 
-    squeeze, findings = 0, sum(check["status"] != "pass" for check in facts.get("checks", ()))
+    squeeze, findings = 0, sum(c["status"] != "pass" or c["note"] for c in facts.get("checks", ()))
     while (
         squeeze <= findings + 1
         and len(_layout(fill(squeeze=squeeze, page_one_only=True)).pages) > 1

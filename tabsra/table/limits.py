@@ -8,6 +8,8 @@ CELLS = 500_000_000
 BYTES = 8_000_000_000
 WORKBOOK_CELLS, WORKBOOK_BYTES = 50_000_000, 2_000_000_000
 CATEGORIES = 200_000
+#: The cases that the rows of a table with a `count` may stand for.
+COUNTED_CASES = 5_000_000
 LINE_BYTES = 1 << 20
 #: Real tables shrink some tenfold. A file that grows more than this is a trap or a fault.
 EXPANSION, SMALL_BYTES = 300, 50_000_000

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 
 from tabsra.dataset import Bins, Dataset, Rows, is_quantity
 from tabsra.dataset.bins import quantities
+from tabsra.dataset.split import inner_holdout
 
 _BINS = 20
 #: Penalties that the binned baseline chooses from, so that it is a fair rival at any size.
@@ -92,9 +93,9 @@ def _fit(terms: dict[str, _Term], rows: Rows, is_binary: bool, penalty: float) -
 
 
 def _best_penalty(terms: dict[str, _Term], rows: Rows, is_binary: bool) -> float:
-    held = np.argsort(np.argsort(rows.y, kind="stable")) % 4 == 1
+    held = inner_holdout(rows, 0.25)
     fit, check = rows.take(~held), rows.take(held)
-    if min(np.ptp(fit.y), np.ptp(check.y)) == 0:
+    if min(len(np.unique(fit.y)), len(np.unique(check.y))) < 2:
         return _PENALTIES[1]
     loss = log_loss if is_binary else mean_squared_error
     scores = (_fit(terms, fit, is_binary, penalty).score(check.X) for penalty in _PENALTIES)

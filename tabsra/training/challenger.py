@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Dataset
+from tabsra.dataset.split import inner_holdout
 from tabsra.errors import InputError
 
 _STOPPING_SHARE = 0.15
@@ -17,8 +18,7 @@ def challenger_scores(data: Dataset) -> np.ndarray:
         raise InputError("`model.challenger` needs tabsra's `challenger` extra.") from error
 
     rows, is_binary = data.train, data.project.is_binary
-    place = np.argsort(np.lexsort((np.random.default_rng(0).random(len(rows)), rows.y)))
-    stops = (place * _STOPPING_SHARE) % 1 < _STOPPING_SHARE
+    stops = inner_holdout(rows, _STOPPING_SHARE)
     fit, stop = rows.take(~stops), rows.take(stops)
     trees = (xgboost.XGBClassifier if is_binary else xgboost.XGBRegressor)(
         n_estimators=3000,

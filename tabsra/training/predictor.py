@@ -1,6 +1,6 @@
 """A project's estimator: how it is fitted, and how the later stages question it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,8 +42,13 @@ class Predictor:
     project: Project
 
     @classmethod
-    def fit(cls, rows: Rows, project: Project, **overrides: Any) -> "Predictor":
-        """Train the project's model on these rows, and on these alone."""
+    def fit(
+        cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any
+    ) -> "Predictor":
+        """Train the project's model on these rows, and on these alone.
+
+        Versions of format 1 were not fitted `by_unit`, and are reproduced without it.
+        """
         settings: dict[str, Any] = project.model.model_dump(
             include=_ESTIMATOR_SETTINGS, exclude_none=True
         ) | {
@@ -53,7 +58,8 @@ class Predictor:
         }
         estimator = _ESTIMATORS[project.model.kind, project.is_binary](**settings | overrides)
         y = rows.y.astype(int) if project.is_binary else rows.y
-        fitted = cls(estimator.fit(rows.X, y, sample_weight=rows.weight), project)
+        groups = rows.unit if by_unit else None
+        fitted = cls(estimator.fit(rows.X, y, sample_weight=rows.weight, groups=groups), project)
         if not np.isfinite(fitted.sum(rows.X.head(1000))).all():
             raise InputError("Training diverged. Lower `model.learning_rate`.")
         return fitted
@@ -106,3 +112,14 @@ def with_column(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
     changed = X.copy(deep=False)
     changed[name] = getattr(values, "array", values)
     return changed
+
+
+def with_cells(X: pd.DataFrame, cells: np.ndarray, values: Mapping[str, Value]) -> pd.DataFrame:
+    """Return `X` with each marked cell set to its column's entry in `values`."""
+    changed = {}
+    for (name, column), marked in zip(X.items(), cells.T, strict=True):
+        changed[name] = column.array
+        if name in values and marked.any():
+            changed[name] = column.array.copy()
+            changed[name][marked] = values[name]
+    return pd.DataFrame(changed, copy=False)

@@ -8,7 +8,9 @@ import pytest
 
 from tabsra.audits import run_audit
 from tabsra.audits.lipschitz import Neighbours
-from tests.support import applicants, gaussians, statuses, subject
+from tabsra.audits.switches import find_switches
+from tabsra.dataset import Column
+from tests.support import applicants, gaussians, project_for, statuses, subject
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +135,39 @@ def test_feature_attention_s_tied_weights_are_not_taken_for_conditioning(normali
     assert [r.role for r in run_audit("relevance", model).inputs.values()] == ["direct"] * 3 + [
         "irrelevant"
     ] * 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pure_noise_is_never_direct(seed):
+    frame = applicants(20_000, seed)
+    rng = np.random.default_rng(seed)
+    frame["steps"], frame["code"] = rng.integers(0, 90, 20_000), rng.choice([*"abcdefghij"], 20_000)
+    roles = run_audit("relevance", subject(frame)).inputs
+    assert [name for name, found in roles.items() if found.role == "direct"] == [
+        "debt",
+        "income",
+        "home",
+        "late",
+    ]
+
+
+def test_the_curves_share_is_that_of_the_formula_and_the_pair_is_named():
+    y = 2 * X["x1"] + X["x2"] * X["x3"] + 0.3 * NOISE  # variances of 4 and 1
+    result = run_audit("additivity", subject(X.assign(y=y)))
+    assert result.curve_share == pytest.approx(0.8, abs=0.05)
+    assert set(result.interactions[0].inputs) == {"x2", "x3"}
+    assert result.interactions[0].share == pytest.approx(0.2, abs=0.05)
+    assert result.checks[0].status == "warn"
+
+
+def test_an_input_that_still_acts_through_another_is_not_called_switched_off():
+    class Disguised:
+        """x1 always counts, but its part is credited to x5 where that is negative."""
+
+        def sum(self, X):
+            return X["x1"].to_numpy()
+
+        project = project_for(X.assign(y=0))
+
+    (found,) = find_switches(Disguised(), X[:200], "x5", Column.fit(X["x5"]), ["x1"])
+    assert found.kind == "depends"

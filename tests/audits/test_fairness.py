@@ -6,7 +6,7 @@ from fairlearn.metrics import MetricFrame, demographic_parity_ratio, false_negat
 from scipy.stats.contingency import association, crosstab
 
 from tabsra.audits import run_audit
-from tabsra.audits.groups import cramers_v
+from tabsra.audits.proxies import cramers_v
 from tests.support import (
     applicants,
     gaussians,
@@ -27,9 +27,11 @@ def biased():
     return subject(with_outcome(frame, true_risk(frame) + 1.6 * is_woman), protected=["sex"])
 
 
-def test_a_proxy_and_its_gaps_fail(biased):
+def test_a_proxy_fails_and_gaps_that_follow_the_true_risk_only_warn(biased):
     found = statuses("fairness", biased)
-    assert [found[f"fairness.{key}"] for key in ("approval", "errors", "proxies")] == ["fail"] * 3
+    keys = ("approval", "errors", "calibration", "proxies")
+    assert [found[f"fairness.{key}"] for key in keys] == ["warn", "warn", "pass", "fail"]
+    assert "rule of thumb" in run_audit("fairness", biased).checks[0].message
     assert run_audit("fairness", biased).proxies[0].input == "hobby"
 
 
@@ -61,7 +63,7 @@ def test_cramers_v_agrees_with_scipy_in_large_samples(biased):
 
 def test_ages_come_in_bands_gaps_are_unknown_and_tiny_groups_are_not_judged():
     frame = applicants(5000).assign(age=lambda f: (18 + f.index % 60).where(f.index % 11 > 0))
-    frame.loc[:14, "sex"] = "X"
+    frame.loc[:10, "sex"] = "X"
     model = subject(frame, protected=["sex", "age"])
     result = run_audit("fairness", model)
     assert [g.name for g in result.groups["age"]] == [
@@ -73,8 +75,8 @@ def test_ages_come_in_bands_gaps_are_unknown_and_tiny_groups_are_not_judged():
     ]
     assert {sum(g.n for g in groups) for groups in result.groups.values()} == {len(model.rows)}
     tiny = result.groups["sex"][-1]
-    assert (tiny.name, tiny.approved, tiny.observed) == ("X", None, None)
-    assert statuses("fairness", model)["fairness.small_groups"] == "not_assessable"
+    assert (tiny.name, tiny.approved, tiny.observed) == ("(all other groups)", None, None)
+    assert statuses("fairness", model)["fairness.small_groups"] == "note"
 
 
 def test_coded_groups_take_their_names_from_the_project_file():
@@ -107,3 +109,41 @@ def test_a_tiny_best_group_hides_no_gap_between_large_ones(biased):
     ).checks[0]
     assert "in “F” are approved" in check.message
     assert "in “M”" in check.message
+
+
+def test_a_doubled_risk_of_a_rare_outcome_fails():
+    frame = applicants(40_000)
+    frame["hobby"] = np.where(frame["sex"] == "F", "chess", "go")
+    truth = true_risk(frame) - 2.3
+    model = subject(with_outcome(frame, truth + 0.8 * (frame["sex"] == "F")), protected=["sex"])
+    assert statuses("fairness", model)["fairness.calibration"] == "pass"
+    fair_world = with_test_outcomes(model, true_risk(model.rows.X) - 2.3)
+    assert statuses("fairness", fair_world)["fairness.calibration"] == "fail"
+
+
+def test_groups_too_small_to_judge_warn_once_they_hold_many_cases():
+    frame = applicants(1500).assign(origin=lambda f: "land " + (f.index % 11).astype(str))
+    found = statuses("fairness", subject(frame, protected=["origin"]))
+    assert found["fairness.small_groups"] == "not_assessable"
+
+
+def test_a_stated_reason_for_no_protected_column_is_a_note():
+    model = subject(applicants(600), no_protected_reason="All borrowers are companies.")
+    (check,) = run_audit("fairness", model).checks
+    assert (check.note, "All borrowers are companies." in check.message) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("slope", "settings", "expected"),
+    [
+        (0.03, {}, "fail"),
+        (0.03, {"jurisdictions": "US", "protected": ["age"], "allow_protected": ["age"]}, "fail"),
+        (0.03, {"jurisdictions": ["eu", "uk"]}, "note"),
+        (-0.03, {}, "pass"),
+        (0.03, {"monotone": {"age": "decreasing"}}, "pass"),
+    ],
+)
+def test_an_age_of_62_or_over_must_not_count_against_a_case(slope, settings, expected):
+    frame = applicants().assign(age=lambda f: 20 + f.index % 60)
+    model = subject(with_outcome(frame, true_risk(frame) + slope * (frame["age"] - 50)), **settings)
+    assert statuses("fairness", model)["fairness.age"] == expected

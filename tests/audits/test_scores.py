@@ -1,6 +1,7 @@
 """The audits of the score: each on clean data, and on a planted fault."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +9,9 @@ from scipy import stats
 
 from tabsra.audits import AUDITS, run_audit
 from tabsra.audits.calibration import calibration_line
+from tabsra.audits.grades import Grade, grade_checks
+from tabsra.evaluation.uncertainty import Rate
+from tabsra.project import Policy
 from tabsra.records import settle
 from tests.support import (
     applicants,
@@ -16,6 +20,7 @@ from tests.support import (
     statuses,
     subject,
     true_risk,
+    with_outcome,
     with_test_outcomes,
 )
 
@@ -28,7 +33,10 @@ def clean():
 
 @pytest.mark.parametrize("name", AUDITS)
 def test_clean_data_passes(clean, name):
-    assert set(statuses(name, clean).values()) == {"pass"}
+    found = statuses(name, clean)
+    assert found.pop("calibration.grades", "pass") in ("pass", "note")
+    assert found.pop("calibration.overstated_grades", "pass") in ("pass", "note")
+    assert set(found.values()) - {"note" if name == "reasons" else "pass"} <= {"pass"}
 
 
 def test_regression_gets_each_audit_that_has_a_meaning():
@@ -38,7 +46,7 @@ def test_regression_gets_each_audit_that_has_a_meaning():
     frame["y"] = frame["x1"] - frame["x2"] + np.random.default_rng(1).normal(size=len(frame))
     model = subject(frame, time="day", protected=["sex"])
     results = {name: run_audit(name, model) for name in AUDITS}
-    assert results.pop("cutoff") is None
+    assert results.pop("cutoff") is results.pop("reasons") is None
     assert {c.status for result in results.values() for c in settle(result.checks, 0.05)} == {
         "pass"
     }
@@ -144,10 +152,95 @@ def test_a_model_that_is_poor_at_one_end_fails_in_a_shifted_population(clean):
 
 def test_too_little_data_is_never_a_pass():
     small = subject(applicants(160))
-    for name in ("calibration", "segments", "stability", "fairness"):
-        assert set(statuses(name, small).values()) == {"not_assessable"}
+    for name in ("calibration", "segments", "stability", "fairness", "overfit"):
+        assert {check.status for check in run_audit(name, small).checks} == {"not_assessable"}
 
 
 def test_a_few_customers_cannot_confirm_a_segment(clean):
     alone = replace(clean, rows=replace(clean.rows, unit=clean.rows.unit * 0))
     assert statuses("segments", alone) == {"segments.weakest": "not_assessable"}
+
+
+def test_undeclared_dates_warn_and_a_table_without_any_gets_a_note():
+    assert statuses("stability", subject(applicants(400))) == {"stability.periods": "note"}
+    undeclared = subject(dated(applicants(400)))
+    assert statuses("stability", undeclared) == {"stability.periods": "not_assessable"}
+
+
+def grade_statuses(*grades):
+    """Each grade is its number of cases, its predicted rate and its adverse outcomes."""
+    rows = [
+        Grade(
+            grade=i,
+            low=0,
+            high=1,
+            n=n,
+            predicted=predicted,
+            observed=Rate(bad / n, n).estimate(),
+            p_value=Rate(bad / n, n).p_above(predicted),
+        )
+        for i, (n, predicted, bad) in enumerate([*grades, *[(1000, 0.1, 100)] * 6], 1)
+    ]
+    checks = settle(grade_checks(rows, Policy()), 0.05)
+    return ["note" if check.note else check.status for check in checks]
+
+
+@pytest.mark.parametrize(
+    ("grade", "expected"),
+    [
+        ((1000, 0.02, 21), ["pass", "pass"]),
+        ((1000, 0.02, 58), ["fail", "pass"]),
+        ((140, 0.01, 4), ["warn", "pass"]),
+        ((35, 0.01, 1), ["note", "pass"]),
+        ((1000, 0.06, 20), ["pass", "warn"]),
+    ],
+    ids=["sound", "2.9 times", "2.9 times on four", "2.9 times on one", "overstated"],
+)
+def test_a_grade_past_its_limit_is_never_a_pass(grade, expected):
+    assert grade_statuses(grade) == expected
+
+
+def test_the_gains_table_agrees_with_the_rows(clean):
+    gains = run_audit("distribution", clean).gains
+    scores, y = clean.scores.round(6), clean.rows.y
+    assert (len(gains), sum(band.n for band in gains)) == (10, len(y))
+    for band in gains:
+        inside = (scores >= band.low) & (scores <= band.high)
+        assert (band.n, band.observed) == (inside.sum(), pytest.approx(y[inside].mean()))
+        assert band.captured == pytest.approx(y[scores >= band.low].sum() / y.sum())
+        assert band.lift == pytest.approx(y[inside].mean() / y.mean())
+
+
+def test_equal_scores_share_a_band():
+    gains = run_audit("distribution", subject(applicants()[["home", "bad"]])).gains
+    assert 2 <= len(gains) <= 3
+    assert all(one.low > other.high for one, other in pairwise(gains))
+
+
+def test_test_cases_that_score_differently_warn(clean):
+    X = clean.rows.X
+    riskier = replace(clean, rows=replace(clean.rows, X=X.assign(debt=X["debt"] + 8)))
+    assert statuses("distribution", riskier) == {"distribution.psi": "warn"}
+
+
+@pytest.fixture(scope="module")
+def often_blank():
+    """Those who state no income hardly ever default."""
+    frame = applicants(6000)
+    blank = frame.index % 8 == 0
+    frame = with_outcome(frame, true_risk(frame) - 2.5 * blank)
+    return frame.assign(income=frame["income"].mask(blank))
+
+
+def test_approvals_won_by_leaving_fields_empty_warn_and_are_counted(often_blank):
+    model = subject(often_blank)
+    check = run_audit("stress", model).checks[-1]
+    declined = model.rows.X[model.declined]
+    approved = ~model.cutoff.declines(model.predictor.risk(declined.assign(income=np.nan)))
+    assert (check.id, check.status) == ("stress.blanks", "warn")
+    assert f"With income empty, {approved.sum()} of {len(declined)} declined" in check.message
+
+
+def test_a_required_field_left_empty_wins_no_approval(often_blank):
+    model = subject(often_blank, columns={"income": {"required": True}})
+    assert statuses("stress", model)["stress.blanks"] == "pass"

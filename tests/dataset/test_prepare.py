@@ -1,3 +1,5 @@
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,11 @@ from hypothesis import strategies as st
 from tabsra import InputError
 from tabsra.dataset import Bins, prepare, project_table
 from tabsra.dataset.roles import seems_protected
+from tabsra.dataset.split import inner_holdout
+from tabsra.dataset.target import is_stray
 from tabsra.table import Sheet
-from tests.support import applicants, dataset, dated, project_for
+from tabsra.training import Predictor
+from tests.support import applicants, dataset, dated, loan_months, project_for
 
 
 @pytest.mark.parametrize(
@@ -90,10 +95,80 @@ def test_a_row_keeps_its_side_as_the_table_grows_and_is_shuffled(settings):
     assert 0.16 < len(large.test) / 1500 < 0.24
 
 
-def test_identical_rows_fall_on_both_sides_and_are_counted():
+@given(st.integers(0, 10**6), st.sampled_from([None, "id", "group"]))
+def test_identical_rows_stay_on_one_side_whatever_their_ids(seed, key):
+    frame = applicants(400, seed)
+    frame = frame.sample(700, replace=True, random_state=seed).reset_index(drop=True)
+    frame["case"] = "N" + frame.index.astype(str)
+    data = dataset(frame, **{key or "drop": "case"})
+    assert not set(data.train.X["income"]) & set(data.test.X["income"])
+
+
+def test_many_different_people_with_one_profile_fall_on_both_sides():
     frame = applicants(1000).drop(columns="case")
     frame.iloc[:300, :-1] = frame.iloc[[0] * 300, :-1].to_numpy()
     assert 35 < dataset(frame).summary.shared["inputs"] < 85
+
+
+@pytest.mark.parametrize(("staggered", "split_by"), [(False, "group"), (True, "time")])
+def test_no_split_by_time_divides_a_loan(staggered, split_by):
+    frame = loan_months(staggered=staggered)
+    data = dataset(frame, group="ref", time="month")
+    assert data.summary.split_by == split_by
+    assert not set(data.train.X["income"]) & set(data.test.X["income"])
+    assert (data.train.time.max() < data.test.time.min()) == staggered
+    assert len(data.train) + len(data.test) + sum(data.summary.left_out.values()) == len(frame)
+    assert 0.14 < len(data.test) / (len(data.train) + len(data.test)) < 0.26
+
+
+def test_no_inner_split_divides_a_loan():
+    rows = dataset(loan_months(), group="ref").train
+    held = inner_holdout(rows, 0.25)
+    assert not set(rows.unit[held]) & set(rows.unit[~held])
+    assert held.mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_value_that_few_customers_have_is_not_named_however_many_rows_they_fill():
+    frame = loan_months()
+    frame.loc[frame.index < 48, "home"] = "Castle"
+    data = dataset(frame, group="ref")
+    assert (data.train.X["home"] == "Castle").sum() >= 12
+    assert "Castle" not in [*data.schema["home"].bins.names, *data.schema["home"].levels]
+
+
+def test_a_count_of_cases_gives_the_rows_written_out():
+    cases = applicants(6000)[["home", "late", "sex", "bad"]]
+    counted = cases.value_counts().rename("n").reset_index()
+    written = counted.loc[counted.index.repeat(counted["n"])].drop(columns="n")
+    one, other = dataset(counted, count="n"), dataset(written.reset_index(drop=True))
+    scores = [Predictor.fit(d.train, d.project).score(d.test.X) for d in (one, other)]
+    np.testing.assert_array_equal(*scores)
+    assert len(one.train) + len(one.test) == 6000
+
+
+@pytest.mark.parametrize(
+    ("n", "cause"), [(1.5, "no whole number"), (-1, "no whole"), (1e6, "limit")]
+)
+def test_a_count_that_is_none_or_too_large_is_refused(n, cause):
+    with pytest.raises(InputError, match=cause):
+        dataset(applicants(200).assign(n=n), count="n")
+
+
+@pytest.mark.parametrize("stray", ["2042-05-23", "2022-01-15"])
+def test_a_stray_date_moves_nothing_and_is_named(stray):
+    frame, settings = dated(applicants(1400)), {"time": "day", "outcome_days": 365}
+    clean = dataset(frame.drop(index=5), **settings).summary
+    frame.loc[5, "day"] = pd.Timestamp(stray)
+    found = dataset(frame, **settings).summary
+    assert (found.as_of, found.train, found.test) == (clean.as_of, clean.train, clean.test)
+    assert (list(map(str, found.stray_dates)), clean.stray_dates) == ([stray], [])
+
+
+def test_tomorrow_is_stray_and_a_thin_last_month_is_not():
+    days = pd.Series(pd.date_range(end="2024-03-11", periods=300))
+    assert is_stray(days, date(2024, 3, 10)).tolist() == [False] * 299 + [True]
+    months = pd.Series(pd.date_range("2020-01-01", periods=13, freq="MS").repeat([100] * 12 + [2]))
+    assert not is_stray(months, date(2024, 3, 10)).any()
 
 
 def test_a_customer_stays_on_one_side():

@@ -2,17 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabsra.audits import run_audit
 from tabsra.decisions import Scorer, smallest_reversal
 from tabsra.demo.portfolio import loans
-from tabsra.lifecycle.training import make_scorer
 from tabsra.training import with_column
-from tests.support import applicants, gaussians, subject, true_risk, with_outcome
+from tests.support import applicants, gaussians, subject, with_outcome
 
 
 def scorer_of(frame, **settings):
     model = subject(frame, **settings)
-    return make_scorer(model, {"relevance": run_audit("relevance", model)}), model.data
+    return model.scorer, model.data
 
 
 def set_to_reference(scorer, X, name):
@@ -67,7 +65,7 @@ def test_the_demo_s_reasons_hold_when_scored_again(method):
     for place in range(1, 5):
         lowered = [
             scorer.model.risk(set_to_reference(scorer, X, name)) < scorer.model.risk(X)
-            for name, X in data.test.X.groupby(decided[f"reason_{place}"], observed=True)
+            for name, X in data.test.X.groupby(decided[f"reason_input_{place}"], observed=True)
         ]
         assert np.concatenate(lowered).mean() >= 0.99
 
@@ -78,7 +76,7 @@ def test_a_switch_that_drove_the_decision_is_a_reason_though_it_contributes_noth
     frame = with_outcome(X, -2 + 3 * X["x1"] * (X["x5"] == "on") + X["x2"])
     scorer, _ = scorer_of(frame)
     case = scorer.inputs(pd.DataFrame([{"x1": 1.5, "x2": -0.5, "x3": 0.0, "x4": 0.0, "x5": "on"}]))
-    assert set(scorer.decide(case).iloc[0][["reason_1", "reason_2"]]) == {"x1", "x5"}
+    assert set(scorer.decide(case).iloc[0][["reason_1", "reason_2"]]) == {"X1 too high", "X5: on"}
 
 
 def test_a_reversal_reverses_spares_what_is_fixed_and_is_the_smallest():
@@ -144,31 +142,12 @@ def test_what_training_never_saw_is_scored_and_flagged(tmp_path):
     )
 
 
-def test_a_gap_or_a_code_is_never_called_too_low_or_too_high():
-    frame = applicants(6000)
-    no_income, no_record = frame.index % 10 == 0, frame.index % 10 == 1
-    frame = with_outcome(frame, true_risk(frame) + 3 * (no_income | no_record))
-    frame["income"], frame["late"] = (
-        frame["income"].mask(no_income),
-        frame["late"].mask(no_record, -9),
-    )
-    columns = {
-        "income": {"label": "Income", "reason": "Income too low"},
-        "late": {"label": "Payments", "reason": "Too many late", "codes": {-9: "no record"}},
-    }
-    scorer, data = scorer_of(frame, special={"late": [-9]}, columns=columns)
+@pytest.mark.parametrize("change", [{"debt": np.nan}, {"debt": np.inf, "income": np.nan}])
+def test_a_decision_that_hangs_on_an_unexpectedly_missing_input_is_referred(change):
+    scorer, data = scorer_of(applicants())
     X = data.test.X
-    reasons = scorer.decide(X).filter(like="reason_").astype(object)
-    for unknown, true, untrue in (
-        (X["income"].isna(), "Income not provided", "Income too low"),
-        (X["late"] == -9, "Payments: no record", "Too many late"),
-    ):
-        assert set(unknown[(reasons == true).any(axis=1)]) == {True}
-        assert set(unknown[(reasons == untrue).any(axis=1)]) == {False}
-
-
-def test_a_code_that_most_cases_have_is_the_reference():
-    frame = applicants().assign(late=lambda f: f["late"].mask(f.index % 4 > 0, -1))
-    scorer, _ = scorer_of(with_outcome(frame, true_risk(frame)), special={"late": [-1]})
-    assert scorer.reference.values["late"] == -1
-    assert scorer.reference.values["debt"] == pytest.approx(40, abs=1.5)
+    before, after = (scorer.decide(cases)["decision"] for cases in (X, X.assign(**change)))
+    assert "refer" not in set(before)
+    assert ((after == before) | (after == "refer")).mean() > 0.995
+    assert (after[before == "decline"] != "approve").mean() > 0.99
+    assert (scorer.decide(X.assign(noise=np.nan))["decision"] == "refer").mean() < 0.05

@@ -6,6 +6,8 @@ import shutil
 import pandas as pd
 import pytest
 
+from tabsra import read_table
+from tabsra.dataset.labelled import as_inputs
 from tabsra.lifecycle.workspace import Workspace
 from tests.support import ROOT, evidence_of, train
 
@@ -17,10 +19,34 @@ def stores(tmp_path):
     return shutil.copytree(ROOT / "tests/stores/format-1", tmp_path / "stores")
 
 
-@pytest.mark.parametrize("name", ["loans", "copies"])
-def test_it_verifies_and_is_reproduced(stores, tabsra, name):
-    status, output, _ = tabsra("verify", stores / name / "project.yaml", "--rerun", 1, "--json")
-    assert (status, json.loads(output)["faults"]) == (0, [])
+def test_it_verifies_and_is_reproduced(stores, tabsra):
+    assert tabsra("verify", stores / "copies/project.yaml")[0] == 0
+    status, output, _ = tabsra("verify", stores / "loans/project.yaml", "--rerun", 1, "--json")
+    assert (status, json.loads(output)["rerun"]["reproduced"]) == (0, True)
+
+
+def test_its_missing_reference_value_gives_way_to_a_real_answer(stores):
+    space = Workspace.open(stores / "loans/project.yaml")
+    scorer = space.scorer(space.version())
+    X = scorer.inputs(read_table(space.folder / "data.csv"))
+    blamed = scorer.decide(X).filter(like="reason_input").eq("marks").any(axis=1)
+    assert X["marks"][blamed].min() == 1
+
+
+@pytest.mark.parametrize("deduplicated", [False, True])
+def test_no_row_of_which_it_learned_a_copy_is_used_to_compare(stores, deduplicated):
+    frame = read_table(stores / "copies/data.csv")
+    inputs = as_inputs(frame.drop(columns="bad"))
+    same = pd.util.hash_pandas_object(inputs[sorted(inputs)], index=False)
+    numbered = pd.DataFrame({"inputs": same, "occurrence": same.groupby(same).cumcount()})
+    was_test = pd.util.hash_pandas_object(numbered, index=False) % 10_000 < 2000
+    unseen = was_test.groupby(same).transform("all")
+    if deduplicated:
+        frame.drop_duplicates().to_csv(stores / "copies/data.csv", index=False)
+    space = Workspace.open(stores / "copies/project.yaml")
+    assert was_test.sum() == space.evidence(space.version(1).run)["data"]["test"]["rows"]
+    changes = evidence_of(train(space.path))["changes"]
+    assert changes["rows"] == (same[unseen].nunique() if deduplicated else unseen.sum())
 
 
 def test_it_scores_the_same(stores, tabsra):

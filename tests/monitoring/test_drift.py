@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tabsra.drift import Distribution, measure_drift
-from tabsra.drift.engine import compare_bins
+from tabsra.dataset import Distribution
+from tabsra.drift import drift_check, measure_drift
+from tabsra.drift.statistics import chi_square, stability_index
 from tabsra.project import Policy
+from tests.support import applicants, project_for
 
 RNG = np.random.default_rng(0)
 NUMBERS, WORDS = RNG.normal(size=6000), RNG.choice(list("abcde"), 6000)
@@ -78,6 +80,40 @@ def test_small_batches_of_many_columns_seldom_raise_a_false_alarm():
 def test_the_test_and_the_index_agree_with_their_formulas(counts):
     before, after = np.transpose(counts)
     was, now = before / before.sum(), after / after.sum()
-    psi, p_value = compare_bins(before, after)
+    psi, p_value = stability_index(before, after), chi_square(before, after)
     assert psi == pytest.approx(((now - was) * np.log(now / was)).sum())
     assert p_value == pytest.approx(stats.chi2_contingency(counts).pvalue)
+
+
+def test_thin_bins_are_pooled():
+    before, after = np.array([500, 500, 4, 3, 3]), np.array([480, 510, 0, 1, 9])
+    pooled = stats.chi2_contingency([[10, 10], [500, 480], [500, 510]]).pvalue
+    assert chi_square(before, after) == pytest.approx(pooled)
+
+
+@given(st.integers(200, 2000), st.integers(0, 30))
+def test_one_blank_training_cell_hardly_moves_the_index(rows, per_thousand):
+    after = np.array([rows // 2, rows // 2, rows * per_thousand // 1000])
+    without, with_one = (stability_index(np.array([2500, 2500, n]), after) for n in (0, 1))
+    assert with_one == pytest.approx(without, abs=0.001)
+
+
+@pytest.mark.parametrize("is_recorded", [True, False], ids=["format 2", "format 1"])
+def test_a_quiet_column_of_repeated_customers_seldom_alarms_and_a_shifted_one_does(is_recorded):
+    rng, unit = np.random.default_rng(0), np.arange(12_000) // 12
+
+    def alarms(shift):
+        known = Distribution.fit(pd.Series(rng.normal(size=1000).repeat(12)), unit=unit)
+        known = known if is_recorded else known.model_copy(update={"design_effect": None})
+        batch = pd.DataFrame({"x": rng.normal(shift, size=100).repeat(12)})
+        return measure_drift({"x": known}, batch, Policy(), unit=unit[:1200])["x"].drifted
+
+    assert np.mean([alarms(0) for _ in range(100)]) <= 0.06
+    assert np.mean([alarms(0.7) for _ in range(20)]) >= 0.9
+
+
+def test_two_columns_with_one_label_hide_no_drift():
+    columns = {"a": {"label": "Balance"}, "b": {"label": "Balance"}}
+    found = {"a": drift(NUMBERS, NUMBERS[5000:] + 1), "b": drift(NUMBERS, NUMBERS[5000:])}
+    check = drift_check(found, project_for(applicants(9), columns=columns), 1000, "since", "")
+    assert check.message == "1 of 2 inputs changed since: Balance (a)."

@@ -142,7 +142,7 @@ def test_all_text_lies_inside_the_page_and_stays_text(awkward):
                 assert all(46 < c["x0"] <= c["x1"] < page.width - 46 for c in printed), page
                 assert all(15 < c["top"] <= c["bottom"] < page.height - 15 for c in printed), page
     assert "Contents" in text_of(card, 1)[:200]
-    assert len(pypdf.PdfReader(sheet).pages) == 1
+    assert len(pypdf.PdfReader(sheet).pages) == 2
     for words in ("<b>bold</b>", "{{ 7*7 }}", "<script>x</script>", "Доход", "[U+F0000]"):
         assert words in text_of(card)
 
@@ -182,6 +182,9 @@ def test_the_case_sheet_gives_the_decision_its_reasons_and_a_way_out(space, tabs
         "candidate",
     ):
         assert words in text_of(path)
+    notice = text_of(path, 1)
+    assert f"1. {case['reason_1']}" in notice
+    assert not re.search(r"(?i)point|odds|score|%|_|\bbad\b", notice)
     assert Path(path).stat().st_mode & 0o077 == 0
 
 

@@ -1,0 +1,75 @@
+"""A customer or loan that fills several rows, found by the table's structure.
+
+Rows that share such a column's value also share what else describes the customer: most other
+columns, or the outcome.
+"""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.records import Record
+
+_MOST_ROWS, _MOST_PAIRS, _FEWEST_PAIRS = 50_000, 500, 50
+#: A key has at least so many values, none holds more of the rows, and this share of rows repeats.
+_FEWEST_VALUES, _COMMONEST, _LEAST_REPEATED = 50, 0.02, 0.1
+_STEADY, _ALIKE = 0.9, 0.3
+
+
+class Entity(Record):
+    """A column whose repeated values mark the rows of one customer."""
+
+    column: str
+    #: Whether it could be the customer's key, rather than one of its measurements.
+    is_key: bool
+    #: Other columns that stay the same across those rows.
+    steady: list[str]
+    #: Whether those rows' outcomes agree far beyond chance.
+    outcomes_alike: bool
+
+
+def find_entities(columns: pd.DataFrame, y: np.ndarray, unit: np.ndarray) -> list[Entity]:
+    """Return the columns that tie together rows of different units, the likeliest key first."""
+    chosen = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
+    seen = len(chosen) / len(y)
+    chosen = chosen[~pd.Series(unit[chosen]).duplicated().to_numpy()]
+    sample = columns.iloc[chosen].select_dtypes(exclude="datetime")
+    codes = np.array([pd.factorize(v)[0] for v in (*(v for _, v in sample.items()), y[chosen])])
+    chance = np.array([np.square(np.bincount(c + 1) / len(c)).sum() for c in codes])
+    found = []
+    for position, name in enumerate(sample):
+        if (pairs := _pairs(codes[position], seen)) is None:
+            continue
+        agreed = (codes[:, pairs[0]] == codes[:, pairs[1]]).mean(axis=1)
+        can_tell = (1 - chance) * pairs.shape[1] >= 10
+        can_tell[position] = False
+        kappa = np.where(can_tell, (agreed - chance) / np.maximum(1 - chance, 1e-9), 0)
+        steady = sample.columns[kappa[:-1] >= _STEADY].tolist()
+        describes = len(steady) >= max(2, can_tell[:-1].sum() / 2)
+        if describes or (kappa[-1] >= _STEADY and _can_be_key(columns[name])):
+            is_key, alike = _can_be_key(columns[name]), kappa[-1] >= _ALIKE
+            found.append(Entity(column=name, is_key=is_key, steady=steady, outcomes_alike=alike))
+    return sorted(found, key=lambda entity: (not entity.is_key, -len(entity.steady)))
+
+
+def _can_be_key(values: pd.Series) -> bool:
+    """Tell text, and whole numbers that count up or have one length, from measurements."""
+    if not pd.api.types.is_numeric_dtype(values):
+        return True
+    distinct = values.dropna().unique()
+    low, high = distinct.min(), distinct.max()
+    is_serial = high - low < 2 * len(distinct) or (low >= 10**5 and high < 10 * low)
+    return bool(is_serial and not (distinct % 1).any())
+
+
+def _pairs(codes: np.ndarray, seen: float) -> np.ndarray | None:
+    """Pair rows with the same value, if the values are spread like a key's: shape (2, pairs)."""
+    counts = np.bincount(codes + 1)[1:]
+    if len(counts) < _FEWEST_VALUES or counts.max() > max(_COMMONEST * len(codes), 3):
+        return None
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    first = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0))
+    if len(first) < max(_FEWEST_PAIRS, _LEAST_REPEATED * seen * len(codes)):
+        return None
+    first = np.random.default_rng(0).permutation(first)[:_MOST_PAIRS]
+    return np.array([order[first], order[first + 1]])

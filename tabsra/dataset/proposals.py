@@ -1,0 +1,131 @@
+"""What `init` proposes for a table's columns, from their names and their structure."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import roles
+from tabsra.dataset.entities import find_entities
+from tabsra.dataset.prepare import Dataset
+from tabsra.dataset.units import input_hashes
+from tabsra.records import SMALLEST_GROUP
+from tabsra.table.dates import dates
+from tabsra.words import percent
+
+_HOLDER = re.compile(
+    r"customer|cust\b|client|borrower|member|user|household|applicant|loan|account|contract|policy"
+)
+_DECIDED = re.compile(r"appli|issue|origin|decision|request|start")
+_COUNT = re.compile(
+    r"^(?:(?:n|num|no|nr|number|count)(?: of)? ?)?(?:obs\w*|cases|rows|records)(?: count)?$"
+    r"|^(?:n|count|cnt|freq|frequency)$"
+)
+_AFTERWARDS = re.compile(
+    r"\b(?:recover\w*|repaid|collect(?:ion|ed)s?|charged? ?off|writ(?:e|ten) ?off|settle\w*"
+    r"|foreclos\w*|reposses\w*|hardship|outstanding|out prncp|closed?|closure|payoff|loss(?:es)?"
+    r"|(?:last|next|total|final) (?:pymnt|payment|paid|rec)|(?:interest|principal|amount) paid"
+    r"|(?:loan|current|final) status|days past due|dpd|after)\b"
+)
+_CODES = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
+
+
+def propose_roles(table: pd.DataFrame, target: str) -> dict[str, Any]:
+    """Propose the keys of a project file that give columns a role."""
+    frame = table.drop(columns=target)
+    frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
+    protected = [name for name in frame if roles.seems_protected(name)]
+    unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]
+    ids = [name for name in unfit if roles.seems_id(frame[name])]
+    unique = [
+        name for name in ids if frame[name].count() == frame[name].nunique() > 0.99 * len(frame)
+    ]
+    times = [name for name in unfit if frame[name].dtype.kind == "M" and _can_split(frame[name])]
+    counted = _count(frame.drop(columns=unfit), table[target])
+    repeated = [name for name in ids if name not in unique]
+    chosen = {
+        "id": max(unique, key=roles.named_like_id, default=None),
+        "group": None if counted else _group(frame.drop(columns=unique), table[target], repeated),
+        "time": min(times, key=lambda name: _lateness(frame[name]), default=None),
+        "count": counted,
+    }
+    inputs = frame.drop(columns=[*unfit, *filter(None, chosen.values())])
+    proposals = chosen | {
+        "drop": [name for name in unfit if name not in chosen.values()],
+        "protected": protected,
+        "special": _special_codes(inputs.select_dtypes("number")),
+    }
+    return {key: value for key, value in proposals.items() if value}
+
+
+def after_decision(frame: pd.DataFrame, data: Dataset) -> dict[str, str]:
+    """Point out inputs whose name, and dates whose values, say that they follow the decision."""
+    found = {
+        name: "its name suggests it"
+        for name in data.schema
+        if _AFTERWARDS.search(roles.words_of(name))
+    }
+    if time := data.project.time:
+        for name, values in frame.select_dtypes("datetime").items():
+            if (later := (values > frame[time])[values.notna()].mean()) > 0.5:
+                found[name] = f"it is later than {time} in {percent(later, 0)} of its rows"
+    return found
+
+
+def _holds_months(values: pd.Series) -> bool:
+    """Tell months that are written as 202203."""
+    if not pd.api.types.is_numeric_dtype(values) or not 190_001 <= values.min() <= 209_912:
+        return False
+    months = values.dropna().unique()
+    return len(months) > 2 and bool(
+        months.max() <= 209_912 and np.isin(months % 100, range(1, 13)).all()
+    )
+
+
+def _count(frame: pd.DataFrame, target: pd.Series) -> str | None:
+    """Find a column that is named like a number of cases, in a table whose rows are cells."""
+    for name, values in frame.select_dtypes("number").items():
+        if _COUNT.search(roles.words_of(name)) and ((values >= 0) & (values % 1 == 0)).all():
+            others = frame.drop(columns=name)
+            is_cell = not others.assign(**{str(target.name): target}).duplicated().any()
+            if is_cell and len(others.columns) and others.duplicated().any():
+                return str(name)
+    return None
+
+
+def _group(frame: pd.DataFrame, target: pd.Series, repeated: list[str]) -> str | None:
+    """Take a repeated id that is named after a customer or loan, or else what acts like one."""
+    named = [name for name in repeated if _HOLDER.search(roles.words_of(name))]
+    if named:
+        return min(named, key=lambda name: frame[name].nunique())
+    if frame.columns.empty:
+        return None
+    found = find_entities(frame, target.to_numpy(), input_hashes(frame))
+    return next((entity.column for entity in found if entity.is_key), None)
+
+
+def _can_split(time: pd.Series) -> bool:
+    return bool(time.notna().mean() >= 0.95 and time.nunique() > 2)
+
+
+def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
+    """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
+    return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
+
+
+def _special_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
+    """Find customary codes that lie apart from all of a column's other values."""
+    found = {}
+    for name, values in numbers.items():
+        others = values[~values.isin(_CODES) & np.isfinite(values)]
+        codes = [
+            code
+            for code in _CODES
+            if (values == code).sum() >= SMALLEST_GROUP
+            and (others.min() >= 0 if code < 0 else code > 2 * others.max())
+            and others.nunique() > (10 if code == -1 else 1)
+        ]
+        if codes:
+            found[name] = codes
+    return found

@@ -1,0 +1,45 @@
+"""The groups of a protected column."""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset.bins import Bins, is_quantity
+from tabsra.dataset.roles import is_age
+from tabsra.dataset.rows import Rows
+from tabsra.dataset.units import once_per_unit
+from tabsra.project import Project
+from tabsra.records import SMALLEST_GROUP
+from tabsra.words import number
+
+#: A group with fewer independent cases is not judged.
+FEWEST_PER_GROUP = 30
+UNKNOWN, OTHER = "unknown", "(all other groups)"
+#: Regulation B protects those aged 62 or more in particular.
+ELDERLY = 62
+_AGE_BANDS = {"under 25": 25, "25 to 39": 40, "40 to 61": ELDERLY, "62 or over": np.inf}
+_MOST_GROUPS = 12
+
+
+def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Categorical:
+    """Put each value in exactly one group: a category, an age band or a quarter of the `rows`."""
+    name = str(values.name)
+    known = once_per_unit(rows.protected[name], rows.groups)
+    special = project.special.get(name, ())
+    if pd.api.types.is_datetime64_any_dtype(known):
+        values, known = values.dt.year.astype(float), known.dt.year.astype(float)
+    if not pd.api.types.is_numeric_dtype(known):
+        counts = known.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        # A rare value could be a name, or so near to one as to identify someone.
+        names = [*counts[counts >= SMALLEST_GROUP].index[:_MOST_GROUPS], OTHER]
+        groups = values.where(values.isin(names) | values.isna(), OTHER).fillna(UNKNOWN)
+    else:
+        if is_age(name) and known.median() >= 15:
+            names = list(_AGE_BANDS)
+            codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
+        else:
+            bins = Bins.fit(known, special, _MOST_GROUPS if known.nunique() <= _MOST_GROUPS else 4)
+            meanings = {number(code): text for code, text in project.about(name).codes.items()}
+            names, codes = [meanings.get(n, n) for n in bins.names], bins.codes(values)
+        groups = np.where(is_quantity(values, special), np.take(names, codes, mode="clip"), UNKNOWN)
+    ordered = list(dict.fromkeys([*names, UNKNOWN]))
+    return pd.Categorical(groups, ordered).remove_unused_categories()
