@@ -42,8 +42,8 @@ def run(bench: Bench) -> Findings:
             f"Clean runs that fail a check: {kind.lower()}",
             np.mean([*map(bool, failures)]),
         )
-        targets.append(Target(what, share, "at most", 0.05, SHARE))
-    caught = np.mean([_catches_bad_grade(seed) for seed in range(GRADE_RUNS)])
+        targets.append(Target(what, float(share), "at most", 0.05, SHARE))
+    caught = float(np.mean([_catches_bad_grade(seed) for seed in range(GRADE_RUNS)]))
     targets.append(
         Target("A grade of 2.8% that is predicted at 2% fails", caught, "at least", 0.9, SHARE)
     )

@@ -69,7 +69,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Additivity:
         at_least=policy.min_curve_share,
         n=len(X),
         worst="warn",
-        concern="Much of the score cannot be read from the curves.",
+        concern="A large part of the score cannot be read from the curves.",
         fact=f"The curves explain {percent(share)} of the variance of the cases’ totals."
         + f" The strongest interaction{'s are' if pairs[1:] else ' is'} {listing(pairs)}."
         * bool(pairs),

@@ -84,7 +84,7 @@ def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
         is_flag = len(bins.edges) == 1 and len(data.schema[name].grid) == 2
         for at in dict.fromkeys(map(printable, [] if is_flag else bins.edges)):
             below = np.asarray(model.rows.X[name] < float(at.replace(",", ""))) & (codes < ranges)
-            otherwise = ", missing or a code" * bool((codes >= ranges).any())
+            otherwise = " (or missing, or a code)" * bool((codes >= ranges).any())
             yield _Condition(below, f"{label} is below {at}", f"{label} is {at} or more{otherwise}")
         for code in np.unique(
             codes[codes >= ranges] if bins.kind == "number" and not is_flag else codes

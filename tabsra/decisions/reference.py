@@ -5,11 +5,13 @@ import pandas as pd
 
 from tabsra.dataset import Column, Dataset, Schema, Value
 from tabsra.dataset.bins import mid_ranks, quantities
+from tabsra.dataset.rows import unweighted
 from tabsra.decisions.cutoff import Cutoff
 from tabsra.records import Record
 from tabsra.training import Predictor, with_values
 
-_PROBE_ROWS, _MOST_CONDITIONING = 100, 5
+#: Scorings per input. One with few answers is tried on more cases, up to a limit.
+_PROBES, _PROBE_ROWS, _MOST_CONDITIONING = 4000, 2000, 5
 #: The share of all movement that an input must cause in others to be tried for every case.
 _CONDITIONS = 0.05
 _TIE = 1e-6
@@ -50,11 +52,12 @@ def fit_reference(model: Predictor, data: Dataset, cutoff: Cutoff) -> Reference:
         size = min(max(30, len(group) // 20), int((margin >= 0).sum()) or len(group))
         group = group.take(np.lexsort((np.abs(margin), margin < 0))[:size])
     means = np.average(model.sign * model.contributions(group.X), 0, group.weight)
-    risks, conditioning = _probe(model, data.schema, group.sample(_PROBE_ROWS).X)
+    usual = group.take(unweighted(group.weight))
+    risks, conditioning = _probe(model, data.schema, usual.sample(_PROBE_ROWS).X)
     return Reference(
         rows=len(group),
         contributions=dict(zip(group.X, means, strict=True)),
-        values={n: _typical(data.schema[n], r, group.X[n]) for n, r in risks.items()},
+        values={n: _typical(data.schema[n], r, usual.X[n]) for n, r in risks.items()},
         conditioning=conditioning,
         risks=risks,
     )
@@ -75,12 +78,13 @@ def with_real_answers(stored: Reference, model: Predictor, schema: Schema) -> Re
 
 
 def _probe(
-    model: Predictor, schema: Schema, cases: pd.DataFrame
+    model: Predictor, schema: Schema, pool: pd.DataFrame
 ) -> tuple[dict[str, list[float]], list[str]]:
     """Give the same cases each real answer. Return the mean risks and the conditioning inputs."""
     risks, own, others = {}, 0.0, {}
     for position, (name, column) in enumerate(schema.items()):
         if column.values and name not in model.estimator.screened_out_:
+            cases = pool.sample(min(len(pool), _PROBES // len(column.answers)), random_state=0)
             parts = model.sign * model.contributions(with_values(cases, name, column.answers))
             parts = parts.reshape(len(column.answers), len(cases), -1)
             risks[name] = parts.sum(axis=2).mean(axis=1).tolist()

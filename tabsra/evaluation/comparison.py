@@ -133,7 +133,7 @@ def _skill_check(own: np.ndarray, n: int, is_binary: bool, policy: Policy) -> Ch
 def _perfection_check(skill: float, data: Dataset, policy: Policy) -> Check:
     return judge(
         "leak.score",
-        "Accuracy too good to be true",
+        "Plausible accuracy",
         value=skill,
         at_most=policy.leak_score,
         n=len(data.test),

@@ -98,7 +98,7 @@ class Policy(Section):
     """Share of cases whose score moves against a column's expected direction (warns only)."""
     max_reversed_direction: Share = 0.3
     """The same share, above which it is no mere ripple in the curve, and fails."""
-    min_curve_share: Share = 0.9
+    min_curve_share: Share = 0.85
     """Share of the score's variance that the inputs' curves must explain (warns only)."""
     min_role_share: Share = 0.01
     """Share of all effects below which an input is irrelevant."""
