@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from tabsra.project import card, operations, parse_project, policy, settings
+from tabsra.project import card, columns, operations, parse_project, policy, settings
 from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,7 +53,9 @@ def test_each_project_file_is_valid(block):
 
 def test_the_reference_has_every_key_with_its_default_and_meaning():
     classes = [
-        value for module in (card, operations, policy, settings) for value in vars(module).values()
+        value
+        for module in (card, columns, operations, policy, settings)
+        for value in vars(module).values()
     ]
     for section in (c for c in classes if isinstance(c, type) and issubclass(c, BaseModel)):
         for key, field in section.model_fields.items():
