@@ -157,7 +157,7 @@ def test_three_test_events_carry_no_comparison():
     result = evaluate({"tabsra": scores, "lr": 1 - scores, "lr_binned": scores}, data, Policy())
     assert [(c.status, c.p_value) for c in result.checks[:3]] == [("not_assessable", None)] * 3
     assert "3 events" in result.checks[0].message
-    assert set(result.standing.values()) == {"unknown"}
+    assert (set(result.standing.values()), result.has_enough_outcomes) == ({"level"}, False)
 
 
 def test_a_near_perfect_test_score_is_a_suspected_leak():

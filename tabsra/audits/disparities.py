@@ -178,10 +178,8 @@ class Disparities:
         bias = (said - was - is_general * (rest_said - rest_was)) / rows.deviation
         if not self.is_binary:
             return bias[0], policy.max_group_bias, p_above(bias)
-        due, rate = (
-            said * (rest_was / rest_said if is_general else 1),
-            Rate.of(adverse[1], rows, inside),
-        )
+        due = said * (rest_was / rest_said if is_general else 1)
+        rate = Rate.of(adverse[1], rows, inside)
         # With few adverse outcomes the bootstrap sees too little variance; Jeffreys' test does not.
         p_value = max(p_above(due - was), rate.p_below(due[0]))
         measures = [

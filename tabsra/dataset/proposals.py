@@ -15,7 +15,8 @@ from tabsra.table.dates import dates
 from tabsra.words import percent
 
 _HOLDER = re.compile(
-    r"customer|cust\b|client|borrower|member|user|household|applicant|loan|account|contract|policy"
+    r"customer|cust\b|client|borrower|member|user|household|applicant"
+    r"|^(?:loan|account|contract|policy)(?: seq\w*)? ?(?:id|no|nr|num\w*|key|ref\w*)?$"
 )
 _DECIDED = re.compile(r"appli|issue|origin|decision|request|start")
 _COUNT = re.compile(

@@ -11,7 +11,9 @@ from tabsra.table import fold
 from tabsra.words import listing
 
 _MOST_VALUES_NAMED = 12
-#: Stray dates are at most this share of the rows. They follow a jump of over a week, and of
+#: A table with more of its dates in the future is taken to have a calendar of its own.
+_MOST_FUTURE = 0.25
+#: Other stray dates are at most this share of the rows. They follow a jump of over a week, and of
 #: several times the longest among the last dates before them.
 _MOST_STRAY, _LEAST_JUMP, _STRAY_JUMP, _RECENT_DATES = 0.01, 7, 3, 50
 
@@ -53,16 +55,14 @@ def is_too_young(time: pd.Series, project: Project, as_of: date) -> pd.Series:
 def is_stray(time: pd.Series, today: date) -> pd.Series:
     """Mark a few dates that lie in the future, or far beyond all others, as mistyped ones do."""
     days = time.dt.normalize()
-    counts = days.value_counts().sort_index()
+    is_future = days > pd.Timestamp(today)
+    is_future &= is_future.mean() <= _MOST_FUTURE
+    counts = days[~is_future].value_counts().sort_index()
     steps = counts.index.to_series().diff().dt.days
     is_tail = counts[::-1].cumsum()[::-1] <= max(1, _MOST_STRAY * counts.sum())
     usual = steps[~is_tail].tail(_RECENT_DATES).max()
-    jumps = steps > np.fmax(_LEAST_JUMP, _STRAY_JUMP * usual)
-    is_future = (counts.index > pd.Timestamp(today)) & (
-        counts.index[~is_tail].max() <= pd.Timestamp(today)
-    )
-    beyond = counts.index[is_tail & (jumps | is_future)]
-    return days >= beyond[0] if len(beyond) else pd.Series(False, time.index)
+    beyond = counts.index[is_tail & (steps > np.fmax(_LEAST_JUMP, _STRAY_JUMP * usual))]
+    return is_future | days.isin(counts.index[counts.index >= beyond.min()])
 
 
 def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None:

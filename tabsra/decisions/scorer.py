@@ -124,12 +124,10 @@ class Scorer:
         inputs, phrases = np.full((2, len(X), MOST_REASONS), -1)
         found: list[Phrase] = []
         if declined.any():
-            reasons, width = (
-                self.reasons(X[declined], parts[declined]),
-                min(MOST_REASONS, X.shape[1]),
-            )
+            cases, width = X[declined], min(MOST_REASONS, X.shape[1])
+            reasons = self.reasons(cases, parts[declined])
             inputs[declined, :width] = reasons.inputs
-            phrases[declined, :width], found = self.worded(X[declined], reasons)
+            phrases[declined, :width], found = self.worded(cases, reasons)
         columns = {
             "score": self.model.to_score(total),
             "decision": decision,

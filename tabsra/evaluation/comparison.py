@@ -35,9 +35,9 @@ class Evaluation(Record):
     headline: str
     metrics: dict[str, dict[str, Estimate]] = Field(exclude=True)  # at the top of the evidence
     differences: dict[str, dict[str, Difference]]
-    #: Per rival: is the model `better` or `worse` on the headline measure? `level` if it is not
-    #: clear, and `unknown` if there are too few outcomes to test.
+    #: Per rival: the model is `better` or `worse` on the headline measure, or else `level`.
     standing: dict[str, str]
+    has_enough_outcomes: bool
     #: Per model: the share of events caught at each 2% of non-events flagged.
     roc: dict[str, list[float]]
     checks: Unsettled
@@ -62,8 +62,8 @@ def evaluate(scores: Mapping[str, np.ndarray], data: Dataset, policy: Policy) ->
     own = draws["tabsra"]
     gaps = {name: {m: own[m] - d[m] for m in own} for name, d in draws.items() if name != "tabsra"}
     standing = _standings({name: gap[headline] for name, gap in gaps.items()}, policy)
-    if too_few_outcomes(rows, data.project):
-        standing = dict.fromkeys(standing, "unknown")
+    if too_few := too_few_outcomes(rows, data.project):
+        standing = dict.fromkeys(standing, "level")
     accuracy = _skill_check(own[headline], len(rows), is_binary, policy)
     rival_checks = [
         _rival_check(name, own[headline], draws[name][headline], standing[name], data, policy)
@@ -80,6 +80,7 @@ def evaluate(scores: Mapping[str, np.ndarray], data: Dataset, policy: Policy) ->
             name: {m: difference(d) for m, d in gap.items()} for name, gap in gaps.items()
         },
         standing=standing,
+        has_enough_outcomes=not too_few,
         roc={name: _roc(rows, score) for name, score in scores.items() if is_binary},
         checks=[
             *if_enough_outcomes([accuracy, *rival_checks], rows, data.project),

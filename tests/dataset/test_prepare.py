@@ -229,3 +229,8 @@ def test_a_dropped_column_may_leave_the_export_but_a_misspelt_one_is_refused():
     assert "debt" in prepare(typed, project, [*frame, "recovered"]).schema
     with pytest.raises(InputError, match="`drop` names the column 'recovered'"):
         prepare(typed, project, list(frame))
+
+
+def test_a_placeholder_date_in_many_rows_is_stray():
+    days = pd.Series([*pd.date_range("2020-01-01", periods=90), *[pd.Timestamp("2199-12-31")] * 10])
+    assert is_stray(days, date(2024, 3, 10)).tolist() == [False] * 90 + [True] * 10

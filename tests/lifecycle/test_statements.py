@@ -56,7 +56,8 @@ def test_init_finds_a_loan_by_its_structure_and_a_month_written_as_a_number(init
 
 def test_init_takes_no_dealer_for_a_customer_and_no_ordinary_count_for_cases(init):
     frame = applicants(3000).assign(dealer=lambda f: "D" + (f.index % 300).astype(str))
-    found = init(frame.rename(columns={"late": "count"}))
+    found = init(frame.rename(columns={"late": "count"}).assign(loan_officer_id=frame.index % 90))
+    assert "group" not in found["settings"]
     assert {"dealer", "count"} <= set(found["inputs"])
 
 
