@@ -65,7 +65,7 @@ def grade_checks(grades: list[Grade], policy: Policy) -> list[Check]:
     """Judge the grade that is most clearly riskier than predicted, and the one that is safer."""
     n = sum(g.n for g in grades)
     tested = [
-        _Test(g.grade, g.predicted, g.observed.value, g.p_value)
+        _Test(g.grade, g.predicted, g.observed.value, g.observed.high, g.p_value)
         for g in grades
         if g.observed and g.predicted is not None and g.p_value is not None
     ]
@@ -80,6 +80,7 @@ class _Test:
     grade: int
     predicted: float
     observed: float
+    at_most: float
     p_riskier: float
 
     def p_value(self, riskier: bool) -> float:
@@ -103,7 +104,7 @@ def _grade_check(tested: list[_Test], riskier: bool, n: int, policy: Policy) -> 
     excess, alone = worst.excess(riskier), worst.p_value(riskier)
     is_grave = alone * (1 if excess > _GROSS * limit else len(tested)) < policy.significance
     side = "riskier" if riskier else "safer"
-    return judge(
+    check = judge(
         "calibration.grades" if riskier else "calibration.overstated_grades",
         "Back-test of the rating grades" if riskier else "Grades whose risk is overstated",
         value=excess,
@@ -117,3 +118,8 @@ def _grade_check(tested: list[_Test], riskier: bool, n: int, policy: Policy) -> 
         f"predicted {percent(worst.predicted)}.",
         action=REFIT if riskier else "Check that such cases are not declined or priced too high.",
     )
+    # Shrinkage overstates the safest grade a little, so its whole interval must be past the limit.
+    if not riskier and material and worst.at_most * (1 + limit) >= worst.predicted:
+        message = f"{check.message} That it is past the limit could be chance."
+        return check.model_copy(update={"message": message, "action": ""}).as_note()
+    return check

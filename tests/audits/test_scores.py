@@ -193,8 +193,16 @@ def grade_statuses(*grades):
         ((140, 0.01, 4), ["warn", "pass"]),
         ((35, 0.01, 1), ["note", "pass"]),
         ((1000, 0.06, 20), ["pass", "warn"]),
+        ((1000, 0.06, 44), ["pass", "note"]),
     ],
-    ids=["sound", "2.9 times", "2.9 times on four", "2.9 times on one", "overstated"],
+    ids=[
+        "sound",
+        "2.9 times",
+        "2.9 times on four",
+        "2.9 times on one",
+        "overstated",
+        "a little overstated",
+    ],
 )
 def test_a_grade_past_its_limit_is_never_a_pass(grade, expected):
     assert grade_statuses(grade) == expected

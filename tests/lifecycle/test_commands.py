@@ -188,7 +188,7 @@ def test_a_batch_without_ids_is_numbered_and_one_without_rows_is_empty(score, sp
     BATCH.drop(columns="case").to_csv(space.folder / "anonymous.csv", index=False)
     BATCH[:0].to_csv(space.folder / "empty.csv", index=False)
     assert score("anonymous.csv")["row"].tolist() == list(range(1, 61))
-    assert score("empty.csv").shape == (0, 10)
+    assert score("empty.csv").shape == (0, 18)
 
 
 @pytest.mark.parametrize(
