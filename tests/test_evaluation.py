@@ -16,6 +16,7 @@ from tabsra.evaluation.metrics import all_metrics, skill
 from tabsra.evaluation.tuning import score_fold, tune
 from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate
 from tabsra.project import Policy
+from tabsra.records import settle
 from tabsra.training import Predictor, fit_baselines
 from tests.support import applicants, dataset, gaussians, true_risk
 
@@ -123,7 +124,7 @@ def test_a_rate_s_variance_is_the_cluster_robust_one_of_statsmodels(seed):
     import statsmodels.api as sm
 
     rng = np.random.default_rng(seed)
-    unit = np.repeat(np.arange(60), rng.integers(2, 6, 60))
+    unit = np.repeat(np.arange(60), rng.integers(2, 6))
     happened = (np.arange(60) % 3 == 0)[unit] ^ (rng.random(len(unit)) < 0.05)
     weight = np.where(happened, 1, 10.0)
     theirs = sm.WLS(happened * 1.0, np.ones(len(unit)), weight).fit(
@@ -175,3 +176,19 @@ def test_no_lead_is_claimed_that_is_smaller_than_a_tie():
         "xgboost": 0.05 + 0 * noise,
     }
     assert list(_standings(gaps, Policy()).values()) == ["level", "level", "better"]
+
+
+def test_a_model_that_shows_no_skill_fails_even_on_few_rows():
+    data = dataset(applicants(1000))
+    guess = np.random.default_rng(1).random(len(data.test)) + 0.04 * data.test.y
+    scores = dict.fromkeys(("tabsra", "lr", "lr_binned"), guess / 1.04)
+    check = settle(evaluate(scores, data, Policy()).checks, 0.05)[0]
+    assert 0.5 < check.value < 0.6
+    assert (check.status, "guessing" in check.message) == ("fail", True)
+
+
+def test_events_that_fell_in_small_units_claim_no_extra_precision():
+    sizes = np.tile([1, 12], 40)
+    unit = np.repeat(np.arange(80), sizes)
+    rate = Rate.of(np.isin(unit, [0, 2, 4, 6]), rows_of(np.ones(len(unit)), unit))
+    assert rate.n == pytest.approx(sizes.sum() ** 2 / (sizes @ sizes))

@@ -11,12 +11,12 @@ import numpy as np
 from tabsra.audits.subject import Subject
 from tabsra.dataset import Dataset
 from tabsra.dataset.bins import quantities
-from tabsra.dataset.protected import ELDERLY
-from tabsra.dataset.roles import is_age
+from tabsra.dataset.protected import ELDERLY, holds_age
+from tabsra.dataset.roles import is_birth
 from tabsra.project import Policy
 from tabsra.records import Check, judge, not_assessable
 from tabsra.training import with_values
-from tabsra.words import number
+from tabsra.words import number, percent
 
 _ROWS, _OLDER_AGES = 300, (ELDERLY, 65, 70, 75, 80)
 
@@ -24,7 +24,7 @@ _ROWS, _OLDER_AGES = 300, (ELDERLY, 65, 70, 75, 80)
 def age_checks(model: Subject, data: Dataset, policy: Policy) -> Iterator[Check]:
     """Score the same cases at younger and at older ages, for each input that is an age."""
     project = data.project
-    names = [n for n in data.schema if is_age(n) or is_age(project.about(n).label)]
+    names = [n for n in data.schema if holds_age(n, project) or is_birth(n)]
     for position, name in enumerate(names):
         id, title = f"fairness.age{position or ''}", "Fairness: age 62 and over"
         check = _check(id, title, name, model, policy)
@@ -36,22 +36,29 @@ def _check(id: str, title: str, name: str, model: Subject, policy: Policy) -> Ch
     column, label = model.data.schema[name], model.data.project.label(name)
     younger, rows = [age for age in column.grid if age < ELDERLY], model.rows.sample(_ROWS)
     if not younger or np.median(quantities(model.data.train.X[name], column.bins.special)) < 15:
-        why = f"{label} is an input, but not in years on both sides of 62, so it was not tested."
-        return not_assessable(id, title, 0, why, "Compare its oldest band with the others by hand.")
+        why = (
+            f"{label} is an input, but no age in years that reaches below 62, so it was not tested."
+        )
+        return not_assessable(
+            id, title, 0, why, "Give the age in years, or compare the oldest cases by hand."
+        )
     older = sorted({*_OLDER_AGES, *column.grid} - {*younger})
     risks = model.predictor.risk(with_values(rows.X, name, [*younger, *older]))
-    young, old = np.split(np.average(risks.reshape(-1, len(rows)), 1, rows.weight), [len(younger)])
-    penalty, worst, best = old.max() - young.min(), older[old.argmax()], younger[young.argmin()]
+    young, old = np.split(risks.reshape(-1, len(rows)), [len(younger)])
+    # One case's gain makes up for no other's loss.
+    penalties = (old - young.min(axis=0)).clip(0)
+    means = np.average(penalties, 1, rows.weight)
+    harmed = np.average(penalties[means.argmax()] > policy.max_age_penalty, weights=rows.weight)
     return judge(
         id,
         title,
-        value=penalty,
+        value=means.max(),
         at_most=policy.max_age_penalty,
         n=len(rows),
-        concern="Being 62 or over counts against a case, which US Regulation B does not allow.",
-        fact=f"With {label} set to {number(worst)}, the same cases score {abs(penalty):.2f} points "
-        f"{'worse' if penalty > 0 else 'better'} on average than at {number(best)}, the most "
-        "favoured younger age.",
+        concern="Being 62 or over counts against cases, which US Regulation B does not allow.",
+        fact=f"With {label} set to {number(older[means.argmax()])}, cases lose {means.max():.2f} "
+        f"points on average against their most favoured younger age, and {percent(harmed, 0)} of "
+        f"them lose more than {policy.max_age_penalty:g}. No age from 62 on fares worse.",
         action=f"Keep {name} out of the model, or list it under `monotone` so that risk never "
         "rises with age. Outside the US, name the project’s `jurisdictions`.",
     )

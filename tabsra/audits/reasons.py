@@ -86,7 +86,7 @@ def _given(scorer: Scorer, X: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     """List each reason, with whether its words fit the value and mending it lowers the risk."""
     assert scorer.reference is not None
     found = scorer.reasons(X, scorer.model.contributions(X))
-    positions, phrases = scorer.worded(X, found)
+    positions, phrases = scorer.worded(X, found, {})
     cases, places = np.nonzero(found.inputs >= 0)
     given = pd.DataFrame(phrases, columns=["text", "code", "kind", "is_own"])
     given = given.iloc[positions[cases, places]].assign(
@@ -160,7 +160,7 @@ def _wording_checks(scorer: Scorer, given: pd.DataFrame | None, n: int) -> Itera
             if faults
             else "Each text is used only for the values that the project file says it is about. "
             "tabsra cannot check what the texts mean.",
-            action="Write `reason: {high: ..., low: ...}`, or say with `expect` or `monotone` "
+            action="Give `reason` a text per side or category, or say with `expect` or `monotone` "
             "which side a single text is about.",
         )
     used = [book for book in books if given is not None and book.name in kinds]
@@ -183,8 +183,8 @@ def _unused(book: Phrasebook, defaults: pd.Series) -> Iterator[str]:
             yield f"For {label}, nothing says whether the text means high or low values"
         elif n := defaults.get(other, 0):
             yield f"For {label}, {count(n, 'decline')} had a {other} value, against expectation"
-    elif texts.single.text and (n := defaults.get("value", 0)):
-        yield f"For {label}, {count(n, 'decline')} had another category than the text names"
+    elif book.names_a_category:
+        yield f"For {label}, the one text names a category, so it cannot be true of all"
     known = {"missing", *map(fold, [*column.bins.common, *column.bins.rare])}
     for key in texts.by_value:
         is_number = key.lower() in ("high", "low") or pd.notna(pd.to_numeric(key, "coerce"))

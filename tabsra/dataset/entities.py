@@ -7,12 +7,15 @@ columns, or the outcome.
 import numpy as np
 import pandas as pd
 
+from tabsra.dataset.rows import Rows
 from tabsra.records import Record
 
 _MOST_ROWS, _MOST_PAIRS, _FEWEST_PAIRS = 50_000, 500, 50
 #: A key has at least so many values, none holds more of the rows, and this share of rows repeats.
 _FEWEST_VALUES, _COMMONEST, _LEAST_REPEATED = 50, 0.02, 0.1
-_STEADY, _ALIKE = 0.9, 0.3
+_STEADY, _ALIKE, _FEWEST_TO_TELL = 0.9, 0.3, 10
+#: A near copy matches in this share of the inputs, by these log-odds more than luck would give.
+_MATCHED, _BEYOND_CHANCE, _LINKED_CELLS = 2 / 3, 5.0, 500_000
 
 
 class Entity(Record):
@@ -40,7 +43,7 @@ def find_entities(columns: pd.DataFrame, y: np.ndarray, unit: np.ndarray) -> lis
         if (pairs := _pairs(codes[position], seen)) is None:
             continue
         agreed = (codes[:, pairs[0]] == codes[:, pairs[1]]).mean(axis=1)
-        can_tell = (1 - chance) * pairs.shape[1] >= 10
+        can_tell = (1 - chance) * pairs.shape[1] >= _FEWEST_TO_TELL
         can_tell[position] = False
         kappa = np.where(can_tell, (agreed - chance) / np.maximum(1 - chance, 1e-9), 0)
         steady = sample.columns[kappa[:-1] >= _STEADY].tolist()
@@ -49,6 +52,30 @@ def find_entities(columns: pd.DataFrame, y: np.ndarray, unit: np.ndarray) -> lis
             is_key, alike = _can_be_key(columns[name]), kappa[-1] >= _ALIKE
             found.append(Entity(column=name, is_key=is_key, steady=steady, outcomes_alike=alike))
     return sorted(found, key=lambda entity: (not entity.is_key, -len(entity.steady)))
+
+
+def twin_share(train: Rows, test: Rows) -> float:
+    """Estimate the share of test rows that have a near copy among the training rows.
+
+    As in record linkage, a match weighs the more the rarer its value. Honest neighbours can match
+    too, so the share is 0 unless the pairs' outcomes agree as well.
+    """
+    known = train.sample(min(_MOST_ROWS, _LINKED_CELLS // train.X.shape[1]))
+    some = test.sample(_MOST_PAIRS)
+    weight, matched = np.zeros((2, len(some), len(known)), np.float32)
+    for name, values in known.X.items():
+        codes = pd.factorize(pd.concat([some.X[name], values]), use_na_sentinel=False)[0]
+        rarity = -np.log(np.bincount(codes) / len(codes), dtype=np.float32)[codes[: len(some)]]
+        is_same = codes[: len(some), None] == codes[len(some) :]
+        matched += is_same
+        np.add(weight, rarity[:, None], out=weight, where=is_same)
+    weight[matched < _MATCHED * known.X.shape[1]] = 0
+    has_twin = weight.max(axis=1) > np.log(len(known)) + _BEYOND_CHANCE
+    differ = (known.y[weight.argmax(axis=1)] != some.y)[has_twin].sum()
+    by_chance = (known.y != some.y[has_twin, None]).mean(axis=1).sum()
+    if by_chance < _FEWEST_TO_TELL or differ > (1 - _STEADY) * by_chance:
+        return 0.0
+    return float(has_twin.mean())
 
 
 def _can_be_key(values: pd.Series) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.target import is_ignored, is_stray, is_too_young, outcomes, require_variation
-from tabsra.dataset.units import find_units, input_hashes
+from tabsra.dataset.units import are_copies, find_units, input_hashes
 from tabsra.errors import InputError
 from tabsra.project import Project
 from tabsra.table import limits
@@ -103,13 +103,16 @@ def units_of(
 ) -> np.ndarray:
     """Tie together the rows of one customer or case, and copies of one row."""
     key = frame.get(project.group or (None if project.count else project.id))
-    return find_units(identities(frame, X, project), key, y)
+    return find_units(identities(frame, X, project, y), key, y)
 
 
-def identities(frame: pd.DataFrame, X: pd.DataFrame, project: Project) -> np.ndarray:
-    """Hash what identical rows share: their inputs and, if they have one, their date."""
+def identities(
+    frame: pd.DataFrame, X: pd.DataFrame, project: Project, y: np.ndarray | None
+) -> np.ndarray:
+    """Hash what identical rows share: their inputs and, unless copies differ in it, their date."""
     same = input_hashes(X)
-    if project.time in frame and frame[project.time].dtype.kind == "M":
+    is_dated = project.time in frame and frame[project.time].dtype.kind == "M"
+    if is_dated and (y is None or not are_copies(same, y)):
         return same ^ input_hashes(frame[[project.time]])
     return same
 

@@ -3,20 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.entities import Entity, find_entities
+from tabsra.dataset.entities import Entity, find_entities, twin_share
 from tabsra.dataset.labelled import identities
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.split import Split
-from tabsra.dataset.units import input_hashes, is_profile
+from tabsra.dataset.units import are_copies, input_hashes, is_profile
 from tabsra.project import Project
 from tabsra.records import Record
 
-#: Identical rows are copies if their outcomes vary this little, beside those of all rows.
-_LIKE_COPIES = 0.1
-
 
 class Copies(Record):
-    """Rows that repeat an earlier row's inputs, date and outcome."""
+    """Rows that repeat an earlier row's inputs and outcome."""
 
     rows: int
     #: Identical inputs nearly always have the same outcome, as they would not by coincidence.
@@ -33,23 +30,27 @@ class Overlap(Record):
     shared: dict[str, int]
     copies: Copies | None
     entity: Entity | None
+    #: The share of test rows that a training row nearly repeats, outcome and all.
+    twins: float
 
 
 def find_overlap(frame: pd.DataFrame, rows: Rows, split: Split, project: Project) -> Overlap:
     """Count the repeats among the usable rows. With `count`, the table says what repeats."""
     keys = {key: frame[name] for key in ("id", "group") if (name := getattr(project, key))}
     entity = copies = None
+    twins = 0.0
     if project.count:
         keys.pop("id", None)
     else:
-        copies = _copies(identities(frame, rows.X, project), rows)
+        copies = _copies(identities(frame, rows.X, project, rows.y), rows)
     if not project.group and not project.count:
         others = frame.drop(columns=filter(None, [project.target, project.id, project.weight]))
         entity = next(iter(find_entities(others, rows.y, rows.unit)), None)
+        twins = 0.0 if entity else twin_share(rows.take(split.is_train), rows.take(split.is_test))
     keys["inputs"] = pd.Series(input_hashes(rows.X))
     keys |= {"entity": frame[entity.column]} if entity else {}
     shared = {key: _shared(values, split) for key, values in keys.items()}
-    return Overlap(shared=shared, copies=copies, entity=entity)
+    return Overlap(shared=shared, copies=copies, entity=entity, twins=twins)
 
 
 def _shared(values: pd.Series, split: Split) -> int:
@@ -57,16 +58,13 @@ def _shared(values: pd.Series, split: Split) -> int:
 
 
 def _copies(same: np.ndarray, rows: Rows) -> Copies | None:
-    can_be_copy = ~is_profile(same, rows.y)
-    is_copy = can_be_copy & pd.DataFrame({"same": same, "y": rows.y}).duplicated().to_numpy()
+    repeats = pd.DataFrame({"same": same, "y": rows.y}).duplicated().to_numpy()
+    is_copy = repeats & ~is_profile(same, rows.y)
     if not is_copy.any():
         return None
-    repeats = pd.Index(same).duplicated()
-    within = rows.y - pd.Series(rows.y).groupby(same).transform("mean").to_numpy()
     return Copies(
         rows=is_copy.sum(),
-        beyond_chance=(within[can_be_copy] ** 2).sum()
-        < _LIKE_COPIES * rows.y.var() * (repeats & can_be_copy).sum(),
+        beyond_chance=are_copies(same, rows.y),
         mean=np.average(rows.y, weights=rows.weight),
         mean_without=np.average(rows.y[~is_copy], weights=rows.weight[~is_copy]),
     )

@@ -22,7 +22,7 @@ from tabsra.words import count, listing
 
 _FEWEST_PER_SIDE = 10
 _FEWEST_PER_CLASS = 3
-_OVERLAPPING = "a date in the test period and a customer from before it"
+_OVERLAPPING = "a date in the test period, but a customer or a copy from before it"
 
 
 class Side(Record):

@@ -20,6 +20,11 @@ _AGE_BANDS = {"under 25": 25, "25 to 39": 40, "40 to 61": ELDERLY, "62 or over":
 _MOST_GROUPS = 12
 
 
+def holds_age(name: str, project: Project) -> bool:
+    """Say whether a column's name or label is that of a person's age."""
+    return is_age(name) or is_age(project.about(name).label)
+
+
 def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Categorical:
     """Put each value in exactly one group: a category, an age band or a quarter of the `rows`."""
     name = str(values.name)
@@ -33,7 +38,7 @@ def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Cate
         names = [*counts[counts >= SMALLEST_GROUP].index[:_MOST_GROUPS], OTHER]
         groups = values.where(values.isin(names) | values.isna(), OTHER).fillna(UNKNOWN)
     else:
-        if is_age(name) and known.median() >= 15:
+        if holds_age(name, project) and known.median() >= 15:
             names = list(_AGE_BANDS)
             codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
         else:

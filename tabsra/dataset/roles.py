@@ -26,10 +26,12 @@ _PROTECTED = re.compile(
     r"|^(?:is )?(?:(?:fe)?male|wom[ae]n|(?:non ?)?white|black|asian|minority|single|divorced"
     r"|widow(?:ed)?)$"
 )
-_AGE = re.compile(
-    r"^(?:(?:applicant|borrower|customer|client|person|cust) )?age"
-    r"(?: (?:years|yrs|in years|band|group|at \w+))?$"
+#: Words that may stand beside "age" in the name of a person's age, and not of an account's.
+_BESIDE_AGE = re.compile(
+    r"applicant|borrower|cust(?:omer)?|client|person|driv(?:er)?|(?:policy)?holder|insured|member"
+    r"|main|primary|co|current|of|the|s|in|y(?:ea)?rs?|band|group"
 )
+_BIRTH = re.compile(r"\b(?:birth\w*|born|dob|yob)\b")
 
 
 def words_of(name: str) -> str:
@@ -40,7 +42,13 @@ def words_of(name: str) -> str:
 
 def is_age(name: str) -> bool:
     """Say whether the name is that of a person's age."""
-    return bool(_AGE.search(words_of(name)))
+    words = re.sub(r"\bat \w+", "", words_of(name)).split()
+    return "age" in words and all(w == "age" or _BESIDE_AGE.fullmatch(w) for w in words)
+
+
+def is_birth(name: str) -> bool:
+    """Say whether the name is that of a date or year of birth."""
+    return bool(_BIRTH.search(words_of(name))) and not re.search("country|place", name.lower())
 
 
 def seems_protected(name: str) -> bool:

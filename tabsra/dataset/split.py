@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset.rows import Rows
+from tabsra.dataset.units import are_copies, input_hashes
 from tabsra.errors import InputError
 from tabsra.project import Project
 
@@ -27,7 +28,7 @@ class Split:
 
 def split_rows(rows: Rows, project: Project) -> Split:
     """Hold out the latest rows where that divides no customer, or else draw units by hash."""
-    if rows.time is not None and not project.group:
+    if rows.time is not None and not (project.group or are_copies(input_hashes(rows.X), rows.y)):
         is_test = latest_rows(rows.time)
         return Split("time", ~is_test, is_test)
     if rows.time is not None and (by_time := _latest_customers(rows.time, rows.unit)):

@@ -12,6 +12,8 @@ from scipy.sparse.csgraph import connected_components
 PROFILE_ROWS = 30
 #: Ties between customers can chain. Where that would join more of the rows, they are ignored.
 _LARGEST_CHAIN = 0.05
+#: Copies have under this share of the outcome's variance, where by chance so many would differ.
+_ALIKE, _FEWEST_TO_TELL = 0.1, 10
 
 
 def input_hashes(inputs: pd.DataFrame) -> np.ndarray:
@@ -35,6 +37,17 @@ def is_profile(same: np.ndarray, y: np.ndarray | None) -> np.ndarray:
     alike = pd.Series(np.arange(len(same)) if y is None else y).groupby(same)
     varied = alike.transform("min") < alike.transform("max")
     return np.asarray(varied & (alike.transform("size") >= PROFILE_ROWS))
+
+
+def are_copies(same: np.ndarray, y: np.ndarray) -> bool:
+    """Tell whether rows with the same inputs agree in outcome as they would not by coincidence."""
+    if pd.Index(same).is_unique:
+        return False
+    chosen = ~is_profile(same, y)
+    within = (y - pd.Series(y).groupby(same).transform("mean").to_numpy())[chosen]
+    repeats = pd.Index(same[chosen]).duplicated().sum()
+    differing = repeats * (1 - pd.Series(y).value_counts(normalize=True).pow(2).sum())
+    return bool(differing >= _FEWEST_TO_TELL and within @ within < _ALIKE * y.var() * repeats)
 
 
 def find_units(same: np.ndarray, key: pd.Series | None, y: np.ndarray | None = None) -> np.ndarray:

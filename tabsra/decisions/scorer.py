@@ -127,7 +127,8 @@ class Scorer:
             cases, width = X[declined], min(MOST_REASONS, X.shape[1])
             reasons = self.reasons(cases, parts[declined])
             inputs[declined, :width] = reasons.inputs
-            phrases[declined, :width], found = self.worded(cases, reasons)
+            unread = {name: cells[declined] for name, cells in (unreadable or {}).items()}
+            phrases[declined, :width], found = self.worded(cases, reasons, unread)
         columns = {
             "score": self.model.to_score(total),
             "decision": decision,
@@ -169,15 +170,21 @@ class Scorer:
         """Return the words for one input."""
         return Phrasebook(name, self.schema[name], self.model.project)
 
-    def worded(self, X: pd.DataFrame, reasons: Reasons) -> tuple[np.ndarray, list[Phrase]]:
+    def worded(
+        self, X: pd.DataFrame, reasons: Reasons, unreadable: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, list[Phrase]]:
         """Return the distinct phrases of these reasons, after the position of each reason's."""
         assert self.reference is not None
         positions, phrases = np.full(reasons.inputs.shape, -1), list[Phrase]()
         for j in np.unique(reasons.inputs[reasons.inputs >= 0]):
             name, (cases, places) = X.columns[j], np.nonzero(reasons.inputs == j)
-            which, found = self.phrasebook(name).phrases(
+            book = self.phrasebook(name)
+            which, found = book.phrases(
                 X[name].iloc[cases], self.reference, reasons.against_best[cases]
             )
+            if name in unreadable:
+                which[unreadable[name][cases]] = len(found)
+                found.append(book.unreadable())
             positions[cases, places] = len(phrases) + which
             phrases += found
         return positions, phrases

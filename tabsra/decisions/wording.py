@@ -17,7 +17,8 @@ from tabsra.words import number, readable, with_unit
 
 Kind = Literal["high", "low", "missing", "value"]
 #: A number this near to the middle of the training values, by rank, is neither high nor low.
-_MIDDLE = 0.02
+_MIDDLE = 0.05
+UNREADABLE = "could not be read"
 
 
 class Phrase(NamedTuple):
@@ -55,6 +56,18 @@ class Phrasebook:
         if direction is None:
             return None
         return "high" if (direction == "increasing") == (self.project.event == "adverse") else "low"
+
+    @cached_property
+    def names_a_category(self) -> bool:
+        """Whether the single text is about some categories. Which ones, its words cannot tell."""
+        text = fold(self.texts.single.text)
+        return any(
+            re.search(rf"(?<!\w){re.escape(fold(c))}(?!\w)", text) for c in self.column.bins.common
+        )
+
+    def unreadable(self) -> Phrase:
+        """Word a value that was given, but could not be read."""
+        return Phrase(f"{self.label} {UNREADABLE}", self.texts.code, "missing", False)
 
     def phrases(
         self, values: pd.Series, reference: Reference, against_best: np.ndarray
@@ -101,10 +114,11 @@ class Phrasebook:
         single = self.texts.single
         if not single.text or not isinstance(value, str):
             return single if kind == self.adverse_side else Wording()
-        named = [c for c in self.column.bins.common if _mentions(single.text, c)]
-        if named:
-            return single if value == max(named, key=len) else Wording()
-        return Wording(text=f"{single.text}: {value}", code=single.code)
+        return (
+            Wording()
+            if self.names_a_category
+            else Wording(text=f"{single.text}: {value}", code=single.code)
+        )
 
     def _sides(self, values: pd.Series, reference: Reference) -> np.ndarray:
         """Give 1 to a number that is too high, -1 to one that is too low, and 0 to any other.
@@ -135,7 +149,3 @@ class Phrasebook:
     def _named_numbers(self) -> list[float]:
         keys = pd.to_numeric(pd.Series(list(self.texts.by_value), dtype=object), errors="coerce")
         return [*keys.dropna(), *self.column.meanings, *([0, 1] if self._is_flag else [])]
-
-
-def _mentions(text: str, category: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(fold(category))}(?!\w)", fold(text)))

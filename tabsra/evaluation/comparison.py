@@ -116,17 +116,19 @@ def _roc(rows: Rows, score: np.ndarray) -> list[float]:
 
 
 def _skill_check(own: np.ndarray, n: int, is_binary: bool, policy: Policy) -> Check:
+    """A model that has not shown any skill gets no benefit of the doubt."""
     least = policy.min_auc if is_binary else policy.min_r2
+    is_guess = p_above(own, 0.5 * is_binary) > policy.significance
     return judge(
         "performance.skill",
         "Accuracy",
         value=own[0],
         at_least=least,
         n=n,
-        p_value=p_above(-own, -least),
+        p_value=None if is_guess else p_above(-own, -least),
         concern="The model is not accurate enough.",
         fact=f"Its {skill_name(is_binary)} on unseen rows is {own[0]:.3f}; the policy asks for "
-        f"{least:g} or more.",
+        f"{least:g} or more.{' It is not clearly better than guessing.' * is_guess}",
         action="Do not use the model. Look for more informative inputs, or more rows.",
     )
 

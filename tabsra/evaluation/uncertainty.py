@@ -104,10 +104,17 @@ def kish_units(weight: np.ndarray, unit: np.ndarray) -> float:
 
 
 def variance_of_mean(values: np.ndarray, weight: np.ndarray, unit: np.ndarray) -> float:
-    """Return the sandwich variance of a weighted mean; no less than if rows were independent."""
+    """Return the sandwich variance of a weighted mean; no less than if rows were independent.
+
+    A few events that chance put in small units would make it too low. So it is also no less than
+    the correlation within units implies at their usual size.
+    """
     influence = weight * (values - np.average(values, weights=weight)) / weight.sum()
-    by_unit = np.bincount(pd.factorize(unit)[0], influence)
-    return float(max(by_unit @ by_unit, influence @ influence))
+    units = pd.factorize(unit)[0]
+    others = np.bincount(units)[units] - 1
+    by_row, by_unit = influence @ influence, np.square(np.bincount(units, influence)).sum()
+    correlation = max(0, by_unit - by_row) / (others @ influence**2 or 1)
+    return float(max(by_unit, by_row * (1 + others.mean() * correlation)))
 
 
 def too_few_outcomes(rows: Rows, project: Project) -> str:

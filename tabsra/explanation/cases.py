@@ -8,6 +8,7 @@ import pandas as pd
 from tabsra.dataset import Column, Dataset, Value
 from tabsra.decisions import DECLINE, Scorer
 from tabsra.decisions.reasons import Reasons
+from tabsra.decisions.wording import UNREADABLE
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.training import Predictor
 from tabsra.words import count
@@ -63,13 +64,15 @@ def explain_case(
     total = explanation.intercept + parts.sum()
     decision = scorer.cutoff and scorer.decisions(case, np.array([total]), unreadable)[0]
     found = scorer.reasons(case, parts.to_numpy()[None]) if decision == DECLINE else None
-    reasons = _reasons(scorer, case, found, total) if found else []
+    unreadable = unreadable or {}
+    values = {n: UNREADABLE if n in unreadable else show(scorer, n, case[n].iloc[0]) for n in case}
+    reasons = _reasons(scorer, case, found, total, values, unreadable) if found else []
     ranked = parts.abs().sort_values(ascending=False, kind="stable").index
     counting = (name for name in ranked if parts[name])
     leading = list(dict.fromkeys([*(reason.input for reason in reasons), *counting]))[:most_steps]
     shown = ranked if len(ranked) <= most_steps + 1 else ranked[ranked.isin(leading)]
     steps = [
-        Step(label=model.project.label(n), value=show(scorer, n, case[n].iloc[0]), contribution=c)
+        Step(label=model.project.label(n), value=values[n], contribution=c)
         for n, c in parts[shown].items()
     ]
     if len(rest := parts.drop(shown)):
@@ -107,18 +110,25 @@ def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
     return cases
 
 
-def _reasons(scorer: Scorer, case: pd.DataFrame, found: Reasons, total: float) -> list[Reason]:
+def _reasons(
+    scorer: Scorer,
+    case: pd.DataFrame,
+    found: Reasons,
+    total: float,
+    values: dict[str, str],
+    unreadable: Mapping[str, np.ndarray],
+) -> list[Reason]:
     model, reference = scorer.model, scorer.reference
     assert reference is not None
     compared = reference.extremes(scorer.schema) if found.against_best[0] else reference.values
-    positions, phrases = scorer.worded(case, found)
+    positions, phrases = scorer.worded(case, found, unreadable)
     return [
         Reason(
             input=(name := case.columns[j]),
             label=scorer.phrasebook(name).label,
             wording=phrases[position].text,
             code=phrases[position].code,
-            value=show(scorer, name, case[name].iloc[0]),
+            value=values[name],
             reference=show(scorer, name, compared[name]),
             score_at_reference=model.to_score(total - model.sign * relief),
         )

@@ -86,6 +86,8 @@ class Changes(Predecessor):
     old: Estimate | None = None
     new: Estimate | None = None
     difference: Difference | None = None
+    #: The share of decisions that differ, referrals included.
+    changed: Estimate | None = None
     now_declined: Estimate | None = None
     now_approved: Estimate | None = None
     #: Among cases that both decline, the share with the same first reason.
@@ -174,6 +176,7 @@ def _decisions(
     leading = shares.loc[shares.max(axis=1).nlargest(_REASONS).index]
     same, both = np.asarray(first[0] == first[1]), was_declined & declined
     return {
+        "changed": Rate.of(np.asarray(then["decision"] != today["decision"]), rows).estimate(),
         "now_declined": Rate.of(declined & was_approved, rows).estimate(),
         "now_approved": Rate.of(approved & was_declined, rows).estimate(),
         "same_first_reason": Rate.of(same, rows, both).estimate() if both.any() else None,

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Dataset
-from tabsra.dataset.labelled import as_inputs, identities, units_of
+from tabsra.dataset.labelled import as_inputs, units_of
 from tabsra.dataset.split import hashed_rows
 from tabsra.dataset.stored import split_as_stored
-from tabsra.dataset.units import is_profile, row_hashes
+from tabsra.dataset.units import input_hashes, is_profile, row_hashes
 from tabsra.decisions import Scorer
 from tabsra.table import Sheet
 from tabsra.words import listing
@@ -40,12 +40,12 @@ def unseen_by(
     cells = frame[[*inputs, *kinds]].iloc[data.positions].reset_index(drop=True)
     now = old.read(Sheet(cells), kinds).frame  # type: ignore[arg-type]
     X = as_inputs(now[inputs])
-    same = identities(now, X, project)
+    same = input_hashes(X)
     own = row_hashes(same, now.get(key))
     if snapshot is not None:
         labelled, rows, split = split_as_stored(snapshot, project, inputs, old.format, made_on)
         then, learned = labelled.frame, split.is_train
-        was = identities(then, rows.X, project)
+        was = input_hashes(rows.X)
     else:
         then, was = now, same
         unit = own if old.format == 1 else units_of(now, X, project, data.y)

@@ -19,6 +19,8 @@ from tabsra.words import percent
 
 MOST_ROWS, _PAIR_ROWS = 20_000, 4000
 _BINS, _SHORTLIST = 32, 8
+#: A value proves an outcome at this purity. Honest inputs can prove one that is more common.
+_SURE, _MOST_COMMON = 0.995, 0.6
 #: Pairs are formed among this many of the strongest inputs, and from the most correlated.
 _STRONGEST, _CORRELATED = 12, 100
 
@@ -66,18 +68,20 @@ class _Search:
         self.strengths = {name: self._strength(views) for name, views in self.views.items()}
 
     def alone(self, names: list[str], views: np.ndarray, through: str) -> Leak | None:
-        """Test one column: does it give the outcome, or prove many of the rarer ones?"""
+        """Test one column: does it give the outcome, or prove many of one kind?"""
         limit, strength = self.policy.leak_single, self._strength(views)
         if strength >= limit:
             return Leak(columns=names, strength=strength, limit=limit, how=through or "on its own")
-        rarer = float(self.y.mean() < 0.5)
-        is_rare, sure = (self.y == rarer)[~self.fit], np.abs(views[~self.fit, 0] - rarer) < 0.005
-        covered = (sure & is_rare).sum()
-        if not self.is_binary or is_rare.mean() > 1 / 3 or covered < max(30, is_rare.sum() / 3):
-            return None
-        how = f"{through} for {percent(covered / is_rare.sum(), 0)} of the rarer outcomes".strip()
-        leak = Leak(columns=names, strength=is_rare[sure].mean(), limit=0.995, how=how)
-        return leak if leak.strength >= leak.limit else None
+        for outcome in (1, 0) if self.is_binary else ():
+            has_it = (self.y == outcome)[~self.fit]
+            sure = np.abs(views[~self.fit, 0] - outcome) < 1 - _SURE
+            proven = (sure & has_it).sum()
+            is_many = has_it.mean() <= _MOST_COMMON and proven >= max(30, has_it.sum() / 3)
+            if is_many and (purity := has_it[sure].mean()) >= _SURE:
+                kind = "events" if outcome else "non-events"
+                how = f"{through} for {percent(proven / has_it.sum(), 0)} of the {kind}".strip()
+                return Leak(columns=names, strength=purity, limit=_SURE, how=how)
+        return None
 
     def pairs(self, names: list[str]) -> Iterator[Leak]:
         """Try the difference, ratio and product of numbers that are strong, or alike."""

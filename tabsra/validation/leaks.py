@@ -80,29 +80,37 @@ def _overlap_checks(data: Dataset, policy: Policy) -> Iterator[Check]:
 
 
 def _entity_check(data: Dataset, policy: Policy) -> Iterator[Check]:
-    if entity := data.summary.entity:
-        n, shared = len(data.test), data.summary.shared["entity"]
-        alike = [*entity.steady[:3], *["outcome"] * entity.outcomes_alike]
+    entity, share, n = data.summary.entity, data.summary.twins, len(data.test)
+    fact = (
+        f"For {percent(share, 0)} of a sample of test rows, a training row has the same values in "
+        "most inputs, and nearly always the same outcome."
+    )
+    if entity:
+        shared = data.summary.shared["entity"]
+        share, alike = shared / n, [*entity.steady[:3], *["outcome"] * entity.outcomes_alike]
+        fact = (
+            f"Rows with the same {entity.column} also tend to have the same {listing(alike)}. "
+            f"Training had that {entity.column} for {count(shared, 'test row')} ({percent(share)})."
+        )
+    if entity or share:
         yield judge(
             "leak.entity",
             "Customers that the project does not declare",
-            value=shared / n,
+            value=share,
             at_most=policy.max_shared_ids,
             n=n,
-            worst="fail" if entity.outcomes_alike else "warn",
+            worst="warn" if entity and not entity.outcomes_alike else "fail",
             concern="One customer or loan seems to fill several rows, on both sides of the test.",
-            fact=f"Rows with the same {entity.column} also tend to have the same {listing(alike)}. "
-            f"Training had that {entity.column} for {count(shared, 'test row')} "
-            f"({percent(shared / n)}).",
+            fact=fact,
             action=f"Put `group: {entity.column}` in the project file."
-            if entity.is_key
+            if entity and entity.is_key
             else "Add the customer’s or the loan’s key to the table, and name it under `group`.",
         )
 
 
 def _copies_check(data: Dataset, policy: Policy) -> Iterator[Check]:
     if copies := data.summary.copies:
-        n, write = len(data.train) + len(data.test), percent if data.project.is_binary else number
+        n, write = len(data.y), percent if data.project.is_binary else number
         yield judge(
             "leak.copies",
             "Repeated rows",
@@ -112,13 +120,12 @@ def _copies_check(data: Dataset, policy: Policy) -> Iterator[Check]:
             worst="warn" if copies.beyond_chance else "pass",
             concern="The table seems to hold copies of its rows.",
             fact=f"{count(copies.rows, 'row')} ({percent(copies.rows / n)}) "
-            f"{'has' if copies.rows == 1 else 'have'} the same inputs"
-            f"{', date' * bool(data.project.time)} and outcome as an earlier one. "
+            f"repeat{'s' * (copies.rows == 1)} an earlier row’s inputs and outcome. "
             + (
                 f"Counting each once, the {'event rate' if data.project.is_binary else 'mean'} is "
                 f"{write(copies.mean_without)}; with them it is {write(copies.mean)}."
                 if copies.beyond_chance
-                else "With so few different inputs and outcomes, that can be coincidence."
+                else "The outcomes do not show whether these are copies or coincidences."
             ),
             action="If they are copies, remove them: the scores follow the table as it is.",
         )

@@ -147,3 +147,15 @@ def test_an_age_of_62_or_over_must_not_count_against_a_case(slope, settings, exp
     frame = applicants().assign(age=lambda f: 20 + f.index % 60)
     model = subject(with_outcome(frame, true_risk(frame) + slope * (frame["age"] - 50)), **settings)
     assert statuses("fairness", model)["fairness.age"] == expected
+
+
+def test_a_gain_for_some_elderly_cases_hides_no_loss_for_others():
+    frame = applicants(20_000).assign(age=lambda f: 20 + f.index % 60)
+    effect = (frame["age"] >= 62) * np.where(frame["home"] == "Rent", 2, -2)
+    model = subject(with_outcome(frame, true_risk(frame) + effect))
+    assert statuses("fairness", model)["fairness.age"] == "fail"
+
+
+def test_a_year_of_birth_is_not_passed_in_silence():
+    model = subject(applicants(600).assign(birth_year=lambda f: 1940 + f.index % 60))
+    assert statuses("fairness", model)["fairness.age"] == "not_assessable"

@@ -234,3 +234,21 @@ def test_a_dropped_column_may_leave_the_export_but_a_misspelt_one_is_refused():
 def test_a_placeholder_date_in_many_rows_is_stray():
     days = pd.Series([*pd.date_range("2020-01-01", periods=90), *[pd.Timestamp("2199-12-31")] * 10])
     assert is_stray(days, date(2024, 3, 10)).tolist() == [False] * 90 + [True] * 10
+
+
+def test_copies_under_other_ids_and_dates_stay_on_one_side():
+    frame = applicants(2000)
+    frame = pd.concat([frame, frame[:800]]).sample(frac=1, random_state=0).reset_index(drop=True)
+    data = dataset(dated(frame.assign(case=frame.index)), id="case", time="day")
+    assert (data.summary.split_by, data.summary.shared["inputs"]) == ("time", 0)
+    assert data.summary.copies.rows == 800
+
+
+@pytest.mark.parametrize(
+    "name", ["Age", "age_of_applicant", "DrivAge", "Applicant's age", "age_at_application"]
+)
+def test_a_person_s_age_is_told_from_that_of_a_thing(name):
+    assert seems_protected(name)
+    assert not any(
+        map(seems_protected, ["VehAge", "account_age", "age_of_oldest_trade", "average"])
+    )

@@ -128,7 +128,7 @@ def test_sides_categories_codes_and_missing_values_take_their_own_texts_and_code
     ("text", "value", "expected"),
     [
         ("Type of housing", "Rent", "Type of housing: Rent"),
-        ("Pays rent.", "Rent", "Pays rent."),
+        ("Does not own", "Own", "Home: Own"),
         ("Pays rent.", "Other", "Home: Other"),
         ("Type of housing", None, "Home not provided"),
     ],
@@ -248,3 +248,18 @@ def test_no_decline_of_a_real_table_gets_a_false_reason_from_wrong_wordings(name
             for v in others
         ]
         assert (np.min(risks, axis=0) < model.predictor.risk(cases)).all(), column
+
+
+def test_an_unreadable_value_is_not_called_missing():
+    frame = applicants()
+    blank = frame.index % 8 == 0
+    frame = with_outcome(frame, true_risk(frame) + 2 * blank)
+    model = subject(frame.assign(income=frame["income"].mask(blank)))
+    X = model.data.test.X.assign(debt=75.0, income=np.nan)
+    unread = np.arange(len(X)) % 2 == 0
+    scores = model.scorer.decide(X, unreadable={"income": unread})
+    told = [
+        set(np.flatnonzero(scores.filter(regex=r"reason_\d").eq(text).any(axis=1)) % 2)
+        for text in ("Income could not be read", "Income not provided")
+    ]
+    assert told == [{0}, {1}]

@@ -204,3 +204,12 @@ def test_counted_rows_are_monitored_as_cases(tmp_path):
     arrival = Arrival("b", "0" * 64, Sheet(cells(1)), pd.Timestamp.now().date(), space.version(1))
     outcome = examine(space, arrival, None, "engineer")
     assert (outcome.verdict, evidence_of(outcome)["back_test"]["known"]) == ("pass", 8000)
+
+
+def test_a_referral_counts_as_a_decision_that_differs(tmp_path):
+    frame = applicants(3000).assign(debt=lambda f: f["debt"].mask(f.index % 10 == 0))
+    train(write_project(tmp_path, frame))
+    outcome = train(write_project(tmp_path, frame, columns={"debt": {"required": True}}))
+    changes = evidence_of(outcome)["changes"]
+    assert changes["now_declined"]["value"] == changes["now_approved"]["value"] == 0
+    assert 0.04 < changes["changed"]["value"] < 0.12

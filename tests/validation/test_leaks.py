@@ -7,7 +7,15 @@ import pytest
 
 from tabsra.project import Policy
 from tabsra.validation.leaks import leak_checks
-from tests.support import applicants, dataset, dated, gaussians, loan_months
+from tests.support import (
+    applicants,
+    dataset,
+    dated,
+    gaussians,
+    loan_months,
+    true_risk,
+    with_outcome,
+)
 
 FRAME = applicants(3000)
 RANDOM = np.random.default_rng(5).random(3000)
@@ -99,3 +107,21 @@ def test_an_undeclared_loan_on_both_sides_fails_and_is_named(dropped):
 def test_a_loan_without_any_key_is_found_by_its_steady_inputs():
     found = checks(loan_months().drop(columns="ref"), time="month")["leak.entity"]
     assert (found.status, "Add the customer" in found.action) == ("fail", True)
+
+
+@pytest.mark.parametrize("shift", [1.2, 2.2])
+def test_an_amount_that_proves_a_default_is_found_in_a_balanced_sample(shift):
+    frame = with_outcome(FRAME, true_risk(FRAME) + shift)
+    assert frame["bad"].mean() > 0.4
+    assert checks(frame)["leak.inputs"].status == "pass"
+    found = checks(frame.assign(fee=frame["bad"] * (RANDOM < 0.7) * OTHER))["leak.inputs"]
+    assert (found.status, "fee gives the outcome (bad) away for" in found.message) == ("fail", True)
+
+
+def test_near_copies_without_any_key_fail():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, 12, (3000, 10))).add_prefix("x").assign(bad=FRAME["bad"])
+    assert "leak.entity" not in checks(frame.assign(amount=RANDOM))
+    twice = pd.concat([frame, frame], ignore_index=True).assign(amount=rng.random(6000))
+    found = checks(twice)["leak.entity"]
+    assert (found.status, found.value) == ("fail", pytest.approx(0.8, abs=0.06))
