@@ -20,7 +20,7 @@ from tabsra.words import percent
 MOST_ROWS, _PAIR_ROWS = 20_000, 4000
 _BINS, _SHORTLIST = 32, 8
 #: A value proves an outcome at this purity. Honest inputs can prove one that is more common.
-_SURE, _MOST_COMMON = 0.995, 0.6
+_SURE, _MOST_COMMON = 0.995, 0.7
 #: Pairs are formed among this many of the strongest inputs, and from the most correlated.
 _STRONGEST, _CORRELATED = 12, 100
 
