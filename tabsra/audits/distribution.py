@@ -11,7 +11,7 @@ from tabsra.drift import measure_drift
 from tabsra.project import Policy
 from tabsra.records import SMALLEST_GROUP, Check, Record, judge, not_assessable
 
-_BANDS, _BARS = 10, 30
+_BANDS, _MOST_BARS, _ROWS_PER_BAR = 10, 30, 50
 _ID, _TITLE = "distribution.psi", "Stability of the score"
 
 
@@ -45,7 +45,8 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Scores:
     before, now = model.predictor.score(train.X).round(6), model.scores.round(6)
     tail = min(0.5, max(0.005, SMALLEST_GROUP / len(before)))
     low, high = np.quantile(before, [tail, 1 - tail])
-    edges = np.linspace(low, max(high, low + 1e-6), _BARS + 1)
+    bars = int(np.clip(len(now) // _ROWS_PER_BAR, _BANDS, _MOST_BARS))
+    edges = np.linspace(low, max(high, low + 1e-6), bars + 1)
     known = {"score": Distribution.fit(pd.Series(before), unit=train.groups)}
     drift = measure_drift(known, pd.DataFrame({"score": now}), policy, unit=model.rows.groups)
     psi = drift["score"].psi if drift else None

@@ -42,7 +42,9 @@ def find_overlap(frame: pd.DataFrame, rows: Rows, split: Split, project: Project
     if project.count:
         keys.pop("id", None)
     else:
-        copies = _copies(identities(frame, rows.X, project, rows.y), rows)
+        # A declared customer's other dates are no copies, however alike they are.
+        same = identities(frame, rows.X, project, None if project.group else rows.y)
+        copies = _copies(same, rows)
     if not project.group and not project.count:
         others = frame.drop(columns=filter(None, [project.target, project.id, project.weight]))
         entity = next(iter(find_entities(others, rows.y, rows.unit)), None)

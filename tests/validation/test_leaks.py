@@ -125,3 +125,8 @@ def test_near_copies_without_any_key_fail():
     twice = pd.concat([frame, frame], ignore_index=True).assign(amount=rng.random(6000))
     found = checks(twice)["leak.entity"]
     assert (found.status, found.value) == ("fail", pytest.approx(0.8, abs=0.06))
+
+
+def test_a_declared_loan_s_like_months_are_no_copies():
+    found = checks(loan_months().drop(columns="balance"), time="month", group="ref")
+    assert {check.status for check in found.values()} == {"pass"}
