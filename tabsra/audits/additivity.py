@@ -12,7 +12,7 @@ from tabsra.records import Record, judge
 from tabsra.training import Predictor
 from tabsra.words import listing, percent
 
-_CELLS, _FEWEST_ROWS, _MOST_ROWS, _DONORS = 4_000_000, 200, 2000, 4
+_CELLS, _FEWEST_ROWS, _MOST_ROWS, _DONORS = 2_500_000, 200, 2000, 4
 _CANDIDATES, _SHOWN = 8, 5
 #: A smaller share of the score's variance is not worth naming.
 _NOTABLE = 0.002

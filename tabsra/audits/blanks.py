@@ -12,7 +12,7 @@ from tabsra.records import Check, judge, not_assessable
 from tabsra.training import with_cells
 from tabsra.words import count, listing, percent
 
-_SEARCH_ROWS, _CANDIDATES = 500, 12
+_SEARCH_ROWS, _CANDIDATES = 300, 12
 _ID, _TITLE = "stress.blanks", "Stress: fields left empty"
 
 

@@ -62,16 +62,17 @@ def twin_share(train: Rows, test: Rows) -> float:
     """
     known = train.sample(min(_MOST_ROWS, _LINKED_CELLS // train.X.shape[1]))
     some = test.sample(_MOST_PAIRS)
-    weight, matched = np.zeros((2, len(some), len(known)), np.float32)
-    for name, values in known.X.items():
-        codes = pd.factorize(pd.concat([some.X[name], values]), use_na_sentinel=False)[0]
-        rarity = -np.log(np.bincount(codes) / len(codes), dtype=np.float32)[codes[: len(some)]]
-        is_same = codes[: len(some), None] == codes[len(some) :]
-        matched += is_same
-        np.add(weight, rarity[:, None], out=weight, where=is_same)
-    weight[matched < _MATCHED * known.X.shape[1]] = 0
-    has_twin = weight.max(axis=1) > np.log(len(known)) + _BEYOND_CHANCE
-    differ = (known.y[weight.argmax(axis=1)] != some.y)[has_twin].sum()
+    both, n = pd.concat([some.X, known.X]), len(some)
+    codes = np.array([pd.factorize(v, use_na_sentinel=False)[0] for _, v in both.items()], np.int32)
+    matched = np.zeros((n, len(known)), np.int16)
+    for column in codes:
+        matched += column[:n, None] == column[n:]
+    nearest = matched.argmax(axis=1)
+    agrees = codes[:, :n] == codes[:, n + nearest]
+    rarity = -np.log([np.bincount(column)[column[:n]] / len(both) for column in codes])
+    is_rare = (rarity * agrees).sum(axis=0) > np.log(len(known)) + _BEYOND_CHANCE
+    has_twin = is_rare & (agrees.mean(axis=0) >= _MATCHED)
+    differ = (known.y[nearest] != some.y)[has_twin].sum()
     by_chance = (known.y != some.y[has_twin, None]).mean(axis=1).sum()
     if by_chance < _FEWEST_TO_TELL or differ > (1 - _STEADY) * by_chance:
         return 0.0

@@ -56,7 +56,8 @@ def find_overlap(frame: pd.DataFrame, rows: Rows, split: Split, project: Project
 
 
 def _shared(values: pd.Series, split: Split) -> int:
-    return int(values[split.is_test].dropna().isin(values[split.is_train]).sum())
+    codes = pd.factorize(values)[0]
+    return int(np.isin(codes[split.is_test & (codes >= 0)], codes[split.is_train]).sum())
 
 
 def _copies(same: np.ndarray, rows: Rows) -> Copies | None:

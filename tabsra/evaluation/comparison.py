@@ -20,6 +20,8 @@ from tabsra.project import Policy
 from tabsra.records import Check, Estimate, Record, Status, Unsettled, judge
 
 _IN_PRINT = 0.001
+#: Fewer events than this can all be ranked first by luck.
+_LUCKY = 5
 
 
 class Difference(Estimate):
@@ -134,13 +136,15 @@ def _skill_check(own: np.ndarray, n: int, is_binary: bool, policy: Policy) -> Ch
 
 
 def _perfection_check(skill: float, data: Dataset, policy: Policy) -> Check:
+    y = data.test.one_per_unit().y
+    could_be_luck = len(y) - np.unique(y, return_counts=True)[1].max() < _LUCKY
     return judge(
         "leak.score",
         "Plausible accuracy",
         value=skill,
         at_most=policy.leak_score,
         n=len(data.test),
-        worst="warn" if too_few_outcomes(data.test, data.project) else "fail",
+        worst="warn" if could_be_luck else "fail",
         concern="Suspected leak: real outcomes are seldom so predictable.",
         fact=f"The {skill_name(data.project.is_binary)} on the test rows is {skill:.3f}; above "
         f"{policy.leak_score:g} a leak is suspected.",
