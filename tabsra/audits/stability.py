@@ -49,7 +49,12 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Stability:
     later = _periods(model, model.rows, _TEST_PERIODS, is_test=True)
     why = "The test rows do not span two periods with enough outcomes to compare."
     check = _check(later, data, policy) if len(later) > 1 else not_assessable(_ID, _TITLE, n, why)
-    return Stability(checks=[check], periods=[period for period, _ in earlier + later])
+    periods = [period for period, _ in earlier + later]
+    if data.summary.split_by == "time":
+        return Stability(checks=[check], periods=periods)
+    why = "No date keeps each customer on one side, so the test rows are not later ones."
+    later_cases = not_assessable("stability.later", "Test on later cases", n, why).as_note()
+    return Stability(checks=[check, later_cases], periods=periods)
 
 
 def _periods(

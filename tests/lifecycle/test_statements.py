@@ -173,6 +173,7 @@ def test_a_split_that_is_not_by_time_is_not_called_one(tmp_path):
     card = words(train(write_project(tmp_path, loan_months(), group="ref", time="month")).report)
     assert "It was not tested on later cases." in card
     assert "the test is not out of time" in card
+    assert "the test rows are not later ones" in card.partition("Contents")[0]
 
 
 def test_a_referred_case_is_counted_and_its_sheet_gives_no_reasons(space, tabsra):
