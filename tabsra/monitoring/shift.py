@@ -51,10 +51,9 @@ def measure_shift(scorer: Scorer, baseline: Baseline, rows: Rows) -> Shift:
     known = {"score": baseline.score}
     score = measure_drift(known, scores.to_frame("score"), policy, _SCORE, unit).get("score")
     drifted = sorted((name for name in own if own[name].drifted), key=lambda name: -own[name].psi)
+    few = some.sample(_EFFECT_ROWS).X
     effects = {
-        name: _effect(
-            scorer, some.sample(_EFFECT_ROWS).X, name, baseline.values[name], spread(X[name])
-        )
+        name: _effect(scorer, few, name, baseline.values[name], spread(X[name]))
         for name in drifted[:_MOST_EFFECTS]
     }
     order = sorted(
