@@ -69,10 +69,9 @@ def _latest_customers(time: pd.Series, unit: np.ndarray) -> Split | None:
     boundaries = np.unique(first)
     trained = np.sort(dates).searchsorted(boundaries)
     tested = len(time) - np.sort(first).searchsorted(boundaries)
-    share = tested / (trained + tested)
+    kept = trained + tested
+    share = tested / kept
     best = np.abs(share - TEST_SHARE).argmin()
-    if (trained + tested)[best] < _LEAST_KEPT * len(time) or not _LEAST_TESTED <= share[
-        best
-    ] <= 0.5:
+    if kept[best] < _LEAST_KEPT * len(time) or not _LEAST_TESTED <= share[best] <= 0.5:
         return None
     return Split("time", dates < boundaries[best], first >= boundaries[best])
