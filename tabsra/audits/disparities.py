@@ -68,7 +68,7 @@ class Disparities:
 
     def people(self, among: np.ndarray) -> int:
         """Count the independent cases among the test rows."""
-        return len(pd.unique(self.model.rows.unit[among]))
+        return self.model.rows.count_units(among)
 
     def _rates(self, happened: np.ndarray, among: np.ndarray) -> dict[str, Rate]:
         return {

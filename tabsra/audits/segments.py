@@ -65,7 +65,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Segments:
     testable = {
         rule: inside & ~finds
         for rule, inside in candidates.items()
-        if len(np.unique(rows.unit[inside & ~finds])) >= _SMALLEST_SEGMENT
+        if rows.count_units(inside & ~finds) >= _SMALLEST_SEGMENT
     }
     segments = [
         _measure(rule, inside, residual, usual, len(testable), model, policy)

@@ -161,7 +161,7 @@ def _side(rows: Rows, name: str, project: Project) -> Side:
         )
     return Side(
         rows=len(rows),
-        units=len(pd.unique(rows.unit)),
+        units=rows.count_units(),
         mean=np.average(rows.y, weights=rows.weight),
         events=events,
         first_date=None if rows.time is None else rows.time.min().date(),

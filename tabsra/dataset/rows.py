@@ -40,6 +40,10 @@ class Rows:
         """The outcome's weighted standard deviation; 1 if it never varies."""
         return float(np.sqrt(np.cov(self.y, aweights=self.weight, ddof=0))) or 1.0
 
+    def count_units(self, among: np.ndarray | slice = slice(None)) -> int:
+        """Count the independent cases in all rows, or in those `among` them."""
+        return len(pd.unique(self.unit[among]))
+
     def one_per_unit(self) -> "Rows":
         """Keep each unit's first row."""
         return self.take(~pd.Index(self.unit).duplicated())

@@ -122,7 +122,7 @@ def too_few_outcomes(rows: Rows, project: Project) -> str:
     least = project.policy.min_events
     kinds = {"events": rows.y == 1, "non-events": rows.y == 0} if project.is_binary else {}
     for kind, among in (kinds or {"outcomes": slice(None)}).items():
-        if (n := len(pd.unique(rows.unit[among]))) < least:
+        if (n := rows.count_units(among)) < least:
             found = count(n, f"{'' if rows.groups is None else 'independent '}{kind[:-1]}")
             return f"There {'is' if n == 1 else 'are'} {found} to test on, and it takes {least}."
     return "" if np.ptp(rows.y) else "All outcomes are the same."

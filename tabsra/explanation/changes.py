@@ -189,7 +189,7 @@ def _by_group(was: np.ndarray, now: np.ndarray, rows: Rows, data: Dataset) -> It
     for column, values in rows.protected.items():
         groups = protected_groups(values, data.train, data.project)
         for name in groups.categories:
-            if len(np.unique(rows.unit[inside := groups == name])) >= FEWEST_PER_GROUP:
+            if rows.count_units(inside := groups == name) >= FEWEST_PER_GROUP:
                 old, new = (Rate.of(approved, rows, inside).value for approved in (was, now))
                 yield GroupChange(column=column, name=name, n=inside.sum(), old=old, new=new)
 
