@@ -1,7 +1,7 @@
 """The keys of a project file that say where data lies, and when and where things run."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Self
 from urllib.parse import unquote
 from zoneinfo import available_timezones
@@ -107,6 +107,8 @@ class Monitor(Section):
     """A folder, glob or query. Each new file, or a query's new rows, is one batch."""
     outcomes: Source | None = None
     """A table with the `id` and the target, for cases of earlier batches."""
+    as_of: Annotated[date | Text, Field(union_mode="left_to_right")] | None = None
+    """The day up to which outcomes are known, or the column beside them that gives it."""
 
     @property
     def needs_id(self) -> bool:

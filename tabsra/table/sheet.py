@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,6 +37,8 @@ class Sheet:
     decimal: DecimalMark | None = "."
     #: The code page of a text file that is not Unicode.
     code_page: str | None = None
+    #: How many lines were no cases, by what they were instead, such as "empty".
+    skipped: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(
