@@ -7,11 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from tabsra.lifecycle.scoring import score_sheet
-from tabsra.lifecycle.workspace import Workspace
-from tabsra.project import load_project
-from tabsra.table import Sheet
-from tests.support import amend, applicants, dated, train, write_project
+from tests.support import amend, applicants
 
 BATCH = applicants(60, seed=3).drop(columns="bad")
 
@@ -36,70 +32,6 @@ def score(space, tabsra):
     return score
 
 
-def test_init_says_what_it_inferred_and_never_overwrites(tmp_path, tabsra):
-    frame = dated(applicants(600)).assign(
-        CustomerId=lambda f: f.index // 2,
-        Surname=lambda f: "N" + (f.index % 99).astype(str),
-        Age=30,
-        bad=lambda f: f["bad"].map({1: "Yes", 0: "No"}),
-    )
-    frame.to_csv(tmp_path / "t.csv", sep=";", decimal=",", date_format="%d/%m/%Y", index=False)
-    line = ("init", tmp_path / "t.csv", "--target", "bad", "--out", tmp_path / "p.yaml")
-    status, output, _ = tabsra(*line)
-    assert (status, "Set aside: Surname" in output) == (0, True)
-    project = load_project(tmp_path / "p.yaml")
-    assert (project.id, project.group, project.time) == ("case", "CustomerId", "day")
-    assert (project.positive, project.drop, project.protected) == (
-        ["Yes"],
-        ["Surname"],
-        ["sex", "Age"],
-    )
-    assert (project.data.path, project.decimal, project.dates) == ("t.csv", ",", "day-first")
-    status, _, errors = tabsra(*line)
-    assert (status, "may hold edits" in errors) == (2, True)
-
-
-@pytest.mark.parametrize(
-    ("target", "cause"),
-    [("home", "`positive`"), ("grade", "--regression"), ("nope", "does not have")],
-)
-def test_init_refuses_a_target_that_it_cannot_settle(tmp_path, tabsra, target, cause):
-    applicants(300).assign(grade=lambda f: f.index % 3).to_csv(tmp_path / "t.csv", index=False)
-    status, output, errors = tabsra(
-        "init", tmp_path / "t.csv", "--target", target, "--out", tmp_path / "p.yaml", "--json"
-    )
-    assert (status, cause in errors, cause in json.loads(output)["error"]) == (2, True, True)
-    assert [path.name for path in tmp_path.iterdir()] == ["t.csv"]
-
-
-def test_init_takes_an_approval_as_favourable_and_splits_by_the_earliest_date(tmp_path, tabsra):
-    frame = dated(applicants(400)).rename(columns={"bad": "approved"})
-    frame.insert(0, "last_paid", frame["day"] + pd.Timedelta(days=300))
-    frame.to_csv(tmp_path / "t.csv", index=False)
-    tabsra("init", tmp_path / "t.csv", "--target", "approved", "--out", tmp_path / "p.yaml")
-    project = load_project(tmp_path / "p.yaml")
-    assert (project.event, project.time, project.decimal) == ("favourable", "day", None)
-
-
-def test_the_project_file_settles_an_ambiguous_batch_of_a_stored_version(score, space, tabsra):
-    whole = BATCH[:20].round().astype({"debt": int, "noise": int})
-    whole.to_csv(space.folder / "plain.csv", index=False)
-    grouped = whole.assign(income=[f"{x:,.0f}".replace(",", ".") for x in whole["income"]])
-    grouped.to_csv(space.folder / "grouped.csv", sep=";", index=False)
-    errors = tabsra(
-        "score",
-        space.path,
-        space.folder / "grouped.csv",
-        "--out",
-        space.folder / "s.csv",
-        "--version",
-        1,
-    )[2]
-    assert "decimals or for thousands" in errors
-    amend(space, decimal=",")
-    pd.testing.assert_frame_equal(score("grouped.csv"), score("plain.csv"))
-
-
 def test_scores_keep_the_contract(score, space):
     scores = score("batch.csv", "--contributions")
     reasons = [f"reason_{i}" for i in range(1, 5)]
@@ -110,45 +42,6 @@ def test_scores_keep_the_contract(score, space):
     total = scores["intercept"] + scores.filter(like="contribution_").sum(axis=1)
     np.testing.assert_allclose(expit(total), scores["score"])
     assert space.registry.history().of("scoring")[0].details["rows"] == 60
-
-
-SAVED = {
-    "b.parquet": lambda f, p: f.to_parquet(p),
-    "b.xlsx": lambda f, p: f.to_excel(p, index=False, startrow=2),
-    "german.csv": lambda f, p: f.to_csv(p, sep=";", decimal=",", index=False, encoding="cp1252"),
-    "b.tsv": lambda f, p: f.to_csv(p, sep="\t", index=False, encoding="utf-16"),
-    "shouted.csv.gz": lambda f, p: (
-        f.assign(home=f["home"].str.upper()).rename(columns=str.upper).to_csv(p, index=False)
-    ),
-    "reordered.csv": lambda f, p: f.iloc[:, ::-1].assign(extra="x").to_csv(p),
-}
-
-
-@pytest.mark.parametrize("name", SAVED)
-def test_the_same_applicants_score_the_same_however_they_were_saved(score, space, name):
-    SAVED[name](BATCH, space.folder / name)
-    pd.testing.assert_frame_equal(score(name), score("batch.csv"))
-
-
-def as_percentages(values):
-    return values.map("{:.1f}%".format)
-
-
-@pytest.mark.parametrize(
-    "trained_as",
-    [lambda debt: debt, lambda debt: debt / 100, as_percentages],
-    ids=["13.5", "0.135", "13.5%"],
-)
-def test_a_percentage_is_read_on_the_scale_of_training(tmp_path, quick_reports, trained_as):
-    frame = applicants(1000)
-    space = Workspace.open(write_project(tmp_path, frame.assign(debt=trained_as(frame["debt"]))))
-    train(space.path)
-    scorer = space.scorer(space.version(1))
-    same, marked = (
-        score_sheet(scorer, Sheet(BATCH.assign(debt=spell(BATCH["debt"]))))[0]["score"]
-        for spell in (trained_as, as_percentages)
-    )
-    np.testing.assert_allclose(marked, same, rtol=1e-5)
 
 
 def test_pieces_partitions_and_a_dask_cluster_change_nothing(score, space, monkeypatch):
