@@ -10,8 +10,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from tabsra.database import engine
-from tabsra.errors import InputError, UnavailableError
+from tabsra.errors import InputError
 from tabsra.files import canonical_json, sha256_of
+from tabsra.outages import failure_class
 from tabsra.records import Record
 
 #: The newest migration. The tests hold it to the files in migrations/versions.
@@ -99,6 +100,9 @@ class Ledger:
     def __init__(self, url: str, project: str) -> None:
         self.project = project
         self._engine = engine(url)
+        if self._engine.dialect.name == "postgresql":
+            # At a stricter level, a writer would see the ledger as it was before it queued.
+            self._engine.update_execution_options(isolation_level="READ COMMITTED")
 
     def read(self) -> list[Entry]:
         """Return every entry, oldest first."""
@@ -134,7 +138,8 @@ class Ledger:
         except sa.exc.DBAPIError as error:
             # Without the address, and so without its password.
             cause = str(error.orig).strip().splitlines()[0]
-            raise UnavailableError(f"The registry's database cannot be used: {cause}") from None
+            failure = failure_class(error.orig or error)
+            raise failure(f"The registry's database cannot be used: {cause}") from None
 
 
 def _head(project: str) -> sa.Update:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from tabsra.errors import InputError, UnavailableError
+from tabsra.errors import InputError
+from tabsra.outages import failure_class
 
 #: Reads a Prefect Secret block by its name. The flows supply it.
 BlockReader = Callable[[str], str]
@@ -34,14 +35,8 @@ def reaching(what: str, secret: str) -> Iterator[None]:
         detail = (str(cause).strip() or type(cause).__name__).splitlines()[0]
         for part in sorted(_parts(secret), key=len, reverse=True):
             detail = detail.replace(part, "***")
-        by_chance = isinstance(error, ConnectionError | TimeoutError) or any(
-            word in f"{type(cause).__name__} {detail}".lower()
-            for word in ("connect", "timeout", "timed out", "locked", "unavailable")
-        )
         # `from None`, or the traceback that Prefect logs would hold the original message.
-        raise (UnavailableError if by_chance else InputError)(
-            f"Cannot read {what}: {detail}"
-        ) from None
+        raise failure_class(cause)(f"Cannot read {what}: {detail}") from None
 
 
 def _parts(secret: str) -> set[str]:
