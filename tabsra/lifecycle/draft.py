@@ -132,7 +132,6 @@ def _spelling(sheet: Sheet, settings: dict[str, Any]) -> dict[str, Any]:
     # groups its thousands.
     shown = {
         "decimal": sheet.decimal == "," and ",",
-        "encoding": sheet.code_page,
         "dates": orders.pop() if len(orders) == 1 else None,
     }
     return {key: value for key, value in shown.items() if value and key not in settings}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -37,6 +37,8 @@ class Table:
     unreadable: dict[str, int]
     #: Marks the numbers that had a percent sign, in the columns that had any.
     percent: dict[str, np.ndarray] = field(default_factory=dict)
+    #: As in `Sheet`.
+    skipped: dict[str, int] = field(default_factory=dict)
 
 
 def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
@@ -50,7 +52,7 @@ def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
             else {}
         )
         cells = cells.rename(columns={column: name for name, column in found.items()})
-    return Sheet(cells, sheet.decimal)
+    return replace(sheet, cells=cells)
 
 
 def _letters(name: str) -> str:
@@ -77,7 +79,7 @@ def type_columns(
         else:
             columns[name] = labels(cells) if kind == "category" else text(cells)
     frame = pd.DataFrame(columns, index=sheet.cells.index, copy=False)
-    return Table(frame, {name: n for name, n in unreadable.items() if n}, percent)
+    return Table(frame, {name: n for name, n in unreadable.items() if n}, percent, sheet.skipped)
 
 
 def infer_kind(cells: pd.Series) -> Kind:

@@ -9,8 +9,7 @@ import pandas as pd
 
 from tabsra.errors import InputError
 from tabsra.table import limits
-from tabsra.table.values import NO_NUMBER, fold, text
-from tabsra.words import listing
+from tabsra.table.values import fold, text
 
 Row = Sequence[str]
 HEAD_ROWS = 200
@@ -48,26 +47,18 @@ def find_header(rows: Sequence[Row], given: Row) -> tuple[list[str], int]:
     numeric = _numeric_positions(body)
     if _is_data(rows[header], body, numeric):
         raise InputError(
-            f"it has no header row. Name its {len(rows[header])} columns with `header: "
-            "[a, b, ...]` "
-            "in the project file (for `init`, --header a,b,...)"
+            f"it has no header row. Name its {len(rows[header])} columns with `header: [a, b, ...]`"
+            " in the project file (for `init`, --header a,b,...)"
         )
-    if not body or not _is_second_header(body[0], body[1:], numeric):
-        return column_names(rows[header]), header + 1
-    is_named_below = _filled(body[0]) == width and _holds_codes(rows[header], width)
-    return column_names(body[0] if is_named_below else rows[header]), below[0] + 1
+    if body and _holds_codes(rows[header], width) and _holds_names(body[0], body[1:], width):
+        header = below[0]
+    return column_names(rows[header]), header + 1
 
 
 def column_names(header: Row) -> list[str]:
-    """Return the header's names, and refuse two that are the same."""
+    """Return the header's names."""
     limits.require(len(header), limits.COLUMNS, "columns")
-    names = [" ".join(cell.split()) or f"{UNNAMED}{i}" for i, cell in enumerate(header)]
-    counts = Counter(map(fold, names))
-    if twins := dict.fromkeys(name for name in names if counts[fold(name)] > 1):
-        raise InputError(
-            f"more than one column is named {listing(map(repr, twins))}. Rename or remove one"
-        )
-    return names
+    return [" ".join(cell.split()) or f"{UNNAMED}{i}" for i, cell in enumerate(header)]
 
 
 def _fit(lines: Sequence[str], separator: str) -> tuple[int, int]:
@@ -92,19 +83,14 @@ def _numeric_positions(body: Sequence[Row]) -> list[int]:
 def _holds_codes(row: Row, width: int) -> bool:
     """Tell X1, X2, ... or the titles of groups of columns from the columns' names."""
     distinct = {cell.strip() for cell in row} - {""}
-    return (
-        len(distinct) < width or len({re.sub(r"\d+", "", cell) for cell in distinct}) <= width / 2
-    )
+    return len(distinct) < width or len(set(map(_shape, distinct))) <= width / 2
 
 
-def _is_second_header(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
-    """Tell names or units, above columns of numbers, from a first row with a stray word."""
-    cells = _cells(row, numeric)
-    has_nothing_else = len(numeric) < len(row) and len(cells) == _filled(row)
-    cells = cells[~cells.str.lower().isin(NO_NUMBER)]
-    is_more_than_a_slip = cells.nunique() > (0 if has_nothing_else else 1)
-    is_words = not any(re.search(r"^\W*\d", cell) for cell in cells)
-    return is_more_than_a_slip and is_words and not _recurs(row, body, numeric)
+def _holds_names(row: Row, body: Sequence[Row], width: int) -> bool:
+    """Tell different words, above columns of numbers, from a first case with stray words."""
+    cells = _cells(row, numeric := _numeric_positions(body))
+    is_words = len(cells) > 1 and not cells.str.contains(r"^\W*\d").any()
+    return is_words and _filled(list(set(row))) == width and not _recurs(row, body, numeric)
 
 
 def _is_data(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
@@ -122,6 +108,12 @@ def _cells(row: Row, positions: Sequence[int]) -> pd.Series:
 
 
 def _recurs(row: Row, body: Sequence[Row], numeric: Sequence[int]) -> bool:
-    """Say whether a word of the row stands again further down its column, as categories do."""
-    words = [i for i, cell in enumerate(row) if cell.strip() and i not in numeric]
-    return any(row[i] == other[i] for other in body for i in words if i < len(other))
+    """Say whether a word of the row stands again further down, as categories and ids do."""
+    words = {i: _shape(cell) for i, cell in enumerate(row) if cell.strip() and i not in numeric}
+    return any(
+        words.get(i) == _shape(cell) for other in body for i, cell in enumerate(other) if i in words
+    )
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)

@@ -21,6 +21,16 @@ def require(amount: int, limit: int, what: str) -> None:
         raise InputError(f"it has more than the limit of {limit:,} {what}")
 
 
-def most_unpacked(packed_bytes: int) -> int:
-    """Return the size to which a compressed file may grow."""
-    return max(SMALL_BYTES, EXPANSION * packed_bytes)
+def require_unpacked(size: int, packed_size: int) -> None:
+    """Refuse a compressed file that grows too much."""
+    most = max(SMALL_BYTES, EXPANSION * packed_size)
+    require(size, most, "bytes, unpacked, for a file of its size")
+
+
+def require_room(name: str, size: int, cells: int) -> None:
+    """Refuse a table that is too large to be held whole."""
+    if size > BYTES or cells > CELLS:
+        raise InputError(
+            f"Cannot hold {name} in memory: it has more than the limit of {BYTES:,} bytes or "
+            f"{CELLS:,} cells. Use a sample of it."
+        )

@@ -16,7 +16,9 @@ from tabsra.errors import InputError
 DecimalMark = Literal[".", ","]
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
-_GAPS = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n"])
+#: Stands for a cell that holds a list, a record or bytes.
+OPAQUE = "(not a single value)"
+_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n"])
 #: These mean "no number", but are real categories in a column of text.
 NO_NUMBER = ("-", "–", "—", ".", "none")
 _TRUTHS = dict.fromkeys(
@@ -42,6 +44,14 @@ def is_numeric(cells: pd.Series) -> bool:
 def text(cells: pd.Series) -> pd.Series:
     """Return the cells as trimmed text, with every spelling of a gap as a gap."""
     return _series(_trimmed(cells), cells)
+
+
+def cell_text(cell: object) -> str:
+    """Write a value as a CSV would hold it, but so that 1.234 cannot be taken for a thousand."""
+    if not isinstance(cell, float):
+        return str(cell)
+    written = str(int(cell) if cell.is_integer() else cell)
+    return written + "0" * (written[-4:-3] == ".")
 
 
 def label(value: object) -> str:
@@ -145,7 +155,7 @@ def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
 
 def _trimmed(cells: pd.Series) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(_arrow(cells))
-    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _GAPS), None, trimmed)
+    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _MISSING), None, trimmed)
 
 
 def _arrow(cells: pd.Series) -> pa.Array:

@@ -9,11 +9,11 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVis
 
 from tabsra.errors import InputError
 from tabsra.table import limits
-from tabsra.table.clutter import data_rows
+from tabsra.table.clutter import ABOVE
 from tabsra.table.layout import HEAD_ROWS, find_header
 from tabsra.table.percentages import percent_columns
-from tabsra.table.sheet import Hints, Sheet
-from tabsra.table.values import decimal_mark
+from tabsra.table.sheet import Hints, Sheet, frame_of
+from tabsra.table.values import cell_text, decimal_mark
 from tabsra.words import listing
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>')
@@ -41,14 +41,12 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
         for j, c in enumerate(columns, left)
     ]
     typed = (cell for row in rows[above:HEAD_ROWS] for cell in row if isinstance(cell, str))
-    return Sheet.of(data_rows(pa.record_batch(cells, names)), decimal_mark(typed))
+    frame = frame_of(pa.record_batch(cells, names), range(1, len(rows) - above + 1))
+    return Sheet(frame, decimal_mark(typed), {ABOVE: top + max(above - 1, 0)})
 
 
 def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        written = str(int(cell) if cell.is_integer() else cell)
-        return written + "0" * (written[-4:-3] == ".")  # as text, 1.234 could be a thousand
-    return cell.value if isinstance(cell, CellError) else str(cell)
+    return cell.value if isinstance(cell, CellError) else cell_text(cell)
 
 
 def _percentage(cell: object) -> str:
@@ -82,8 +80,9 @@ def _inspect(archive: zipfile.ZipFile, packed_bytes: int) -> None:
     It fills the whole rectangle up to the farthest cell, and reads a formula without its result as
     an empty cell.
     """
-    most = min(limits.WORKBOOK_BYTES, limits.most_unpacked(packed_bytes))
-    limits.require(sum(member.file_size for member in archive.infolist()), most, "bytes, unpacked")
+    size = sum(member.file_size for member in archive.infolist())
+    limits.require(size, limits.WORKBOOK_BYTES, "bytes, unpacked")
+    limits.require_unpacked(size, packed_bytes)
     for name in archive.namelist():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):
             width, height, uncalculated = 0, 0, set[bytes]()

@@ -37,7 +37,7 @@ def test_a_folder_a_glob_and_a_url_give_one_table(rows, tmp_path):
     for path in ("loans", "loans/2*.csv", "memory://loans", "memory://loans/2*.csv"):
         assert rows(path=path) == [["1", "x"], ["2", "y"]]
     (tmp_path / "loans/2024-03.csv").write_text("a,c\n3,z\n")
-    with pytest.raises(InputError, match="lack the columns b and c"):
+    with pytest.raises(InputError, match=r"2024-03\.csv has the columns b and c"):
         rows(path="loans")
     with pytest.raises(InputError, match="No table was found"):
         rows(path="loans/*.parquet")

@@ -63,7 +63,7 @@ SAME = {
     "no final line end": text().rstrip(),
     "BOM": text().encode("utf-8-sig"),
     "UTF-16": text(separator="\t", end="\r\n").encode("utf-16"),
-    "Windows-1252": text().encode("cp1252"),
+    "UTF-16, big end first": ("\ufeff" + text()).encode("utf-16-be"),
     "decimal comma": text(cells(lambda cell: cell.replace(".", ","), 1), ";"),
     "decimal comma and thousands": text(cells(lambda c: f"{c[0]}.{c[1:]}", 0), ";").replace(
         ".25;", ",25;"
@@ -250,7 +250,7 @@ def test_input_past_a_limit_is_refused(read, tmp_path):
 
 
 REFUSED = {
-    "twin headers": ("a,b,A\n1,2,3\n", "more than one column is named 'a' and 'A'"),
+    "twin headers": ("a,b,A\n1,2,3\n", "named 'a' and 'A', and their cells differ"),
     "ragged rows": (
         text([*ROWS[:3], ["1", "2"], *ROWS[3:], [*ROWS[1], "secret"]]),
         "line 4 and 27",
@@ -266,7 +266,7 @@ REFUSED = {
         "not closed",
     ),
     "two stray quotes": (text().replace("Köln", '"Köln', 2), "not closed"),
-    "another code page": (("a,town\n" + "1,Москва\n" * 9).encode("cp1251"), "`encoding: cp1251`"),
+    "another code page": (("a,town\n" + "1,Москва\n" * 9).encode("cp1251"), "`encoding: cp1252`"),
     "no header, and a gap": (text([["", *ROWS[1][1:]], *ROWS[2:]]), "no header row"),
     "binary": (bytes(range(256)) * 8, "Cannot read"),
 }
@@ -305,12 +305,13 @@ def test_options_settle_what_a_file_leaves_open(read):
 @pytest.mark.parametrize("rows", [3, 50, 200_000])
 def test_a_code_page_reads_the_same_whatever_the_file_s_length(read, rows):
     plain = "amount,home\n" + "5,Own\n" * rows
-    assert read((plain + "£7.50,Propriétaire\n").encode("cp1252")).iloc[-1].tolist() == [
-        7.5,
-        "Propriétaire",
-    ]
+    western = (plain + "£7.50,Propriétaire\n").encode("cp1252")
+    with pytest.raises(InputError, match="name its code page"):
+        read(western)
+    assert read(western, encoding="cp1252").iloc[-1].tolist() == [7.5, "Propriétaire"]
     assert read((plain + "7,Łódź\n").encode("cp1250"), encoding="cp1250")["home"].iloc[-1] == "Łódź"
-    assert read((plain + "7,Łódź\n").encode("utf-16"))["home"].iloc[-1] == "Łódź"
+    for form in ("utf-16", "utf-8-sig"):
+        assert read((plain + "7,Łódź\n").encode(form), encoding="cp1252")["home"].iloc[-1] == "Łódź"
 
 
 @pytest.mark.parametrize("cell", ["−1", "-１", "(1)", "1-"])
