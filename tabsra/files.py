@@ -4,9 +4,12 @@ import glob
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 
 def sha256_of_file(path: Path) -> str:
@@ -35,16 +38,39 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
+def in_use(path: Path) -> Iterator[None]:
+    """Hold a lock beside `path`, which dies with its holder. Take it before `path` is created."""
+    lock = path.with_name(f"{path.name}.lock")
+    with FileLock(lock, timeout=0):
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
+
+
+def abandoned(paths: Iterable[Path]) -> Iterator[Path]:
+    """Yield those that are no longer `in_use`."""
+    for path in paths:
+        with suppress(OSError), in_use(path):  # the lock is held, or is another account's
+            yield path
+
+
+@contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
-    """Yield a file to write, which takes the place of `path` only if all goes well."""
+    """Yield a file to write, which takes the place of `path` only if all goes well.
+
+    Of several writers, the last to finish wins. What a killed one left is cleared away.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    for left in path.parent.glob(glob.escape(f".{path.name}.") + "*.partial"):
-        left.unlink(missing_ok=True)  # by a killed process; a rival writer then fails cleanly
-    try:
-        partial.touch(mode)
-        yield partial
-        flush(partial)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    for left in abandoned(path.parent.glob(glob.escape(f".{path.name}.") + "*.partial")):
+        with suppress(OSError):
+            left.unlink()
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(6)}.partial")
+    with in_use(partial):
+        partial.touch(mode, exist_ok=False)
+        try:
+            yield partial
+            flush(partial)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
