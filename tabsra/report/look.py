@@ -5,6 +5,7 @@ import io
 import mimetypes
 import os
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ class Look:
         from pyhanko.pdf_utils.incremental_writer import IncrementalPdfFileWriter
         from pyhanko.sign import fields, signers
 
+        _require_valid(self.signer)  # again, as training may have taken hours
         about = signers.PdfSignatureMetadata("Issuer", subfilter=fields.SigSeedSubFilter.PADES)
         signed = signers.sign_pdf(IncrementalPdfFileWriter(io.BytesIO(pdf)), about, self.signer)
         return bytes(signed.getvalue())
@@ -88,6 +90,18 @@ def _signer(path: Path) -> Any:
         raise InputError("`card.certificate` needs tabsra's `signing` extra.") from error
     password = os.environ.get(PASSWORD, "").encode() or None
     try:
-        return SimpleSigner.load_pkcs12_data(path.read_bytes(), (), passphrase=password)
+        signer = SimpleSigner.load_pkcs12_data(path.read_bytes(), (), passphrase=password)
     except ValueError as error:
         raise InputError(f"{path} is no PKCS #12 file, or {PASSWORD} is wrong.") from error
+    _require_valid(signer)
+    return signer
+
+
+def _require_valid(signer: Any) -> None:
+    start, end = signer.signing_cert.not_valid_before, signer.signing_cert.not_valid_after
+    if not start <= (now := datetime.now(UTC)) <= end:
+        fault, time = ("expired on", end) if now > end else ("is not valid before", start)
+        raise InputError(
+            f"The certificate in `card.certificate` {fault} {time:%Y-%m-%d at %H:%M} UTC. "
+            "Name a valid one, or remove the key to leave reports unsigned."
+        )

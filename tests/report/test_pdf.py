@@ -84,20 +84,24 @@ def awkward(tmp_path_factory):
     return Workspace.open(project)
 
 
-@pytest.fixture
-def certificate(space, monkeypatch):
-    key, now = rsa.generate_private_key(65537, 2048), datetime.datetime.now(datetime.UTC)
+def with_certificate(space, start, end):
+    key = rsa.generate_private_key(65537, 2048)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Test issuer")])
-    dates = now - datetime.timedelta(1), now + datetime.timedelta(1)
-    issued = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates).sign(
+    issued = x509.CertificateBuilder(name, name, key.public_key(), 1, start, end).sign(
         key, hashes.SHA256()
     )
     locked = serialization.BestAvailableEncryption(b"secret")
     (space.folder / "c.p12").write_bytes(
         pkcs12.serialize_key_and_certificates(b"c", key, issued, None, locked)
     )
-    monkeypatch.setenv("TABSRA_CERT_PASSWORD", "secret")
     return amend(space, card={"certificate": "c.p12"})
+
+
+@pytest.fixture
+def certificate(space, monkeypatch):
+    monkeypatch.setenv("TABSRA_CERT_PASSWORD", "secret")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(1)
+    return with_certificate(space, now - day, now + day)
 
 
 def test_page_one_stands_alone_and_the_card_can_be_navigated(space):
@@ -225,6 +229,35 @@ def test_a_wrong_password_is_refused_before_training(certificate, monkeypatch):
     monkeypatch.setenv("TABSRA_CERT_PASSWORD", "wrong")
     with pytest.raises(InputError, match="TABSRA_CERT_PASSWORD is wrong"):
         train(certificate.path)
+
+
+@pytest.mark.parametrize(
+    ("year", "fault"), [(2020, "expired on 2021-03-04"), (2120, "not valid before 2120-03-04")]
+)
+def test_a_certificate_out_of_its_dates_signs_nothing(certificate, monkeypatch, year, fault):
+    dates = (datetime.datetime(year + n, 3, 4) for n in (0, 1))
+    space = with_certificate(certificate, *dates)
+    monkeypatch.setattr("tabsra.training.Predictor.fit", lambda *_: pytest.fail("it trained"))
+    before = space.registry.history().entries
+    with pytest.raises(InputError, match=fault):
+        train(space.path)
+    with pytest.raises(InputError, match=fault):
+        decide(space, "approval", 1, "validator", "sound", True)
+    with pytest.raises(InputError, match=fault):
+        case_sheet(space)
+    assert space.registry.history().entries == before
+
+
+def test_a_certificate_that_expires_during_a_run_signs_nothing(certificate, monkeypatch):
+    class NextWeek(datetime.datetime):
+        @classmethod
+        def now(cls, zone):
+            return super().now(zone) + datetime.timedelta(7)
+
+    look = Look.of(certificate.project, certificate.folder)
+    monkeypatch.setattr("tabsra.report.look.datetime", NextWeek)
+    with pytest.raises(InputError, match="expired on"):
+        look.signed(b"%PDF")
 
 
 def test_a_bank_overrides_the_logo_and_a_section_but_reads_no_file(space, tmp_path):
