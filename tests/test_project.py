@@ -27,6 +27,7 @@ def load(tmp_path):
         ("cutoff: {probability: 20}", "less than 1"),
         ("allow_protected: [age]", "`protected` does not"),
         ("schedule: {retrain: weekly}", "no cron line"),
+        ("schedule: {monitor: '0 0 6 * * *'}", "`schedule.monitor`.*Write five fields"),
         ("schedule: {timezone: Europe/Pariss}", "Did you mean 'Europe/Paris'"),
         ("outcome_days: 90", "needs the `time` column"),
         ("monitor: {outcomes: o.csv}", "need the `id` column"),

@@ -1,13 +1,12 @@
 """The keys of a project file that say where data lies, and when and where things run."""
 
 import re
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated, Any, Self
 from urllib.parse import unquote
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, model_validator
 
 from tabsra.errors import InputError, did_you_mean
 from tabsra.project.base import Section, Text
@@ -15,6 +14,7 @@ from tabsra.project.base import Section, Text
 _PASSWORD = re.compile(
     r"://[^/@]*:.*@|^https?://[^/]*@|[?&;]\w*(?:sig|token|key|pass|pwd|secret)\w*=", re.IGNORECASE
 )
+_CRON_ALIASES = {"@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"}
 
 
 def _without_password(address: str) -> str:
@@ -29,11 +29,14 @@ def _secret_name(name: str) -> str:
     return name
 
 
-def _cron(line: str) -> str:
-    try:
-        CronSim(line, datetime.now())
-    except CronSimError as error:
-        raise ValueError(f"{line!r} is no cron line, such as '0 6 * * 1' ({error})") from error
+def _cron(line: str, info: ValidationInfo) -> str:
+    """Check the line's shape. Prefect checks its fields, when the schedule is deployed."""
+    is_stored = info.mode == "json"  # inside a version, whose schedule is never run
+    if not (is_stored or len(line.split()) == 5 or line.lower() in _CRON_ALIASES):
+        raise ValueError(
+            f"{line!r} is no cron line. Write five fields, for the minute, hour, day, month and "
+            "weekday, such as '0 6 * * 1'"
+        )
     return line
 
 
