@@ -16,6 +16,7 @@ from prefect.schedules import Cron
 from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
+from tabsra.flows.crashes import HEARTBEAT_SECONDS, TAG
 from tabsra.flows.monitor import DRIFT_EVENT, monitor, resource_id
 from tabsra.flows.operations import decide, score
 from tabsra.flows.run import governed_run
@@ -38,6 +39,7 @@ def deploy_to_pool(space: Workspace, pool: str) -> Iterator[str]:
             WorkPoolCreate(name=pool, type="process", base_job_template=template)
         )
     env = {name: os.environ[name] for name in (REPORTS_URL,) if name in os.environ}
+    env["PREFECT_FLOWS_HEARTBEAT_FREQUENCY"] = str(HEARTBEAT_SECONDS)
     for deployment in _deployments(space, work_pool_name=pool, job_variables={"env": env}):
         deployment.apply()
         yield deployment.full_name
@@ -56,7 +58,7 @@ def _deployments(space: Workspace, **where: Any) -> Iterator[RunnerDeployment]:
             space.registry.slug,
             parameters=own,
             schedules=[scheduled] if scheduled else [],
-            tags=["tabsra", space.registry.slug],
+            tags=[TAG, space.registry.slug],
             entrypoint_type=EntrypointType.MODULE_PATH,
             paused=False,
             **where,

@@ -14,6 +14,8 @@ from prefect.runner import Runner
 from tabsra.errors import InputError
 from tabsra.files import replacing
 from tabsra.flows import server as servers
+from tabsra.flows.crashes import HEARTBEAT_SECONDS, sweeping, watch_heartbeats
+from tabsra.flows.schedules import check_schedules
 from tabsra.flows.server import REPORTS_URL
 from tabsra.inventory import serving
 from tabsra.lifecycle.workspace import Workspace
@@ -44,13 +46,17 @@ def serve(
     """Serve until interrupted. With a `pool`, its workers take the runs instead of this process."""
     if len({space.registry.slug for space in spaces}) < len(spaces):
         raise InputError("Two of these projects have the same `name`.")
+    for space in spaces:
+        check_schedules(space)
     password, password_file = _password()
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         inventory = stack.enter_context(
             serving([s.path for s in spaces], host, inventory_port, f"{USER}:{password}")
         )
         os.environ.setdefault(REPORTS_URL, inventory)
-        if (server := servers.configured()) is None:
+        server = servers.configured()
+        is_built_in = server is None
+        if server is None:
             stack.enter_context(servers.sole_installation())
             server = stack.enter_context(servers.started(f"{USER}:{password}", host, port, ui=True))
             stack.enter_context(servers.using(server))
@@ -59,7 +65,16 @@ def serve(
         from tabsra.flows.deployments import deploy_to_pool, deploy_to_runner
 
         server.wait()
-        runner = Runner("tabsra", query_seconds=_POLL_SECONDS, limit=_RUNS_AT_ONCE)
+        if is_built_in:
+            stack.enter_context(sweeping(servers.home()))
+        if pool or not is_built_in:
+            watch_heartbeats()
+        runner = Runner(
+            "tabsra",
+            query_seconds=_POLL_SECONDS,
+            limit=_RUNS_AT_ONCE,
+            heartbeat_seconds=HEARTBEAT_SECONDS,
+        )
         names = [
             name
             for space in spaces

@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 from prefect.settings import get_current_settings, temporary_settings
 
 from tabsra.errors import InputError, UnavailableError
 from tabsra.files import replacing
+from tabsra.flows.owners import owning
 from tabsra.network import listen
 
 #: Where the inventory serves the reports, so that artifacts can link to them.
@@ -85,11 +87,11 @@ def connected() -> Iterator[Server]:
 @contextmanager
 def using(server: Server) -> Iterator[None]:
     """Send Prefect's requests to one of our own servers, and not through a proxy."""
-    for name in ("no_proxy", "NO_PROXY"):
-        os.environ[name] = ",".join(
-            dict.fromkeys([*os.environ.get(name, "localhost").split(","), "127.0.0.1"])
-        )
-    with temporary_settings({"api.url": server.api_url, "api.auth_string": server.auth}):
+    _bypass_proxy(str(urlsplit(server.api_url).hostname))
+    with (
+        temporary_settings({"api.url": server.api_url, "api.auth_string": server.auth}),
+        owning(home()),
+    ):
         yield
 
 
@@ -145,6 +147,15 @@ def announce(server: Server, reports_url: str) -> None:
     """Let this user's other commands join the installation, so that its UI shows their runs."""
     with replacing(home() / "serve.json") as file:
         file.write_text(json.dumps({"server": asdict(server), "reports": reports_url}))
+
+
+def _bypass_proxy(host: str) -> None:
+    """Add to both spellings of the variable. Each starts from the other if it is not set."""
+    lower, upper = os.environ.get("no_proxy"), os.environ.get("NO_PROXY")
+    for name, hosts in (("no_proxy", lower or upper), ("NO_PROXY", upper or lower)):
+        if hosts != "*":  # which means every host only while it stands alone
+            hosts = ",".join(dict.fromkeys([*(hosts or "localhost").split(","), host]))
+        os.environ[name] = hosts
 
 
 def _served() -> Server | None:

@@ -25,8 +25,10 @@ def main(descriptor: int, folder: Path, with_ui: bool) -> None:
     threading.Thread(target=_end_with_parent, args=(orphaned,), daemon=True).start()
     from prefect.server.api.server import create_app
 
+    from tabsra.flows.owners import noting_owners
+
     _migrate(folder)
-    app = create_app(ephemeral=not with_ui, final=True)
+    app = noting_owners(create_app(ephemeral=not with_ui, final=True), folder)
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1))
 
     def stop_when_orphaned() -> None:

@@ -14,7 +14,7 @@ import httpx
 import psutil
 import pytest
 
-from tabsra.flows.server import connected
+from tabsra.flows.server import Server, connected, using
 from tests.support import (
     ROOT,
     TABSRA,
@@ -113,6 +113,23 @@ def test_the_private_server_is_closed_to_other_users_and_to_web_pages():
             httpx.post(f"{server.api_url}/flows/", json={"name": "x"}, auth=login).status_code
             == 403
         )
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"NO_PROXY": "bank.invalid"}, ["bank.invalid,127.0.0.2"] * 2),
+        ({"no_proxy": "bank.invalid"}, ["bank.invalid,127.0.0.2"] * 2),
+        ({"no_proxy": "a", "NO_PROXY": "b,127.0.0.2"}, ["a,127.0.0.2", "b,127.0.0.2"]),
+        ({"NO_PROXY": "*"}, ["*"] * 2),
+        ({}, ["localhost,127.0.0.2"] * 2),
+    ],
+)
+def test_our_server_joins_the_hosts_that_need_no_proxy(monkeypatch, given, expected):
+    others = {name: value for name, value in os.environ.items() if name.lower() != "no_proxy"}
+    monkeypatch.setattr(os, "environ", others | given)
+    with using(Server("http://127.0.0.2:1/api", None)):
+        assert [os.environ["no_proxy"], os.environ["NO_PROXY"]] == expected
 
 
 def test_exit_statuses_and_json(space):
