@@ -12,6 +12,17 @@ class UnavailableError(InputError):
     """A database or server did not answer. Only this failure is worth a retry."""
 
 
+#: The failures that are no bugs, and so need a message and no traceback.
+EXPECTED = (InputError, OSError)
+
+
+def cause_of(error: Exception) -> str:
+    """Return the message of an expected failure."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
+    return str(error)
+
+
 def did_you_mean(name: object, known: Iterable[object]) -> str:
     """Return a sentence that offers the nearest known name, or nothing if none is near."""
     by_folded = {str(option).casefold(): option for option in known}

@@ -16,9 +16,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from tabsra.errors import InputError
+from tabsra.errors import EXPECTED, cause_of
+from tabsra.lifecycle.retraining import pending
 from tabsra.lifecycle.workspace import CARD, PAGE, REPORT, SIGN_OFF, Workspace
 from tabsra.network import listen
+from tabsra.registry import open_alerts
+from tabsra.registry.history import overridden
 from tabsra.report.pages import environment
 
 _REPORTS = (CARD, REPORT, SIGN_OFF, PAGE)
@@ -42,13 +45,16 @@ def application(project_files: Sequence[Path], auth: str) -> Starlette:
         return response
 
     def index(request: Request) -> Response:
-        page = template.render(models=[_model(path) for path in project_files])
+        page = template.render(
+            models=[_model(path) for path in project_files], overridden=overridden
+        )
         return HTMLResponse(page, headers={"Content-Security-Policy": _NOTHING_ELSE})
 
     def report(request: Request) -> Response:
         for model in map(_model, project_files):
             if model.get("slug") == request.path_params["slug"]:
-                return _report(model, request.path_params["folder"], request.path_params["name"])
+                folder, name = request.path_params["folder"], request.path_params["name"]
+                return _report(model, folder, name, request.query_params.get("sha256"))
         return PlainTextResponse("No such model.", 404)
 
     routes = [Route("/", index), Route("/{slug}/{folder:path}/{name}", report)]
@@ -77,17 +83,28 @@ def _model(path: Path) -> dict[str, Any]:
     try:
         space = Workspace.open(path)
         history = space.registry.history()
-    except InputError as error:
-        return {"name": path.name, "fault": str(error)}
+    except EXPECTED as error:
+        return {"name": path.name, "fault": cause_of(error)}
     return {
         "name": space.project.name,
         "slug": space.registry.slug,
         "space": space,
         "history": history,
+        "alerts": open_alerts(history),
+        "damage": _damage(space) if history.live else None,
+        "retraining": space.project.schedule.retrain_on_drift and pending(history),
     }
 
 
-def _report(model: dict[str, Any], folder: str, name: str) -> Response:
+def _damage(space: Workspace) -> str | None:
+    try:
+        space.registry.checked(space.version())
+    except EXPECTED as error:
+        return cause_of(error)
+    return None
+
+
+def _report(model: dict[str, Any], folder: str, name: str, sha256: str | None) -> Response:
     """Look the file up in the ledger, so that no path from a request reaches the disk."""
     registry = model["space"].registry
     for entry in model["history"].entries:
@@ -95,9 +112,12 @@ def _report(model: dict[str, Any], folder: str, name: str) -> Response:
             name in _REPORTS
             and entry.details.get("folder") == folder
             and name in entry.details["files"]
+            and sha256 in (None, entry.details["files"][name])
         ):
             if faults := registry.damage(entry, [name]):
                 return PlainTextResponse(f"Refused: {faults[0]}.", 409)
             policy = {"Content-Security-Policy": _SANDBOXED} if name == PAGE else None
             return FileResponse(registry.path(entry, name), headers=policy)
-    return PlainTextResponse("No such report.", 404)
+    return PlainTextResponse(
+        "No such report. It may belong to a project that is not served here.", 404
+    )

@@ -47,6 +47,10 @@ class Check(Record):
     p_value: float | None = None
     note: bool = False
 
+    def line(self) -> str:
+        """Write the check's title and message."""
+        return f"{self.title}. {self.message}"
+
     def as_note(self) -> "Check":
         """Return the same check as information. What was past its limit is never called a pass."""
         status = "pass" if self.status == "pass" else "not_assessable"

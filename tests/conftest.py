@@ -59,6 +59,28 @@ def quick_reports(monkeypatch):
 
 
 @pytest.fixture
+def events(monkeypatch):
+    """Run the monitoring flow's body without a server, and collect the events that it sends."""
+    from tabsra.flows import monitor, publish
+
+    sent = []
+    monkeypatch.setattr(monitor, "emit_event", lambda name, resource: sent.append(name))
+    monkeypatch.setattr(publish, "conclude", lambda space, *outcomes: list(outcomes))
+    monkeypatch.setattr(publish, "show", lambda space, outcome: "")
+    monkeypatch.setattr(publish, "held", lambda space, why, alerts=(): [])
+    return sent
+
+
+@pytest.fixture
+def live(space, quick_reports, events):
+    """The same project, with its version approved."""
+    from tabsra.lifecycle.approval import decide
+
+    decide(space, "approval", 1, "validator", "sound", override=True)
+    return space
+
+
+@pytest.fixture
 def tabsra(monkeypatch, capsys):
     """Run a command in this process, and return its exit status, output and errors."""
     from tabsra.cli import invoke

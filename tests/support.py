@@ -176,3 +176,12 @@ def eventually(find, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.5)
     return found
+
+
+def watch(space, batch, **options):
+    """Monitor one batch without a server. It needs the `events` fixture."""
+    from tabsra.flows.monitor import monitor
+
+    batch.to_csv(space.folder / "batch.csv", index=False)
+    (outcome,) = monitor.fn(str(space.path), "batch.csv", **options)
+    return outcome

@@ -13,8 +13,8 @@ from tabsra.dataset import Rows, project_table
 from tabsra.decisions import Scorer
 from tabsra.monitoring.baseline import Baseline
 from tabsra.monitoring.outcomes import batch_rows
+from tabsra.monitoring.rules import BatchRules
 from tabsra.monitoring.shift import measure_shift
-from tabsra.monitoring.tolerance import validate_batch
 from tabsra.table import Sheet
 from tabsra.training import Predictor
 from tabsra.validation import draft_suite
@@ -100,7 +100,9 @@ class _Watch:
 
     def alarms(self, batch: pd.DataFrame) -> bool:
         typed = self.scorer.read(Sheet(batch), {})
-        checks = validate_batch(typed, self.suite, self.data.schema, self.data.project).checks()
+        checks = (
+            BatchRules(self.scorer, self.suite, self.baseline.segments).validate(typed).checks()
+        )
         checks += measure_shift(self.scorer, self.baseline, self._rows(typed.frame)).checks
         return any(check.status != "pass" for check in checks)
 

@@ -12,7 +12,7 @@ import typer
 
 from tabsra.cli import govern, install, train, use
 from tabsra.cli.console import BAD_INPUT, say
-from tabsra.errors import InputError
+from tabsra.errors import EXPECTED, cause_of
 
 app = typer.Typer(
     help="From a table to a governed, self-explaining model and its PDF model card.",
@@ -32,6 +32,7 @@ for command in (
     govern.approve,
     govern.reject,
     govern.rollback,
+    govern.close_alert,
     install.serve,
 ):
     app.command()(command)
@@ -43,10 +44,8 @@ def invoke() -> int:
         app(prog_name="tabsra")
     except SystemExit as end:
         return int(end.code or 0)
-    except (InputError, OSError) as error:
-        message = str(error)
-        if isinstance(error, OSError) and error.strerror:
-            message = f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
+    except EXPECTED as error:
+        message = cause_of(error)
         say(f"Error: {message}", "red", error=True)
         if "--json" in sys.argv:
             print(json.dumps({"error": message}))

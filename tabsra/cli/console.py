@@ -21,7 +21,7 @@ BAD_INPUT, FAILED_VERDICT = 2, 3
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 ProjectFile = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project file.")]
 Data = Annotated[str, typer.Argument(help="The table: a file, a folder, a glob or a URL.")]
-By = Annotated[str, typer.Option(help="Who starts this; by default the system user.")]
+By = Annotated[str, typer.Option(help="Your name; by default that of the system account.")]
 VersionOption = Annotated[
     int | None, typer.Option("--version", help="By default the approved one.")
 ]
@@ -32,8 +32,8 @@ _STYLES = {"pass": "green", "warn": "yellow", "fail": "red", "not_assessable": "
 
 
 def say(text: str, style: str | None = None, error: bool = False) -> None:
-    """Print a line, without any terminal code that a file may have smuggled into it."""
-    safe = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    """Print a line, without any line break or terminal code that users' text holds."""
+    safe = "".join(c if c.isprintable() else " " for c in text)
     Console(stderr=error, **_PLAIN).print(safe, style=style)
 
 
@@ -42,7 +42,8 @@ def finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
     if as_json:
         print(json.dumps(result, default=str, allow_nan=False))
     else:
-        say("\n".join(lines))
+        for line in lines:
+            say(line)
 
 
 @contextmanager
@@ -79,11 +80,16 @@ def report(outcome: "Outcome", heading: str, as_json: bool) -> None:
         finish(True, outcome.model_dump(mode="json"))
         return
     say(f"{heading}: verdict {outcome.verdict}", f"bold {_STYLES[outcome.verdict]}")
+    if outcome.rejection:
+        say(f"  {outcome.rejection}", "red")
     if outcome.headline:
         say(f"  {outcome.headline}")
     for check in outcome.findings:
         mend = f" {check.action}" if check.status == "fail" else ""
-        say(f"  {check.status.replace('_', ' ')}: {check.title}. {check.message}{mend}")
+        say(f"  {check.status.replace('_', ' ')}: {check.line()}{mend}")
     for check in outcome.notes:
-        say(f"  note: {check.title}. {check.message}")
-    say(f"Report:   {outcome.report}\nEvidence: {outcome.evidence}")
+        say(f"  note: {check.line()}")
+    for alert in outcome.open_alerts:
+        say(f"Open alert {alert.number} ({alert.status}): {alert.subject}")
+    say(f"Report:   {outcome.report}")
+    say(f"Evidence: {outcome.evidence}")

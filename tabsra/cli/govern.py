@@ -1,5 +1,6 @@
 """The commands that read and change the record: `versions`, `verify` and the decisions."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -27,27 +28,29 @@ def versions(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the versions, with what was live when and who approved it."""
+    """List the versions, what was live when and who approved it, and the open alerts."""
+    from tabsra.registry import open_alerts
+
     space = _open(project)
     history = space.registry.history().until(_moment(at)) if at else space.registry.history()
-    periods = history.live_periods
+    periods, alerts = history.live_periods, open_alerts(history)
     lines = [line for version in history.versions for line in _describe(version)]
     lines += [
         f"Live from {_when(start)} {f'to {_when(end)}' if end else 'on'}: version {start.version}, "
         f"{_DONE[start.kind]} by {start.by}"
         for start, end in periods
     ]
+    lines += [] if periods else [f"No version {'was' if at else 'is'} live."]
     result = {
         "live": history.live,
         "versions": [_facts(space, version) for version in history.versions],
         "live_periods": [
             {"version": s.version, "from": s.at, "to": e and e.at, "by": s.by} for s, e in periods
         ],
+        "open_alerts": [alert.model_dump() for alert in alerts],
         "ledger_hash": history.entries[-1].hash if history.entries else None,
     }
-    finish(
-        as_json, result, *lines, *([] if periods else [f"No version {'was' if at else 'is'} live."])
-    )
+    finish(as_json, result, *lines, *(alert.line() for alert in alerts))
 
 
 def verify(
@@ -87,7 +90,12 @@ def approve(
     version: Number,
     by: Decider,
     reason: Reason,
-    override: Annotated[bool, typer.Option("--override", help="Accept a failed verdict.")] = False,
+    override: Annotated[
+        bool,
+        typer.Option(
+            "--override", help="Accept a failed verdict, an older version, or your unnamed run."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a candidate live, and write its sign-off page."""
@@ -106,6 +114,20 @@ def rollback(
 ) -> None:
     """Make version N, which was live before, live again."""
     _decide(project, "rollback", version, by, reason, as_json)
+
+
+def close_alert(
+    project: ProjectFile,
+    number: Annotated[int, typer.Argument(metavar="N", help="The alert's number.")],
+    by: Decider,
+    reason: Reason,
+    as_json: AsJson = False,
+) -> None:
+    """Close one of the live version's alerts, which `versions` lists."""
+    from tabsra.lifecycle import approval
+
+    approval.close_alert(_open(project), number, by, reason)
+    finish(as_json, {"closed": number}, f"Alert {number} is closed.")
 
 
 def _decide(
@@ -148,18 +170,17 @@ def _when(entry: "Entry") -> str:
     return f"{entry.time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _describe(version: "Version") -> list[str]:
+def _describe(version: "Version") -> Iterator[str]:
+    from tabsra.registry.history import overridden
+
     run = version.run
-    return [
-        f"Version {version.number}: {version.status}, verdict {version.verdict}",
-        f"  {run.details['headline']}",
-        f"  {_when(run)}  run by {run.by}",
-        *(
-            f"  {_when(d)}  {_DONE[d.kind]} by {d.by}"
-            f"{', overriding the verdict' if d.details['override'] else ''}: {d.details['reason']}"
-            for d in version.decisions
-        ),
-    ]
+    yield f"Version {version.number}: {version.status}, verdict {version.verdict}"
+    yield f"  {run.details['headline']}"
+    yield f"  {_when(run)}  run by {run.signature}"
+    for d in version.decisions:
+        against = "".join(f", overriding {what}" for what in overridden(d))
+        reason = " ".join(d.details["reason"].split())
+        yield f"  {_when(d)}  {_DONE[d.kind]} by {d.signature}{against}: {reason}"
 
 
 def _facts(space: "Workspace", version: "Version") -> dict[str, Any]:
@@ -171,12 +192,14 @@ def _facts(space: "Workspace", version: "Version") -> dict[str, Any]:
         "verdict": version.verdict,
         "at": version.run.at,
         "by": version.run.by,
+        "account": version.run.account,
         "report": space.registry.path(version.run, CARD),
         "decisions": [
             {
                 "kind": d.kind,
                 "at": d.at,
                 "by": d.by,
+                "account": d.account,
                 "reason": d.details["reason"],
                 "override": d.details["override"],
             }

@@ -29,7 +29,11 @@ def demo(
         from tabsra.demo.story import tell
 
         story = tell(folder)
-    steps = [f"{i}. {text}\n   {path}" for i, (text, path) in enumerate(story.steps, 1)]
+    steps = [
+        line
+        for i, (text, path) in enumerate(story.steps, 1)
+        for line in (f"{i}. {text}", f"   {path}")
+    ]
     result = story.first.model_dump(mode="json") | {
         "project": story.project_file,
         "steps": story.steps,

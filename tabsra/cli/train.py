@@ -110,7 +110,9 @@ def run(
 ) -> None:
     """Validate, train, compare and audit; store a candidate version with its model card."""
     from tabsra.lifecycle.workspace import Workspace
+    from tabsra.registry import system_account
 
+    by = by.strip() or system_account()
     space = Workspace.open(project)  # a faulty project file is refused before anything starts
     with showing_progress("Start Prefect", RUN_STAGES), prefect_server(*RUN_MODULES):
         from tabsra.flows.run import governed_run
@@ -123,4 +125,4 @@ def run(
         f"{space.project.name}, {made}{'' if outcome.is_new else ' (inputs unchanged)'}",
         as_json,
     )
-    raise typer.Exit(FAILED_VERDICT if outcome.verdict == "fail" else 0)
+    raise typer.Exit(FAILED_VERDICT if outcome.is_failure else 0)

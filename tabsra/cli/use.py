@@ -17,9 +17,8 @@ from tabsra.cli.console import (
     showing_progress,
 )
 from tabsra.cli.prefect import prefect_server
-from tabsra.words import count
 
-MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.validation.engine", "tabsra.drift.engine")
+MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.drift.engine")
 
 
 def score(
@@ -31,27 +30,25 @@ def score(
         bool, typer.Option("--contributions", help="Add every input's contribution.")
     ] = False,
     by: By = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Score a batch that is broken; it is recorded.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write each row's score, decision and reasons."""
-    from tabsra.lifecycle.workspace import Workspace, system_user
+    """Write each row's score, decision and reasons, unless the batch is broken."""
+    from tabsra.lifecycle.workspace import Workspace
     from tabsra.project.operations import source_at
+    from tabsra.registry import system_account
 
     space = Workspace.open(project)
     space.version(version)  # refuses a missing version before the slow imports
     with showing_progress("Load the model"):
         from tabsra.lifecycle.scoring import score_file
 
-        done = score_file(space, source_at(data), out, by or system_user(), version, contributions)
-    finish(
-        as_json,
-        done.model_dump(mode="json"),
-        f"Scored {count(done.rows, 'row')} with version {done.version} ({done.status}): "
-        f"{done.declined:,} declined, {done.referred:,} referred, "
-        f"{done.unusual:,} flagged for unusual inputs.",
-        *done.findings,
-        f"Scores: {done.out}",
-    )
+        by, out = by.strip() or system_account(), out.expanduser()
+        done = score_file(space, source_at(data), out, by, version, contributions, force)
+    finish(as_json, done.model_dump(mode="json"), done.headline(), *done.remarks())
+    raise typer.Exit(0 if done.out else FAILED_VERDICT)
 
 
 def explain(
@@ -73,7 +70,9 @@ def explain(
     with showing_progress("Explain the case"):
         from tabsra.lifecycle.casesheet import write_case_sheet
 
-        sheet, path = write_case_sheet(space, source_at(data), id, version, out)
+        sheet, path = write_case_sheet(
+            space, source_at(data), id, version, out and out.expanduser()
+        )
     finish(
         as_json,
         {"version": sheet.version, "status": sheet.status, "report": path},
@@ -95,13 +94,13 @@ def monitor(
     space = Workspace.open(project)
     number = space.version(version).number
     paths = {"data": _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
-    with showing_progress("Start Prefect", 11), prefect_server(*MONITOR_MODULES):
+    with showing_progress("Start Prefect", 12), prefect_server(*MONITOR_MODULES):
         from tabsra.flows.monitor import monitor as flow
         from tabsra.flows.stage import result_of
 
         outcome = result_of(flow, project_file=str(space.path), version=number, by=by, **paths)
     report(outcome, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
-    raise typer.Exit(FAILED_VERDICT if outcome.verdict == "fail" else 0)
+    raise typer.Exit(FAILED_VERDICT if outcome.is_failure else 0)
 
 
 def _absolute(address: str) -> str:
@@ -109,4 +108,4 @@ def _absolute(address: str) -> str:
     from tabsra.project.operations import source_at
 
     source_at(address)
-    return address if "://" in address else str(Path(address).absolute())
+    return address if "://" in address else str(Path(address).expanduser().absolute())

@@ -45,11 +45,11 @@ def known_outcomes(target: pd.Series, project: Project, non_events: list[str]) -
     return event.astype(float).where(event | _is_among(target, non_events))
 
 
-def is_too_young(time: pd.Series, project: Project, as_of: date) -> pd.Series:
+def is_too_young(time: pd.Series, project: Project, as_of: date | pd.Series) -> pd.Series:
     """Mark cases that were still open. Early events go too, or they would be overcounted."""
     if not project.outcome_days:
         return pd.Series(False, time.index)
-    return ~(time.dt.normalize() <= pd.Timestamp(as_of - timedelta(project.outcome_days)))
+    return ~(time.dt.normalize() <= pd.to_datetime(as_of - timedelta(project.outcome_days)))
 
 
 def is_stray(time: pd.Series, today: date) -> pd.Series:

@@ -190,13 +190,16 @@ class Scorer:
         return positions, phrases
 
     def _unknown(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Mark the cells that are unreadable, or missing where that is not a usual answer."""
+        """Mark the cells that are unreadable, or missing where that is not a usual answer.
+
+        A case without any input is never a usual one.
+        """
         unknown = np.zeros(X.shape, dtype=bool, order="F")
         for j, (name, column) in enumerate(self.schema.items()):
             if None not in column.levels or self.model.project.about(name).required:
                 unknown[:, j] = ~np.isfinite(X[name]) if column.is_number else X[name].isna()
             unknown[:, j] |= unreadable.get(name, False)
-        return unknown
+        return unknown | X.isna().all(axis=1).to_numpy()[:, None]
 
     def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
         """Name, per case, the inputs in use whose values training never saw."""

@@ -12,8 +12,13 @@ class SignOff(Evidence):
     kind: Literal["signoff"] = "signoff"
     decision: str
     reason: str
+    account: str
+    #: Whether the card's verdict is fail.
     override: bool
+    #: The obstacles that an approval set aside: `verdict`, `unnamed` or `older`.
+    overridden: list[str]
     started_by: str
+    started_by_account: str | None
     headline: str
     #: The score at which the decision changes; None for regression.
     cutoff: float | None

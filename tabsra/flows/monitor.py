@@ -1,38 +1,37 @@
 """Monitoring: a batch's data, drift and outcomes, held against a stored version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow
+from prefect import State
 from prefect.events import emit_event
 
 from tabsra.dataset.rows import unweighted
 from tabsra.errors import InputError
-from tabsra.files import sha256_of
 from tabsra.flows import publish
+from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
 from tabsra.lifecycle import batches
-from tabsra.lifecycle.batches import Arrival, Outcomes
-from tabsra.lifecycle.retraining import is_held
+from tabsra.lifecycle.batches import Arrival
+from tabsra.lifecycle.retraining import pending
 from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
 from tabsra.monitoring.approvals import approvals
-from tabsra.monitoring.outcomes import back_test, batch_rows, forecast, read_outcomes
+from tabsra.monitoring.labels import Outcomes
+from tabsra.monitoring.outcomes import back_test, batch_rows, forecast
 from tabsra.monitoring.shift import measure_shift
-from tabsra.monitoring.tolerance import validate_batch
 from tabsra.progress import timing
 from tabsra.project.operations import Source, source_at
-from tabsra.records import Check
-from tabsra.registry import Version
+from tabsra.registry import Version, open_alerts
 from tabsra.report import Look, write_with_evidence
 from tabsra.sources.fetch import Fetched, fetch
 
 DRIFT_EVENT = "tabsra.drift"
-_CALLS_FOR_RETRAINING = ("drift.", "outcomes.", "calibration.")
 
 
-@flow(name="monitor", flow_run_name=publish.run_name("Monitor"), **publish.FLOW_OPTIONS)
+@governed("monitor", "Monitor")
 def monitor(
     project_file: str, data: str = "", outcomes: str = "", version: int | None = None, by: str = ""
 ) -> State[Any]:
@@ -45,30 +44,32 @@ def monitor(
         version: The version to compare with. Leave it empty for the approved one.
         by: Who starts the run.
     """
-    space, by = Workspace.open(project_file), publish.starter(by)
+    space, by = Workspace.open(project_file), starter(by)
     if not data and version is None and space.registry.history().live is None:
         return publish.held(space, "No version is approved yet, so batches wait.")
-    live, reports, faults = space.version(version), [], list[str]()
+    live, faults = space.version(version), list[str]()
+    stage("Check the model", space.checked, retry=True)(live)
     with space.registry.exclusive("monitoring"), space.registry.staging() as scratch:
-        known = _outcomes(space, outcomes, bool(data), scratch)
         if data:
+            known = _outcomes(space, outcomes, scratch, expected=bool(outcomes))
             files = _fetch("Fetch the batch", space, source_at(data), scratch)
-            arrival = stage("Read the batch", batches.arrive)(files, live)
-            return publish.conclude(space, examine(space, arrival, known, by))
-        for arrival in _due(space, live, known, scratch, faults):
-            with _noting(faults):
-                reports.append(examine(space, arrival, known, by))
-    if is_held(space.registry.history()):
-        _ask_for_retraining(space)
-    fresh = [report for report in reports if report.is_new]
-    state = (
-        publish.conclude(space, *fresh)
-        if fresh
-        else publish.held(space, "No new batch has arrived.")
-    )
+            with space.alerting(live, by, files.name):
+                arrival = stage("Read the batch", batches.arrive)(files, live)
+                reports = [examine(space, arrival, known, by)]
+        else:
+            reports = [r for r in _all_due(space, live, outcomes, by, scratch, faults) if r.is_new]
+    history = space.registry.history()
+    if pending(history):
+        emit_event(DRIFT_EVENT, {"prefect.resource.id": resource_id(space)})
+    alerts = open_alerts(history)
+    reports = [report.model_copy(update={"open_alerts": alerts}) for report in reports]
     if faults:
+        for report in reports:
+            publish.show(space, report)
         raise InputError(" ".join(faults))
-    return state
+    if not reports:
+        return publish.held(space, "No new batch has arrived.", alerts)
+    return publish.conclude(space, *reports)
 
 
 def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: str) -> Outcome:
@@ -78,9 +79,8 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         if earlier := batches.earlier_report(space, batch):
             return space.outcome(earlier, is_new=False)
         scorer, frame = batch.scorer, batch.table.frame
-        validation = stage("Validate the batch", validate_batch)(
-            batch.table, batch.suite, scorer.schema, scorer.model.project
-        )
+        validate = stage("Validate the batch", batch.rules.validate)
+        validation = arrival.validation or validate(batch.table)
         shift = estimated = approved = tested = None
         if len(frame) and all(name in frame for name in scorer.schema):
             rows = batch_rows(scorer, frame, batch.labels)
@@ -96,8 +96,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
             staged / REPORT, evidence, Look.of(space.project, space.folder)
         )
         stage("Write Evidently's page", batches.write_page)(staged, evidence)
-        entry, news = stage("Store the result", batches.store_batch)(staged, space, batch, evidence)
-    _alert(space, arrival, news, data_is_sound=validation.passed)
+        entry = stage("Store the result", batches.store_batch)(staged, space, batch, evidence)
     return space.outcome(entry, is_new=True).model_copy(update={"timings": timings})
 
 
@@ -106,55 +105,52 @@ def _fetch(title: str, space: Workspace, source: Source, scratch: Path) -> Fetch
     return stage(title, fetch, retry=True)(source, space.folder, folder, space.project, read_block)
 
 
-def _outcomes(space: Workspace, named: str, one_batch: bool, scratch: Path) -> Outcomes | None:
+def _outcomes(space: Workspace, named: str, scratch: Path, expected: bool) -> Outcomes | None:
     source = source_at(named) if named else space.project.monitor.outcomes
     files = source and _fetch("Fetch the outcomes", space, source, scratch)
     if not files or not files.files:
         return None
-    values = stage("Read the outcomes", read_outcomes)(files.sheet(), space.project)
-    return Outcomes(values, files.written_on, expected=bool(named) and one_batch)
+    return stage("Read the outcomes", batches.read_outcomes)(space, files, expected)
 
 
-def _due(
-    space: Workspace, live: Version, outcomes: Outcomes | None, scratch: Path, faults: list[str]
-) -> Iterator[Arrival]:
-    """Yield earlier batches that outcomes may have reached, then the new ones."""
+def _all_due(
+    space: Workspace, live: Version, outcomes: str, by: str, scratch: Path, faults: list[str]
+) -> list[Outcome]:
+    """Examine earlier batches that outcomes may have reached, then the new ones."""
     source = space.project.monitor.batches
     if source is None:
         raise InputError("Name a batch, or say where batches arrive under `monitor.batches`.")
-    yield from batches.earlier_batches(space) if outcomes else ()
-    files = _fetch("Fetch the batches", space, source, scratch)
-    if source.query:
-        yield from filter(None, [stage("Find new rows", batches.new_rows)(space, files, live)])
-        return
-    for file in batches.new_files(space.registry.history(), files):
-        with _noting(faults):
-            yield stage("Read the batch", batches.arrive)(file, live)
 
+    @contextmanager
+    def noting(subject: str) -> Iterator[None]:
+        """Keep one fault from holding up the other batches. The run fails once they are done."""
+        try:
+            with space.alerting(live, by, subject):
+                yield
+        except InputError as error:
+            faults.append(str(error))
 
-@contextmanager
-def _noting(faults: list[str]) -> Iterator[None]:
-    """Keep one faulty batch from holding up the others. The run fails once they are done."""
-    try:
-        yield
-    except InputError as error:
-        faults.append(str(error))
-
-
-def _alert(space: Workspace, arrival: Arrival, news: list[Check], data_is_sound: bool) -> None:
-    if news:
-        lines = (f"{check.title}: {check.message}" for check in news)
-        publish.notify(space.project, f"alert on {arrival.name}", "\n".join(lines))
-    failed = [check.id for check in news if check.status == "fail"]
-    is_live = arrival.version.status == "approved"
-    if is_live and data_is_sound and any(id.startswith(_CALLS_FOR_RETRAINING) for id in failed):
-        _ask_for_retraining(space)
-
-
-def _ask_for_retraining(space: Workspace) -> None:
-    emit_event(DRIFT_EVENT, {"prefect.resource.id": resource_id(space)})
+    known, reports = None, []
+    due: list[tuple[str, Callable[[], Arrival | None]]] = []
+    with noting("the outcomes"):
+        known = _outcomes(space, outcomes, scratch, expected=False)
+    for first in batches.kept_batches(space) if known else ():
+        due.append((first.details["trend"]["batch"], partial(batches.arrive_again, space, first)))
+    with noting("the source of batches"):
+        files = _fetch("Fetch the batches", space, source, scratch)
+        if source.query:
+            find = stage("Find new rows", batches.new_rows)
+            due.append((files.name, partial(find, space, files, live)))
+        else:
+            read, new = stage("Read the batch", batches.arrive), batches.new_files(space, files)
+            due += [(file.name, partial(read, file, live)) for file in new]
+    for name, arrive in due:
+        with noting(name):
+            if arrival := arrive():
+                reports.append(examine(space, arrival, known, by))
+    return reports
 
 
 def resource_id(space: Workspace) -> str:
     """Name a project in Prefect's events, apart from any other of the same name."""
-    return f"tabsra.project.{space.registry.slug}.{sha256_of(str(space.registry.root))[:8]}"
+    return f"tabsra.project.{space.registry.slug}.{publish.store_id(space)}"

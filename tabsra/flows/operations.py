@@ -1,12 +1,14 @@
 """Scoring and decisions as flows, so that they can be started from the Prefect UI."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from prefect import flow, get_run_logger
-from prefect.artifacts import create_markdown_artifact, create_table_artifact
+from prefect import State
+from prefect.artifacts import create_markdown_artifact
+from prefect.states import Completed
 
 from tabsra.flows import publish
+from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import stage
 from tabsra.lifecycle import approval
 from tabsra.lifecycle.approval import Decided
@@ -21,7 +23,7 @@ _DECISIONS: dict[str, Decision] = {
 }
 
 
-@flow(name="score", flow_run_name=publish.run_name("Score"), **publish.FLOW_OPTIONS)
+@governed("score", "Score")
 def score(
     project_file: str,
     data: str,
@@ -29,7 +31,8 @@ def score(
     version: int | None = None,
     contributions: bool = False,
     by: str = "",
-) -> None:
+    force: bool = False,
+) -> State[Any]:
     """Score a batch, with a decision and reasons for each row.
 
     Args:
@@ -39,23 +42,28 @@ def score(
         version: The version to use. Leave it empty for the approved one.
         contributions: Also write every input's contribution.
         by: Who starts the run.
+        force: Score the batch although it is broken. The ledger records that.
     """
     from tabsra.lifecycle.scoring import score_file  # imports torch, which a decision can spare
 
     space = Workspace.open(project_file)
-    source = source_at(data if "://" in data else str(space.folder / data))
+    source = source_at(data if "://" in data else str(space.folder / Path(data).expanduser()))
     done = stage("Score the batch", score_file, retry=True)(
-        space, source, space.folder / Path(out), publish.starter(by), version, contributions
+        space,
+        source,
+        space.folder / Path(out).expanduser(),
+        starter(by),
+        version,
+        contributions,
+        force,
     )
-    counts = done.model_dump(
-        include={"version", "status", "rows", "declined", "referred", "unusual"}
-    )
-    create_table_artifact([counts], f"{space.registry.slug}-scoring", "What was scored")
-    for finding in done.findings:
-        get_run_logger().warning("%s", finding)
+    publish.paragraphs(space, "scoring", done.headline(), done.remarks())
+    if done.out is None:
+        return publish.failed(" ".join([done.headline(), *done.findings]), done)
+    return Completed(message=done.headline(), data=done)
 
 
-@flow(name="decide", flow_run_name=publish.run_name("Decide on"), **publish.FLOW_OPTIONS)
+@governed("decide", "Decide on")
 def decide(
     project_file: str,
     action: Literal["approve", "reject", "roll back"],
@@ -72,13 +80,13 @@ def decide(
         version: The version's number.
         by: Your name. It must differ from that of the person who started the version's run.
         reason: Why. It is recorded for good, and printed on the sign-off page.
-        override: Approve although the verdict is fail.
+        override: Approve a failed verdict, an older version than the live one, or an unnamed run.
     """
     space = Workspace.open(project_file)
     done = stage("Record the decision", approval.decide, retry=True)(
         space, _DECISIONS[action], version, by, reason, override
     )
-    key, summary = f"{space.registry.slug}-sign-off", f"Version {version} is {done.status}."
-    page = publish.link(space, done.sign_off, key) if done.sign_off else ""
-    create_markdown_artifact(f"**{summary}**\n\n{page}", f"{key}-decision", summary)
+    summary = f"Version {version} is {done.status}."
+    page = publish.link(space, done.sign_off) if done.sign_off else ""
+    create_markdown_artifact(f"**{summary}**\n\n{page}", publish.key(space, "decision"), summary)
     return done

@@ -1,9 +1,10 @@
 """The governed run: from a table to a candidate version and its model card."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from prefect import State, flow
+from prefect import State
+from pydantic import Field
 
 from tabsra.audits import AUDITS, Subject, run_audit
 from tabsra.dataset import prepare
@@ -12,6 +13,7 @@ from tabsra.evidence.provenance import Provenance
 from tabsra.evidence.run import Refusal
 from tabsra.explanation import global_effects, sample_cases
 from tabsra.flows import publish
+from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
 from tabsra.flows.tuning import tuned
 from tabsra.lifecycle import training, versions
@@ -27,16 +29,18 @@ from tabsra.validation import Suite, load_suite, validate
 from tabsra.validation.leaks import leak_checks
 
 
-@flow(name="retrain", flow_run_name=publish.run_name("Train"), **publish.FLOW_OPTIONS)
-def governed_run(project_file: str, by: str = "", after_drift: bool = False) -> State[Any]:
+@governed("retrain", "Train")
+def governed_run(
+    project_file: str, by: Annotated[str, Field(min_length=1)], after_drift: bool = False
+) -> State[Any]:
     """Validate the data, train, compare, audit, and store a candidate with its model card.
 
     Args:
         project_file: The path of the project file.
-        by: Who starts the run. Someone else must approve its version.
+        by: Your name. Someone else must approve the version.
         after_drift: Keep to the cool-down, and train only if new labelled rows have arrived.
     """
-    space, by = Workspace.open(project_file), publish.starter(by)
+    space, by = Workspace.open(project_file), starter(by)
     if after_drift and (
         hold := stage("Decide whether to retrain", hold_back, retry=True)(space, by, read_block)
     ):
@@ -56,7 +60,8 @@ def train_if_new(space: Workspace, by: str) -> Outcome:
         earlier = versions.earlier_run(space, provenance)
         with registry.staging() as staged:
             entry = earlier or _train(space, by, files, suite, look, provenance, staged, timings)
-    return space.outcome(entry, is_new=not earlier).model_copy(update={"timings": timings})
+    found = {"timings": timings, "rejection": versions.rejection(space, entry)}
+    return space.outcome(entry, is_new=not earlier).model_copy(update=found)
 
 
 def _train(

@@ -11,8 +11,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 
-from tabsra.errors import InputError, UnavailableError
+from tabsra.errors import EXPECTED, InputError, UnavailableError
 from tabsra.files import canonical_json
+from tabsra.flows.refusals import ChecksFailedError, refusal
 from tabsra.progress import timed
 
 P = ParamSpec("P")
@@ -21,14 +22,6 @@ R = TypeVar("R")
 RETRY_SECONDS = [2.0, 10.0]
 #: A task's values hold applicants' rows, so none is hashed, cached or stored.
 UNSTORED: dict[str, Any] = {"cache_policy": NO_CACHE, "persist_result": False}
-
-
-class ChecksFailedError(Exception):
-    """A failed verdict. Prefect wants the result of a failed run to be an exception."""
-
-    def __init__(self, message: str, outcome: Any = None) -> None:
-        super().__init__(message)
-        self.outcome = outcome
 
 
 def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable[P, R]:
@@ -41,8 +34,16 @@ def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable
 
     if FlowRunContext.get() is None:
         return run
+
+    @wraps(function)
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> R | State[Any]:
+        try:
+            return run(*args, **kwargs)
+        except EXPECTED as error:
+            return refusal(error)
+
     task = Task(
-        run,
+        attempt,
         name=title,
         task_run_name=title,
         retries=len(RETRY_SECONDS) if retry else 0,
@@ -50,7 +51,12 @@ def stage(title: str, function: Callable[P, R], retry: bool = False) -> Callable
         retry_condition_fn=_failed_by_chance,
         **UNSTORED,
     )
-    return cast(Callable[P, R], task)
+
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        result = cast(Callable[P, R], task)(*args, **kwargs)
+        return cast(R, result.result() if isinstance(result, State) else result)
+
+    return call
 
 
 def result_of(flow: Flow[..., Any], **parameters: Any) -> Any:

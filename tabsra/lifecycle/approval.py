@@ -1,14 +1,18 @@
-"""Approving, rejecting and rolling back."""
+"""What a person decides: approving, rejecting, rolling back, and closing an alert."""
 
 from pathlib import Path
 
+from tabsra.errors import InputError
 from tabsra.evidence.base import EVIDENCE
 from tabsra.evidence.signoff import SignOff
-from tabsra.lifecycle.workspace import CARD, SIGN_OFF, Workspace, system_user
+from tabsra.lifecycle.workspace import CARD, SIGN_OFF, Workspace
 from tabsra.project import Policy
 from tabsra.records import Record
-from tabsra.registry import Decision, History, Version
+from tabsra.registry import Decision, History, Version, open_alerts, system_account
+from tabsra.registry.history import require_name_and_reason
+from tabsra.registry.ledger import Writer
 from tabsra.report import Look, write_with_evidence
+from tabsra.words import listing
 
 
 class Decided(Record):
@@ -25,21 +29,21 @@ def decide(
 ) -> Decided:
     """Record a decision. One that makes a version live also yields a sign-off page."""
     registry, by, reason = space.registry, " ".join(by.split()), reason.strip()
-    version = registry.history().permit(kind, number, by, reason, override)
-    makes_live = kind != "rejection"
-    details = {
-        "reason": reason,
-        "override": kind == "approval" and version.verdict == "fail",
-        "card_sha256": version.run.details["files"][CARD],
-        "account": system_user(),
-    }
+    registry.history().permit(kind, number, by, reason, override)
+    version, makes_live = space.version(number), kind != "rejection"
     if makes_live:
         registry.checked(version)
     with registry.staging() as staged, registry.writing() as ledger:
         history = History(ledger.entries)  # again, now that nobody else can change it
-        history.permit(kind, number, by, reason, override)
+        overridden = history.permit(kind, number, by, reason, override)
+        details = {
+            "reason": reason,
+            "override": bool(overridden),
+            "overridden": overridden,
+            "card_sha256": version.run.details["files"][CARD],
+        }
         if makes_live:
-            page = _sign_off(space, version, kind, by, reason, history.live)
+            page = _sign_off(space, version, kind, by, reason, overridden, ledger)
             write_with_evidence(staged / SIGN_OFF, page, Look.of(space.project, space.folder))
             details |= registry.publish(staged, f"sign-offs/{len(ledger.entries) + 1}")
         entry = ledger.append(kind, number, by, **details)
@@ -51,22 +55,44 @@ def decide(
     )
 
 
+def close_alert(space: Workspace, number: int, by: str, reason: str) -> None:
+    """Record that a person has dealt with one of the live version's alerts."""
+    require_name_and_reason(by, reason)
+    space.version()
+    with space.registry.writing() as ledger:
+        alerts = {alert.number: alert for alert in open_alerts(History(ledger.entries))}
+        if number not in alerts:
+            others = f"Those open are {listing(alerts, 20)}." if alerts else "None is open."
+            raise InputError(f"The live version has no open alert {number}. {others}")
+        ledger.append("closure", alerts[number].version, by, alert=number, reason=reason.strip())
+
+
 def _sign_off(
-    space: Workspace, version: Version, kind: Decision, by: str, reason: str, live: int | None
+    space: Workspace,
+    version: Version,
+    kind: Decision,
+    by: str,
+    reason: str,
+    overridden: list[str],
+    ledger: Writer,
 ) -> SignOff:
     evidence, files = space.evidence(version.run), version.run.details["files"]
     return SignOff(
+        created=ledger.now().replace(microsecond=0),
         version=version.number,
         project=evidence["project"],
         checks=evidence["checks"],
         by=by,
+        account=system_account(),
         decision=kind,
         reason=reason,
         override=version.verdict == "fail",
+        overridden=overridden,
         started_by=version.run.by,
+        started_by_account=version.run.account,
         headline=version.run.details["headline"],
         cutoff=(evidence["model"]["cutoff"] or {}).get("score"),
-        replaces=live,
+        replaces=History(ledger.entries).live,
         loosened=Policy(**evidence["project"]["policy"]).loosened(),
         hashes={
             "Model card": files[CARD],

@@ -1,18 +1,19 @@
 """The sheet about one case: a page for the bank, and a page for the applicant."""
 
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
 
 from tabsra.decisions import REFER, Scorer, smallest_reversal
 from tabsra.errors import InputError
 from tabsra.evidence.case import CaseSheet, Change
 from tabsra.explanation.cases import explain_case, show
-from tabsra.files import replacing
+from tabsra.files import replacing, sha256_of_file
+from tabsra.lifecycle.outputs import require_own
 from tabsra.lifecycle.scoring import read_inputs
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.project.operations import Source
-from tabsra.registry import Version, private_folder
+from tabsra.registry import Version, system_account
+from tabsra.registry.access import PRIVATE
 from tabsra.registry.store import slug
 from tabsra.report import Look, write_report
 from tabsra.sources.fetch import Fetched, fetch
@@ -26,33 +27,36 @@ def write_case_sheet(
     space: Workspace, source: Source, id: str, number: int | None = None, out: Path | None = None
 ) -> tuple[CaseSheet, Path]:
     """Explain one case. The page holds personal data, so only its owner can read the file."""
+    if out and out.suffix.lower() != ".pdf":
+        raise InputError(f"The output must be a .pdf file, not {out.name!r}.")
     version = space.version(number)
     scorer = space.scorer(version)
     with space.registry.staging() as scratch:
         files = fetch(source, Path(), scratch, space.project)
         if out:
-            space.refuse_to_overwrite(out, files.files)
+            require_own(space, out, files.files)
         sheet = _describe(
             scorer, version, id.strip(), _find(files, scorer.model.project.id, id.strip())
         )
     name = f"case-{slug(sheet.id)}-v{version.number}-{files.sha256[:8]}.pdf"
-    out = out or private_folder(space.registry.root) / name
+    out = out or space.registry.folder(PRIVATE) / name
     with replacing(out) as partial:
         write_report(sheet.text(), partial, Look.of(space.project, space.folder))
+        hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
+        space.registry.record("case sheet", version.number, system_account(), **hashes)
     return sheet, out.absolute()
 
 
 def _find(files: Fetched, column: str | None, id: str) -> Sheet:
-    """Find a case by its id or, where there is no such column, by its row's number from 1."""
-    found, before, what = [], 0, "row number"
+    """Find a case by its id or, where there is no such column, by the `row` that scores give it."""
+    found, what = [], "row number"
     for sheet in files.pieces():
         cells = respell_columns(sheet, [column] if column else []).cells
-        keys = pd.Series(range(before + 1, before + len(cells) + 1), cells.index)
+        keys = cells.index.to_series()
         if column in cells:
             keys, what = cells[column], str(column)
-        matches = text(keys) == id
-        found += [Sheet(cells.loc[[i]], sheet.decimal) for i in cells.index[matches][:2]]
-        before += len(cells)
+        matches = cells.index[text(keys) == id][:2]
+        found += [replace(sheet, cells=cells.loc[[i]]) for i in matches]
     if len(found) != 1:
         raise InputError(
             f"{'More than one' if found else 'No'} row of {files.name} has that {what}."
@@ -61,7 +65,7 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
-    model, (case, unreadable) = scorer.model, read_inputs(scorer, row)
+    model, (_, case, unreadable) = scorer.model, read_inputs(scorer, row, {})
     unusual = scorer.decide(case, unreadable=unreadable)["unusual_inputs"].dropna()
     explained, reversal = explain_case(scorer, case, _MOST_STEPS, unreadable), None
     if scorer.cutoff and explained.decision != REFER:

@@ -11,6 +11,7 @@ from tabsra.sources.secrets import BlockReader
 from tabsra.validation import load_suite
 
 _STARTED = "started"
+_UNANSWERED = "Drift has called for a retraining, and no run has made a version since."
 
 
 def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) -> str | None:
@@ -18,17 +19,22 @@ def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) 
     with space.registry.exclusive("retraining"):
         history = space.registry.history()
         hold = _cooling_down(space, history) or _nothing_new(space, history, read_block)
-        if not (
-            hold and is_held(history) and history.of("retraining")[-1].details["state"] == hold
-        ):
+        if not hold or hold != pending(history):
             space.registry.record("retraining", None, by, state=hold or _STARTED)
     return hold
 
 
-def is_held(history: History) -> bool:
-    """Say whether a retraining that drift asked for is still to happen."""
-    last = history.of("retraining", "run")[-1:]
-    return any(entry.kind == "retraining" and entry.details["state"] != _STARTED for entry in last)
+def pending(history: History) -> str | None:
+    """Say how a retraining stands that drift asked for. Only a new version ends the request."""
+    since = history.versions[-1].run.number if history.versions else 0
+    asked = [
+        entry.details.get("state", _STARTED)
+        for entry in history.entries[since:]
+        if entry.kind == "retraining" or entry.details.get("retrain")
+    ]
+    if not asked:
+        return None
+    return _UNANSWERED if asked[-1] == _STARTED else str(asked[-1])
 
 
 def _cooling_down(space: Workspace, history: History) -> str | None:

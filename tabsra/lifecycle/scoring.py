@@ -1,36 +1,38 @@
-"""Scoring a batch of any size, a piece at a time."""
+"""Scoring a batch of any size, a piece at a time, unless it is broken."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from tabsra.decisions import DECLINE, REFER, Scorer
-from tabsra.errors import InputError
 from tabsra.files import replacing, sha256_of_file
 from tabsra.lifecycle.cluster import dask_client
+from tabsra.lifecycle.outputs import require_own
 from tabsra.lifecycle.workspace import Workspace
+from tabsra.monitoring.rules import BatchRules
+from tabsra.monitoring.tolerance import Tally
 from tabsra.progress import timed
 from tabsra.project import Project
 from tabsra.project.operations import Source
-from tabsra.records import SMALLEST_GROUP, Record
+from tabsra.records import SEVERITY, Check, Record, Verdict, verdict_of
+from tabsra.registry import Version
 from tabsra.sources.fetch import Fetched, fetch
-from tabsra.table import Sheet, respell_columns
+from tabsra.table import Kind, Sheet, Table, respell_columns
 from tabsra.table.values import text
 from tabsra.table.writing import require_writable_kind, write_pieces
 from tabsra.words import count, listing
 
 _MOST_CELLS = 1 << 21
 _WORDS = pa.dictionary(pa.int32(), pa.string())
-_MOST_FINDINGS = 5
-
-#: Counts of rows, by what is amiss (`gaps`, `unreadable` or `unusual`) and by input.
-Faults = Counter[tuple[str, str]]
+_MOST_NAMED = 5
 
 
 class Scoring(Record):
@@ -38,87 +40,120 @@ class Scoring(Record):
 
     version: int
     status: str
-    out: Path
+    #: That of the data rules. With `fail`, the batch is refused unless it is forced.
+    verdict: Verdict
+    forced: bool = False
+    #: None if the batch was refused, and then nothing is counted but its rows.
+    out: Path | None = None
     rows: int
-    declined: int
+    declined: int = 0
     #: Rows whose decision hangs on an input that is unexpectedly missing, or unreadable.
-    referred: int
+    referred: int = 0
     #: Rows with an input that training never saw, or that could not be read.
-    unusual: int
-    #: What is amiss with whole inputs, in sentences.
+    unusual: int = 0
+    #: Lines of the file that are no cases, by what they are.
+    skipped: dict[str, int]
+    #: What is amiss with the batch, in sentences.
     findings: list[str]
+
+    def headline(self) -> str:
+        """Sum the run up in a line."""
+        rows, version = count(self.rows, "row"), f"version {self.version} ({self.status})"
+        if self.out is None:
+            return f"Refused {rows} as broken, by the data rules of {version}. Nothing was written."
+        return (
+            f"Scored {rows} with {version}{', though the batch is broken' * self.forced}: "
+            f"{self.declined:,} declined, {self.referred:,} referred, {self.unusual:,} flagged "
+            "for unusual inputs."
+        )
+
+    def remarks(self) -> list[str]:
+        """Name the skipped lines and the findings, and say what to do or where the scores are."""
+        skipped = listing(count(n, what) for what, n in self.skipped.items())
+        mend = "Mend the export or, if the batch is right as it is, score it with --force."
+        last = f"Scores: {self.out}" if self.out else mend
+        return [*[f"Skipped {skipped}."] * bool(skipped), *self.findings, last]
+
+
+@dataclass
+class _Seen:
+    """What is counted as the pieces pass."""
+
+    faults: Tally = field(default_factory=Tally)
+    decisions: Counter[str] = field(default_factory=Counter)
+    #: Rows by the inputs in which they are unusual.
+    unusual: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def update(self, other: "_Seen") -> None:
+        for name, counts in vars(other).items():
+            getattr(self, name).update(counts)
 
 
 @dataclass
 class _Job:
-    """Scores pieces with one version, and counts what is amiss in them."""
+    """Scores pieces with one version."""
 
     folder: Path
     project: Project
-    version: int
-    status: str
+    version: Version
     contributions: bool
-    faults: Faults = field(default_factory=Counter)
+    seen: _Seen = field(default_factory=_Seen)
 
-    def tables(self, files: Fetched) -> Iterator[pa.Table]:
-        scorer = Scorer.load(self.folder, self.project)
-        step = max(1, _MOST_CELLS // len(scorer.schema))
+    def rules(self) -> BatchRules:
+        return BatchRules.load(Scorer.load(self.folder, self.project), self.folder)
+
+    def tables(self, rules: BatchRules, files: Fetched) -> Iterator[pa.Table]:
+        step = max(1, _MOST_CELLS // len(rules.scorer.schema))
         for sheet in files.pieces():
+            self.seen.skipped.update(sheet.skipped)
             for start in range(0, len(sheet.cells) or 1, step):
-                yield self._table(
-                    scorer, Sheet(sheet.cells.iloc[start : start + step], sheet.decimal)
-                )
+                yield self._table(rules, replace(sheet, cells=sheet.cells[start : start + step]))
 
-    def to_file(self, files: Fetched, path: Path) -> Faults:
+    def to_file(self, files: Fetched, path: Path) -> _Seen:
         """Score one partition on a worker."""
-        job = replace(self, faults=Counter())
-        write_pieces(job.tables(files), path, path.name)
-        return job.faults
+        job = replace(self, seen=_Seen())
+        write_pieces(job.tables(job.rules(), files), path, path.name)
+        return job.seen
 
-    def _table(self, scorer: Scorer, sheet: Sheet) -> pa.Table:
-        decided, faults = score_sheet(scorer, sheet, self.contributions)
-        self.faults.update(faults)
+    def _table(self, rules: BatchRules, sheet: Sheet) -> pa.Table:
+        scorer = rules.scorer
+        table, X, unreadable = read_inputs(scorer, sheet, rules.kinds)
+        decided = scorer.decide(X, self.contributions, unreadable)
+        self.seen.faults.update(rules.count(table, X))
+        self.seen.decisions.update(decided["decision"].value_counts().to_dict())
+        self.seen.unusual.update(decided["unusual_inputs"].value_counts().to_dict())
         columns = {
             name: pa.array(values, _WORDS if values.dtype == "category" else None)
             for name, values in decided.items()
         }
         same = pa.array(np.zeros(len(decided), np.int32))
         stamp = {
-            "version": pa.array(np.full(len(decided), self.version)),
-            "status": pa.DictionaryArray.from_arrays(same, [self.status]),
+            "version": pa.array(np.full(len(decided), self.version.number)),
+            "status": pa.DictionaryArray.from_arrays(same, [self.version.status]),
         }
         first, key = list(columns)[:6], scorer.model.project.id
         ids = respell_columns(sheet, [key]).cells.get(key) if key else None
-        named = (
-            {} if ids is None else {key if key not in {*columns, *stamp} else "id": pa.array(ids)}
-        )
+        if ids is None:
+            named = {"row": pa.array(sheet.cells.index, pa.int64())}
+        else:
+            named = {str(key) if key not in {"row", *columns, *stamp} else "id": pa.array(ids)}
         return pa.table(named | {name: columns.pop(name) for name in first} | stamp | columns)
 
 
-def read_inputs(scorer: Scorer, sheet: Sheet) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-    """Return the model's inputs, and mark the cells that could not be read."""
+def read_inputs(
+    scorer: Scorer, sheet: Sheet, also: Mapping[str, Kind | None]
+) -> tuple[Table, pd.DataFrame, dict[str, np.ndarray]]:
+    """Type a batch, take the model's inputs, and mark those cells that could not be read."""
     scorer.require_inputs(sheet)
-    table, cells = scorer.read(sheet, {}), respell_columns(sheet, scorer.schema).cells
+    table, cells = scorer.read(sheet, also), respell_columns(sheet, scorer.schema).cells
     X = scorer.inputs(table.frame)
-    return X, {
-        name: np.asarray(X[name].isna() & text(cells[name]).notna()) for name in table.unreadable
-    }
+    names = (name for name in table.unreadable if name in X)
+    return table, X, {n: np.asarray(X[n].isna() & text(cells[n]).notna()) for n in names}
 
 
-def score_sheet(
-    scorer: Scorer, sheet: Sheet, contributions: bool = False
-) -> tuple[pd.DataFrame, Faults]:
-    """Decide each row, and count what is amiss."""
-    X, flags = read_inputs(scorer, sheet)
-    decided = scorer.decide(X, contributions, flags)
-    counts = {
-        "gaps": (len(X) - X.count()).drop(scorer.model.estimator.screened_out_),
-        "unreadable": {name: cells.sum() for name, cells in flags.items()},
-        "unusual": decided["unusual_inputs"].value_counts(),
-    }
-    return decided, Counter(
-        {(kind, name): int(n) for kind, found in counts.items() for name, n in found.items() if n}
-    )
+class _BrokenError(Exception):
+    """Leaves the block in which the scores would take their place."""
 
 
 def score_file(
@@ -128,89 +163,76 @@ def score_file(
     by: str,
     number: int | None = None,
     contributions: bool = False,
+    force: bool = False,
 ) -> Scoring:
     """Write one row per input row, and record the batch. `out` appears whole or not at all."""
     require_writable_kind(out.name)
     version = space.version(number)
-    job = _Job(
-        space.registry.checked(version),
-        space.project,
-        version.number,
-        version.status,
-        contributions,
-    )
-    tally: Counter[str] = Counter()
+    job = _Job(space.checked(version), space.project, version, contributions)
     with space.registry.staging() as scratch:
         with timed("Fetch the data"):
             files = fetch(source, Path(), scratch, space.project)
-        space.refuse_to_overwrite(out, files.files)
-        is_partitioned = space.project.dask and len(files.files) > 1
-        tables = (
-            _on_cluster(job, files, scratch, str(space.project.dask))
-            if is_partitioned
-            else job.tables(files)
-        )
-        with timed("Score"), replacing(out) as partial:
-            write_pieces(_counted(tables, tally), partial, out.name)
-            findings = _findings(job.faults, tally["rows"])
-            counts = {key: tally[key] for key in ("rows", "declined", "referred", "unusual")}
-            hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
-            space.registry.record(
-                "scoring", version.number, by, status=version.status, **counts, **hashes
-            )
-    return Scoring(
-        version=version.number,
-        status=version.status,
-        out=out.absolute(),
-        findings=findings,
-        **counts,
+        require_own(space, out, files.files)
+        rules, dask = job.rules(), space.project.dask if len(files.files) > 1 else None
+        tables = _on_cluster(job, files, scratch, dask) if dask else job.tables(rules, files)
+        with suppress(_BrokenError), timed("Score"), replacing(out) as partial:
+            write_pieces(tables, partial, out.name)
+            done = _summary(job, rules.judge(job.seen.faults).checks(), out, force)
+            written = done.out and sha256_of_file(partial)
+            require_own(space, out, ())  # a long run gives others time to write there
+            counts = done.model_dump(exclude={"version", "out"})
+            hashes = {"data_sha256": files.sha256, "out_sha256": written}
+            space.registry.record("scoring", version.number, by, **counts, **hashes)
+            if done.out is None:
+                raise _BrokenError
+    if done.out is None and version.status == "approved":
+        space.alert(version.number, by, f"the scoring of {files.name}", done.findings)
+    return done
+
+
+def _summary(job: _Job, checks: list[Check], out: Path, force: bool) -> Scoring:
+    seen, verdict = job.seen, verdict_of(checks)
+    gravest_first = sorted(checks, key=lambda check: SEVERITY.index(check.status))
+    found = Scoring(
+        version=job.version.number,
+        status=job.version.status,
+        verdict=verdict,
+        rows=seen.faults.rows,
+        skipped=seen.skipped,
+        findings=[c.line() for c in gravest_first if c.status != "pass" or c.note],
     )
-
-
-def _counted(tables: Iterator[pa.Table], tally: Counter[str]) -> Iterator[pa.Table]:
-    """Count rows as they pass, and number them if they have no id."""
-    for table in tables:
-        if table.column_names[0] == "score":
-            table = table.add_column(
-                0, "row", pa.array(tally["rows"] + np.arange(1, len(table) + 1))
-            )
-        tally["rows"] += len(table)
-        decisions = table["decision"].to_pandas()
-        tally["declined"] += int((decisions == DECLINE).sum())
-        tally["referred"] += int((decisions == REFER).sum())
-        tally["unusual"] += len(table) - table["unusual_inputs"].null_count
-        yield table
-
-
-def _findings(faults: Faults, rows: int) -> list[str]:
-    """Name the inputs that are amiss, and refuse a column of numbers that holds many words."""
-    said: dict[str, list[str]] = {"gaps": [], "unreadable": [], "unusual": []}
-    for (kind, name), n in faults.most_common():
-        if kind == "unreadable" and n > max(3, rows / 10):
-            raise InputError(
-                f"Column {name!r} should hold numbers, but {count(n, 'cell')} of {rows:,} do not. "
-                "Nothing was scored."
-            )
-        if kind != "gaps" or n == rows >= SMALLEST_GROUP:
-            said[kind].append(f"{name} ({count(n, 'row')})")
-    leads = {
-        "gaps": "No value in any row, so check the export",
-        "unreadable": "Unreadable, and so taken as missing",
-        "unusual": "Unlike anything in training",
-    }
-    return [
-        f"{leads[kind]}: {listing(names, _MOST_FINDINGS)}." for kind, names in said.items() if names
-    ]
+    if verdict == "fail" and not force:
+        return found
+    by_input: Counter[str] = Counter()
+    for names, rows in (+seen.unusual).items():
+        by_input.update(dict.fromkeys(names.split("; "), rows))
+    unusual = [f"{name} ({count(rows, 'row')})" for name, rows in by_input.most_common()]
+    remark = [f"Unlike anything in training: {listing(unusual, _MOST_NAMED)}."] * bool(unusual)
+    return found.model_copy(
+        update={
+            "out": out.absolute(),
+            "forced": verdict == "fail",
+            "declined": seen.decisions[DECLINE],
+            "referred": seen.decisions[REFER],
+            "unusual": seen.unusual.total(),
+            "findings": found.findings + remark,
+        }
+    )
 
 
 def _on_cluster(job: _Job, files: Fetched, scratch: Path, address: str) -> Iterator[pa.Table]:
     """Score each file on a worker that shares the folders, and yield the results in order."""
     with dask_client(address) as client:
-        paths = [scratch / f"scores-{i}.parquet" for i in range(len(files.files))]
+        paths, last = [scratch / f"scores-{i}.parquet" for i in range(len(files.files))], 0
         for path, future in zip(
             paths, client.map(job.to_file, files.each(), paths, pure=False), strict=True
         ):
-            job.faults.update(future.result())
+            job.seen.update(future.result())
             with pyarrow.parquet.ParquetFile(path) as file:
-                yield from map(file.read_row_group, range(file.num_row_groups))
+                before = last
+                for table in map(file.read_row_group, range(file.num_row_groups)):
+                    if "row" in table.column_names and len(table):  # each file's start from 1
+                        table = table.set_column(0, "row", pc.add(table["row"], before))
+                        last = table["row"][-1].as_py()
+                    yield table
             path.unlink()

@@ -1,6 +1,5 @@
 """Storing what a run produced, and finding it again."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -10,10 +9,11 @@ from tabsra.decisions import Scorer
 from tabsra.evidence.provenance import Provenance
 from tabsra.evidence.run import Refusal, Run, suspects_leak
 from tabsra.explanation.changes import Changes, Predecessor, compare_versions
-from tabsra.lifecycle.workspace import SNAPSHOT, SUITE, Workspace
+from tabsra.lifecycle.workspace import SNAPSHOT, Workspace
 from tabsra.monitoring.baseline import Baseline
 from tabsra.registry import Entry, Version, private_folder
 from tabsra.validation import Suite
+from tabsra.validation.suite import FILE as SUITE_FILE
 
 
 def earlier_run(space: Workspace, provenance: Provenance) -> Entry | None:
@@ -23,6 +23,18 @@ def earlier_run(space: Workspace, provenance: Provenance) -> Entry | None:
         if same and not space.registry.damage(entry):
             return entry
     return None
+
+
+def rejection(space: Workspace, run: Entry) -> str:
+    """Say who rejected the version that a run made, if someone did."""
+    version = run.version and space.version(run.version)
+    if not version or version.status != "rejected":
+        return ""
+    decision = version.decisions[-1]
+    return (
+        f"These inputs made version {version.number}, which {decision.by} rejected on "
+        f"{decision.time:%Y-%m-%d}. Change the data or the project file to make a new one."
+    )
 
 
 def next_number(space: Workspace) -> int:
@@ -36,8 +48,8 @@ def stage_model(
     """Write the model, and what is needed to monitor it and to fit it again."""
     scorer.save(staged)
     Baseline.fit(scorer, data.train).save(staged)
-    shutil.copyfile(space.path, staged / "project.yaml")
-    (staged / SUITE).write_text(suite.text(), encoding="utf-8")
+    (staged / "project.yaml").write_bytes(space.text)
+    (staged / SUITE_FILE).write_text(suite.text(), encoding="utf-8")
     if space.project.storage.snapshots:
         private_folder(staged)
         frame.to_parquet(staged / SNAPSHOT, index=False)

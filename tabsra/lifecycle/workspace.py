@@ -1,8 +1,8 @@
 """A project file, opened together with its registry."""
 
-import getpass
 import json
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,13 +12,14 @@ from tabsra.errors import InputError
 from tabsra.evidence.base import EVIDENCE
 from tabsra.project import Project, load_project
 from tabsra.records import Check, Record, Verdict, findings
-from tabsra.registry import Entry, Registry, Version
+from tabsra.registry import Alert, Entry, Registry, Version
+from tabsra.registry.alerts import append_alert
 
 if TYPE_CHECKING:
     from tabsra.decisions import Scorer
 
 CARD, REPORT, SIGN_OFF, PAGE = "card.pdf", "report.pdf", "sign-off.pdf", "drift.html"
-SUITE, SNAPSHOT = "expectations.json", "private/data.parquet"
+SNAPSHOT = "private/data.parquet"
 
 
 class Outcome(Record):
@@ -37,6 +38,15 @@ class Outcome(Record):
     notes: list[Check] = []
     #: Seconds per stage.
     timings: dict[str, float] = {}
+    #: Who rejected the version that a run on the same inputs made, and why.
+    rejection: str = ""
+    #: The live version's open alerts, after a monitored batch.
+    open_alerts: list[Alert] = []
+
+    @property
+    def is_failure(self) -> bool:
+        """Whether a scheduler must not take it for a success."""
+        return self.verdict == "fail" or bool(self.rejection)
 
 
 @dataclass(frozen=True)
@@ -46,13 +56,15 @@ class Workspace:
     path: Path
     project: Project
     registry: Registry
+    #: The project file as it was read, whatever has been done to it since.
+    text: bytes
 
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "Workspace":
         """Read a project file."""
         file = Path(path).absolute()
         project = load_project(file)
-        return cls(file, project, Registry(project, file.parent))
+        return cls(file, project, Registry(project, file.parent), file.read_bytes())
 
     @property
     def folder(self) -> Path:
@@ -67,21 +79,28 @@ class Workspace:
         """Load a version's model, unless one of its files has changed."""
         from tabsra.decisions import Scorer  # imports torch
 
-        return Scorer.load(self.registry.checked(version), self.project)
+        return Scorer.load(self.checked(version), self.project)
 
-    def refuse_to_overwrite(self, out: Path, inputs: Iterable[Path]) -> None:
-        """Refuse an output that would replace an input, the project's own files or a record."""
-        sources = (self.project.data, self.project.monitor.batches, self.project.monitor.outcomes)
-        data = [self.project.expectations, *(source and source.path for source in sources)]
-        own = [self.path, self.registry.root, *(self.folder / name for name in data if name)]
-        target = out.resolve()
-        for kept in (*inputs, *own):
-            if target.is_relative_to(kept.resolve()) or target.match(str(kept.resolve())):
-                raise InputError(
-                    f"{out} would overwrite, or lie inside, {kept}. Choose another name."
-                )
-        if out.is_dir():
-            raise InputError(f"{out} is a folder. Name the file to write.")
+    def checked(self, version: Version) -> Path:
+        """Return a version's folder. If its files have changed, raise an alert and refuse it."""
+        with self.alerting(version, "tabsra", "the stored model"):
+            return self.registry.checked(version)
+
+    @contextmanager
+    def alerting(self, version: Version, by: str, subject: str) -> Iterator[None]:
+        """Keep on record, as an alert, any bad input that stops work with the live version."""
+        try:
+            yield
+        except InputError as error:
+            if version.status == "approved":
+                with suppress(InputError):  # a ledger that is broken or away takes no entry
+                    self.alert(version.number, by, subject, [str(error)])
+            raise
+
+    def alert(self, version: int | None, by: str, subject: str, findings: list[str]) -> None:
+        """Record a failure as an alert, which the flows send to the `notify` block."""
+        with self.registry.writing() as ledger:
+            append_alert(ledger, version, by, subject, findings, notify=bool(self.project.notify))
 
     def evidence(self, entry: Entry) -> dict[str, Any]:
         """Read the evidence of a run or a batch."""
@@ -102,11 +121,3 @@ class Workspace:
             findings=findings(checks),
             notes=[check for check in checks if check.note],
         )
-
-
-def system_user() -> str:
-    """Return the name under which this process runs."""
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user need not have a name
-        return "unknown"

@@ -8,6 +8,7 @@ import pandas as pd
 from tabsra.dataset import Distribution, Rows, Value
 from tabsra.dataset.rows import unweighted
 from tabsra.decisions import Scorer
+from tabsra.monitoring.breakage import Segments, find_segments
 from tabsra.records import Record
 
 _FILE = "baseline.json"
@@ -23,6 +24,7 @@ class Baseline(Record):
     contributions: dict[str, Distribution]
     #: Per input, values that stand for its whole distribution; each column is drawn by itself.
     values: dict[str, list[Value]]
+    segments: Segments = {}
 
     @classmethod
     def fit(cls, scorer: Scorer, train: Rows) -> "Baseline":
@@ -43,6 +45,7 @@ class Baseline(Record):
                 name: Distribution.fit(c, unit=unit) for name, c in contributions.items()
             },
             values={name: spread(values) for name, values in X.items()},
+            segments=find_segments(X, scorer.schema),
         )
 
     def save(self, folder: Path) -> None:

@@ -1,6 +1,5 @@
 """A batch's performance: estimated from its scores, and tested once outcomes arrive."""
 
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -12,18 +11,17 @@ from tabsra.audits.calibration import Calibration, assess
 from tabsra.audits.subject import MOST_TEST_ROWS, Scored
 from tabsra.dataset import Rows
 from tabsra.dataset.labelled import case_counts, units_of
-from tabsra.dataset.target import is_ignored, is_too_young, known_outcomes
 from tabsra.decisions import Scorer
-from tabsra.errors import InputError
 from tabsra.evaluation.metrics import skill, skill_name
 from tabsra.evaluation.uncertainty import Rate, Z, estimate, too_few_outcomes
+from tabsra.monitoring.labels import Labels
 from tabsra.project import Project
 from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, Unsettled, judge, not_assessable
-from tabsra.table import Kind, Sheet, labels, respell_columns, type_columns
 from tabsra.words import count
 
 _FEWEST_ROWS = 50
 _ID, _TITLE = "outcomes.skill", "Accuracy on the outcomes"
+_IF_KNOWN_LATER = "If the outcomes were drawn up later, say when with `monitor.as_of`."
 
 
 class Forecast(Record):
@@ -41,6 +39,8 @@ class BackTest(Record):
     known: int
     too_young: int
     unknown: int
+    #: The day up to which outcomes were taken as known, where they take time to be final.
+    as_of: date | None
     events: int | None
     observed_mean: float | None = None
     adverse_among_approved: Estimate | None = None
@@ -48,16 +48,6 @@ class BackTest(Record):
     tested_skill: Estimate
     calibration: Calibration | None = None
     checks: Unsettled
-
-
-@dataclass(frozen=True, repr=False)
-class Labels:
-    """Each case's outcome, or a gap where it is unknown or not yet final."""
-
-    y: pd.Series
-    too_young: int
-    #: Why outcomes that were given could not be used.
-    fault: str = ""
 
 
 def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
@@ -78,19 +68,6 @@ def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
     )
 
 
-def label_kinds(project: Project) -> dict[str, Kind]:
-    """Return the kinds of the columns that tie a case to its outcome, and weigh it."""
-    kinds: dict[str | None, Kind] = {
-        project.id: "key",
-        project.group: "key",
-        project.weight: "number",
-        project.count: "number",
-    }
-    kinds |= {project.time: "date"} if project.outcome_days else {}
-    kinds[project.target] = "category" if project.is_binary else "number"
-    return {name: kind for name, kind in kinds.items() if name}
-
-
 def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Rows:
     """Return a batch's cases, with their counts and weights if it has any. Outcomes may be NaN."""
     project = scorer.model.project
@@ -106,62 +83,6 @@ def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Ro
     )
 
 
-def read_outcomes(sheet: Sheet, project: Project) -> pd.Series:
-    """Return a table of outcomes as target values by id."""
-    if not project.id:
-        raise InputError("Outcomes are joined by id, so the project file needs `id`.")
-    kinds = {name: label_kinds(project)[name] for name in (project.id, project.target)}
-    sheet = respell_columns(sheet, kinds)
-    if missing := [name for name in kinds if name not in sheet.cells]:
-        raise InputError(f"The outcomes lack the column {missing[0]!r}.")
-    frame = type_columns(
-        Sheet(sheet.cells[list(kinds)], sheet.decimal), kinds, project.decimal
-    ).frame
-    known = frame.dropna().drop_duplicates()
-    if twice := int(known[project.id].duplicated().sum()):
-        raise InputError(f"The outcomes disagree with each other on {count(twice, 'case')}.")
-    return known.set_index(project.id)[project.target]
-
-
-def find_labels(
-    frame: pd.DataFrame,
-    arrived: pd.Series | None,
-    project: Project,
-    non_events: list[str],
-    as_of: date,
-    expected: bool = False,
-) -> Labels | None:
-    """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet.
-
-    A value that training saw neither as an event nor as a non-event, such as "open", is unknown.
-    Outcomes are `expected` where a person named them for this very batch.
-    """
-    needed = [project.id] * (arrived is not None) + [project.time] * bool(project.outcome_days)
-    if (arrived is not None or project.target in frame) and (
-        lacks := [n for n in needed if n not in frame]
-    ):
-        return Labels(pd.Series(np.nan, frame.index), 0, f"The batch lacks {lacks[0]}.")
-    target = frame.get(project.target) if arrived is None else _joined(frame[project.id], arrived)
-    if target is None or not target.count():
-        fault = "None of the outcomes that were given has an id of this batch."
-        return Labels(pd.Series(np.nan, frame.index), 0, fault) if expected else None
-    if project.is_binary:
-        target = labels(target, [*project.positive, *non_events, *project.ignore])
-    y = known_outcomes(target, project, non_events)
-    strange = int((y.isna() & target.notna() & ~is_ignored(target, project)).sum())
-    fault = f"{count(strange, 'case')} had an outcome that training never saw." * bool(strange)
-    young = is_too_young(frame.get(project.time, y), project, as_of)
-    return Labels(y.mask(young), int(young.sum()), fault)
-
-
-def _joined(ids: pd.Series, arrived: pd.Series) -> pd.Series:
-    """Look outcomes up by id, also where a spreadsheet has taken the leading zeros off one side."""
-    bare = arrived.set_axis(arrived.index.str.lstrip("0"))
-    stripped = ids.str.lstrip("0")
-    is_safe = bare.index.is_unique and stripped.nunique() == ids.nunique()
-    return stripped.map(bare) if is_safe else ids.map(arrived)
-
-
 def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]) -> BackTest:
     """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
     project, rows = scorer.model.project, batch.take(~np.isnan(batch.y))
@@ -171,6 +92,7 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
         "known": len(rows),
         "too_young": found.too_young,
         "unknown": int(found.y.isna().sum()) - found.too_young,
+        "as_of": found.as_of,
         "events": events,
         "tested_skill": before,
     }
@@ -179,8 +101,8 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
         why = (
             f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
         )
-        why = f"{why} {found.fault}".strip()
-        return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why)])
+        why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * bool(found.too_young)
+        return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
     scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
     now = estimate(scored.skill(scored.scores), most=1)
     bounds = [grade["high"] for grade in tested["audits"]["calibration"]["grades"][:-1]]

@@ -1,47 +1,77 @@
-"""A version's expectations, applied to a batch that is smaller and has no target."""
+"""Counts of faulty rows, which add up over a batch's pieces and are judged at its end."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-import pandas as pd
 from scipy import stats
 
-from tabsra.project import Project
-from tabsra.table import Table
-from tabsra.validation import Suite, Validation, suite
-from tabsra.validation.gate import validate_rules
-from tabsra.validation.suite import Expectation
+from tabsra.validation.faults import Fault, in_rows
 
 #: The share of the policy's chance of a false alarm that the data rules may use.
 _BUDGET = 0.1
 
 
-def validate_batch(
-    table: Table, own: Suite, inputs: Collection[str], project: Project
-) -> Validation:
-    """Apply the rules about inputs, each loosened by what chance does to a sample this size."""
-    # A batch is read by the model's schema, so a wrong type shows as unreadable cells.
-    rules = [
-        r
-        for r in own.expectations
-        if r.column in inputs and r.type not in (suite.TYPE, suite.EXISTS)
-    ]
-    level = _BUDGET * project.policy.significance / max(1, len(rules))
-    present = [Expectation(type=suite.EXISTS, kwargs={"column": name}) for name in inputs]
-    sizes = table.frame.get(project.group, pd.Series()).value_counts()
-    per_customer = (sizes**2).sum() / sizes.sum() if len(sizes) else 1
-    tolerant = [_tolerant(rule, table.frame, level, per_customer) for rule in rules]
-    return validate_rules(
-        Table(table.frame.filter(list(inputs)), table.unreadable), present + tolerant, project
-    )
+@dataclass(frozen=True)
+class Limit:
+    """The share of rows that may have one fault."""
+
+    family: str
+    column: str | None
+    #: The fault, in words that "in 30 rows" can follow.
+    words: str
+    share: float
+    critical: bool
+    #: False where the fault is one of whole columns, so that a count of rows would mislead.
+    per_row: bool = True
 
 
-def _tolerant(
-    rule: Expectation, frame: pd.DataFrame, level: float, per_customer: float
-) -> Expectation:
-    """A customer's rows may all break a rule together, so they count as one."""
-    if "mostly" not in rule.kwargs or rule.column not in frame:
-        return rule
-    n = len(frame) if rule.type == suite.FILLED else frame[rule.column].count()
-    n = round(n / per_customer)
-    allowed = stats.binom.isf(level, n, 1 - rule.kwargs["mostly"])
-    return rule.changed(mostly=max(0.0, 1 - (allowed + 0.5) / max(n, 1)))
+#: A limit, the rows that have its fault, and the rows that could have it.
+Count = tuple[Limit, int, int]
+
+
+@dataclass
+class Tally:
+    """All that is kept of the rows that have passed."""
+
+    rows: int = 0
+    #: The sum over customers of their squared number of rows.
+    squares: int = 0
+    faulty: Counter[Limit] = field(default_factory=Counter)
+    judged: Counter[Limit] = field(default_factory=Counter)
+    not_run: set[str] = field(default_factory=set)
+    not_applied: set[str] = field(default_factory=set)
+
+    def add(self, limit: Limit, faulty: int, judged: int) -> None:
+        """Count more rows against a limit."""
+        self.faulty[limit] += int(faulty)
+        self.judged[limit] += int(judged)
+
+    def update(self, other: "Tally") -> None:
+        """Add another piece's counts."""
+        self.rows += other.rows
+        self.squares += other.squares
+        self.faulty.update(other.faulty)
+        self.judged.update(other.judged)
+        self.not_run |= other.not_run
+        self.not_applied |= other.not_applied
+
+    def faults(self, significance: float) -> Iterator[Fault]:
+        """Yield the limits that are passed by more than chance explains in a batch of this size.
+
+        A customer's rows may all have a fault together, so they count as one.
+        """
+        level = _BUDGET * significance / max(1, len(self.judged))
+        for limit, faulty in self.faulty.items():
+            if faulty <= limit.share * self.judged[limit]:
+                continue
+            n = max(1, round(self.judged[limit] * self.rows / self.squares))
+            allowed = (stats.binom.isf(level, n, limit.share) + 0.5) / n if limit.share else 0
+            if faulty > allowed * self.judged[limit]:
+                where = f" {in_rows(faulty, self.rows)}" * limit.per_row
+                yield Fault(
+                    family=limit.family,
+                    column=limit.column,
+                    critical=limit.critical,
+                    found=limit.words + where,
+                )

@@ -1,16 +1,27 @@
 """What the ledger adds up to: the versions, their standing, and the rules for changing it."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import Literal
 
 from tabsra.errors import InputError
+from tabsra.registry.access import system_account
 from tabsra.registry.ledger import Entry
 
 Standing = Literal["candidate", "approved", "superseded", "rejected"]
 Decision = Literal["approval", "rejection", "rollback"]
+#: What an approval can override, and how the record words that.
+OVERRIDES = {
+    "verdict": "the verdict",
+    "unnamed": "the rule of two people",
+    "older": "a newer live version",
+}
 _MAKES_LIVE = ("approval", "rollback")
+#: Who starts a run in the Prefect UI and gives no name. The server's account says nothing of them.
+UNNAMED = "an unnamed user of Prefect"
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ class History:
 
     def until(self, moment: datetime) -> "History":
         """Return the history as it stood at a moment."""
-        return History([entry for entry in self.entries if entry.time <= moment])
+        return History(list(takewhile(lambda entry: entry.time <= moment, self.entries)))
 
     @property
     def live(self) -> int | None:
@@ -66,8 +77,14 @@ class History:
 
     @property
     def batches(self) -> list[Entry]:
-        """The newest report on each monitored batch, in the order of their arrival."""
-        return list({e.details["batch_sha256"]: e for e in self.of("monitoring")}.values())
+        """Per monitored batch and version, in order of arrival, the report that knew the most.
+
+        That is the one with the most outcomes, and among those the newest.
+        """
+        reports: dict[tuple[str, int | None], list[Entry]] = {}
+        for entry in self.of("monitoring"):
+            reports.setdefault((entry.details["batch_sha256"], entry.version), []).append(entry)
+        return [max(reversed(same), key=_outcomes) for same in reports.values()]
 
     def version(self, number: int | None) -> Version:
         """Return a version by its number or, without one, the approved version."""
@@ -84,25 +101,50 @@ class History:
             return found
         raise InputError(f"There is no version {number}; the newest is {len(versions)}.")
 
-    def permit(self, kind: Decision, number: int, by: str, reason: str, override: bool) -> Version:
-        """Refuse a decision that the rules do not allow."""
+    def permit(
+        self, kind: Decision, number: int, by: str, reason: str, override: bool
+    ) -> list[str]:
+        """Refuse a decision that the rules do not allow, and return what it overrides."""
         version = self.version(number)
-        if not by.strip() or not reason.strip():
-            raise InputError("A decision needs the name of a person (--by) and a --reason.")
+        require_name_and_reason(by, reason)
         needed = "superseded" if kind == "rollback" else "candidate"
         if version.status != needed:
             raise InputError(f"Version {number} is {_WHY_NOT[version.status]}")
-        if kind == "approval" and _same_person(by, version.run.by):
+        if kind != "approval":
+            return []
+        if _same_person(by, version.run.by):
             raise InputError(
                 f"{version.run.by} started the run of version {number}, so someone else must "
                 "approve it."
             )
-        if kind == "approval" and version.verdict == "fail" and not override:
+        obstacles = dict(self._obstacles(version))
+        if obstacles and not override:
             raise InputError(
-                f"Version {number} failed its checks. Approving it all the same takes --override, "
-                "which is recorded."
+                f"{' '.join(obstacles.values())} Approving it all the same takes --override, which "
+                "is recorded."
             )
-        return version
+        return list(obstacles)
+
+    def _obstacles(self, version: Version) -> Iterator[tuple[str, str]]:
+        name = f"Version {version.number}"
+        if version.verdict == "fail":
+            yield "verdict", f"{name} failed its checks."
+        if version.run.by in (system_account(), UNNAMED):
+            yield "unnamed", f"{name} may be your own: {version.run.by} ran it and gave no name."
+        if self.live and self.live > version.number:
+            yield "older", f"{name} is older than version {self.live}, which is live."
+
+
+def overridden(decision: Entry) -> list[str]:
+    """Say in words what a decision overrode. Format 1 could override only the verdict."""
+    keys = decision.details.get("overridden", ["verdict"] * decision.details["override"])
+    return [OVERRIDES[key] for key in keys]
+
+
+def require_name_and_reason(by: str, reason: str) -> None:
+    """Refuse a decision that nobody answers for."""
+    if not _letters(by) or not reason.strip():
+        raise InputError("A decision needs the name of a person (--by) and a --reason.")
 
 
 _WHY_NOT = {
@@ -121,6 +163,17 @@ def _standing(decisions: list[Entry], is_live: bool) -> Standing:
     return "approved" if is_live else "superseded"
 
 
+def _outcomes(report: Entry) -> int:
+    """Format 1 says only whether there were enough outcomes for a test."""
+    was_tested = report.details["trend"]["observed_skill"] is not None
+    return int(report.details.get("outcomes", was_tested))
+
+
 def _same_person(one: str, other: str) -> bool:
-    first, second = ("".join(filter(str.isalnum, name.casefold())) for name in (one, other))
-    return first == second
+    return _letters(one) == _letters(other)
+
+
+def _letters(name: str) -> str:
+    """Keep letters, digits and marks: in many scripts the marks are the vowels."""
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
+    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")

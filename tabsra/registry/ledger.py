@@ -14,11 +14,22 @@ from tabsra.errors import InputError
 from tabsra.files import canonical_json, sha256_of
 from tabsra.outages import failure_class
 from tabsra.records import Record
+from tabsra.registry.access import system_account
 
 #: The newest migration. The tests hold it to the files in migrations/versions.
 REVISION = "0001"
 Kind = Literal[
-    "run", "approval", "rejection", "rollback", "scoring", "monitoring", "alert", "retraining"
+    "run",
+    "approval",
+    "rejection",
+    "rollback",
+    "scoring",
+    "case sheet",
+    "monitoring",
+    "alert",
+    "delivery",
+    "closure",
+    "retraining",
 ]
 
 metadata = sa.MetaData()
@@ -62,6 +73,16 @@ class Entry(Record):
         """When it was written, in UTC."""
         return datetime.fromisoformat(self.at)
 
+    @property
+    def account(self) -> str | None:
+        """The system account that wrote it. Format 1 has it for decisions only."""
+        return self.details.get("account")
+
+    @property
+    def signature(self) -> str:
+        """The name, and the system account where that is another."""
+        return self.by if self.account in (None, self.by) else f"{self.by} (account {self.account})"
+
     def true_hash(self) -> str:
         """Compute the hash that the entry should have."""
         return sha256_of(self.model_dump(exclude={"hash"}))
@@ -74,16 +95,20 @@ class Writer:
         self._connection, self._project = connection, project
         self.entries = _read(connection, project)
 
+    def now(self) -> datetime:
+        """Return this machine's time or, if its clock is behind, that of the last entry."""
+        return max([datetime.now(UTC), *(entry.time for entry in self.entries[-1:])])
+
     def append(self, kind: Kind, version: int | None, by: str, **details: Any) -> Entry:
-        """Add an entry to the chain."""
+        """Add an entry to the chain, with the system account beside the name."""
         entry = Entry(
             project=self._project,
             number=len(self.entries) + 1,
-            at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            at=self.now().isoformat(timespec="milliseconds"),
             kind=kind,
             version=version,
-            by=by,
-            details=json.loads(canonical_json(details)),
+            by=" ".join(by.split()),
+            details=json.loads(canonical_json(details | {"account": system_account()})),
             previous=self.entries[-1].hash if self.entries else "",
         )
         entry = entry.model_copy(update={"hash": entry.true_hash()})

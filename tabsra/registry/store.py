@@ -14,12 +14,17 @@ from filelock import FileLock, Timeout
 from tabsra.errors import InputError
 from tabsra.files import flush, sha256_of, sha256_of_file
 from tabsra.project import Project
+from tabsra.registry.access import PRIVATE, admit_group
 from tabsra.registry.history import History, Version
 from tabsra.registry.ledger import Entry, Kind, Ledger, Writer
 from tabsra.sources.secrets import reveal
 
-#: What lies below this name holds applicants' rows. Only its owner can read it.
-PRIVATE = "private"
+#: The folders in which each entry's files lie.
+_AREAS = ("versions", "refused", "batches", "sign-offs")
+_RESTORE = (
+    "Restore the registry's database, or check that `name` and `storage` in the project file are "
+    "as they were."
+)
 
 
 class Registry:
@@ -45,20 +50,21 @@ class Registry:
         """Read the ledger. Nothing is created by looking."""
         history = History(self._ledger.read() if self._exists else [])
         known = {entry.details.get("folder") for entry in history.entries}
-        for folder in sorted(self.root.glob("versions/[0-9]*")):
+        for folder in (found for area in _AREAS for found in self.root.glob(f"{area}/[0-9]*")):
             if self._name(folder) not in known and not _marker(folder).exists():
                 if self._exists and len(self._ledger.read()) > len(history.entries):
                     return self.history()  # another process has just stored it
-                raise InputError(
-                    f"{folder} is not in the ledger. Restore the registry's database, or check "
-                    "that `name` and `storage` in the project file are as they were."
-                )
+                raise InputError(f"{folder} is not in the ledger. {_RESTORE}")
         return history
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """Lock the ledger for a change that depends on what it holds."""
-        self.root.mkdir(parents=True, exist_ok=True)
+        self._create()
+        for area in filter(Path.exists, map(self.root.joinpath, _AREAS)):
+            admit_group(area, self.root)
+        if self._file and self._file.parent.resolve() == self.root:
+            self._shared_file(self._file.name)  # SQLite gives its journal the same rights
         with self._ledger.writing() as writer:
             yield writer
         for entry in writer.entries:
@@ -72,14 +78,20 @@ class Registry:
 
     def exclusive(self, activity: str) -> FileLock:
         """Return the lock that lets one process at a time do this. It dies with its holder."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        return FileLock(self.root / f".{activity}.lock")
+        self._create()
+        return FileLock(self._shared_file(f".{activity}.lock"))
+
+    def folder(self, name: str) -> Path:
+        """Return a folder of the store, made if need be."""
+        self._create()
+        (self.root / name).mkdir(0o700, exist_ok=True)
+        admit_group(self.root / name, self.root)
+        return self.root / name
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """Yield an empty private folder, and clear away those that killed processes left."""
-        area = self.root / ".staging"
-        area.mkdir(0o700, parents=True, exist_ok=True)
+        area = self.folder(".staging")
         with self.exclusive("staging"):
             for left in area.iterdir():
                 with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0):
@@ -100,9 +112,10 @@ class Registry:
         hashes = {path.relative_to(staged).as_posix(): sha256_of_file(path) for path in files}
         for path in files:
             flush(path)
-            path.chmod(0o400 if path.parent.name == PRIVATE else path.stat().st_mode & 0o444)
-        folder = self.root / name
-        folder.parent.mkdir(exist_ok=True)
+            path.chmod(0o400)
+        for path in (staged, *staged.rglob("*")):
+            admit_group(path, self.root)
+        folder = self.folder(Path(name).parent.name) / Path(name).name
         if _marker(folder).exists():  # a process died here before its entry was written
             shutil.rmtree(folder, ignore_errors=True)
         elif folder.exists():
@@ -139,8 +152,23 @@ class Registry:
 
     def faults(self) -> list[str]:
         """Recheck the chain, and every stored file against its hash."""
-        files = [fault for entry in self.history().entries for fault in self.damage(entry)]
-        return (self._ledger.faults() if self._exists else []) + files
+        entries = self.history().entries
+        faults = self._ledger.faults() if self._exists else []
+        if not entries and not faults:
+            where = "its ledger is empty" if self.root.exists() else f"{self.root} is missing"
+            return [f"there is no record to check: {where}"]
+        return faults + [fault for entry in entries for fault in self.damage(entry)]
+
+    def _shared_file(self, name: str) -> Path:
+        with suppress(FileExistsError):
+            (self.root / name).touch(0o600, exist_ok=False)
+        admit_group(self.root / name, self.root)
+        return self.root / name
+
+    def _create(self) -> None:
+        if not self.root.exists():
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            admit_group(self.root, self.root.parent)
 
     @property
     def _exists(self) -> bool:
@@ -159,8 +187,8 @@ def slug(name: str) -> str:
 
 
 def private_folder(staged: Path) -> Path:
-    """Make the part of a staged folder that only its owner can enter."""
-    (staged / PRIVATE).mkdir(0o700, exist_ok=True)
+    """Make the part of a staged folder that holds applicants' rows."""
+    (staged / PRIVATE).mkdir(exist_ok=True)
     return staged / PRIVATE
 
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import great_expectations as gx
 import pandas as pd
@@ -12,7 +11,7 @@ from great_expectations.expectations.expectation import Expectation as GXExpecta
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from tabsra.errors import InputError
-from tabsra.validation.suite import Expectation
+from tabsra.validation.suite import Expectation, Result
 
 # Its log can quote cells, and all that matters comes back in the result.
 logging.getLogger("great_expectations").propagate = False
@@ -23,21 +22,13 @@ _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
 _MOST_COLUMNS, _MOST_CELLS = 16, 1_000_000
 
 
-@dataclass(frozen=True)
-class Breach:
-    """An expectation that the data does not meet, and in how many rows, where that is known."""
-
-    rule: Expectation
-    rows: int | None
-
-
-def find_breaches(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[Breach]:
-    """Validate a frame, and return the rules that it breaks in their own order."""
+def run_rules(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[Result]:
+    """Validate a frame, and return the results in the rules' order."""
     context = gx.get_context(mode="ephemeral")  # one per call: a shared one is not thread-safe
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("table").add_dataframe_asset("rows")
     definition = asset.add_batch_definition_whole_dataframe("all")
-    failed: dict[int, int | None] = {}
+    found: dict[int, gx.core.ExpectationValidationResult] = {}
     for part, positions in _narrow_parts(frame, rules):
         suite = gx.ExpectationSuite(name="run")
         # Set directly, as adding them one by one compares each rule with all the others.
@@ -45,12 +36,21 @@ def find_breaches(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[Bre
         outcome = definition.get_batch({"dataframe": part}).validate(
             suite, result_format=_COUNTS_ONLY
         )
-        failed |= {
-            result.expectation_config.meta["position"]: result.result.get("unexpected_count")
+        found |= {
+            result.expectation_config.meta["position"]: result
             for result in outcome.results
-            if result.expectation_config and not result.success
+            if result.expectation_config
         }
-    return [Breach(rules[position], failed[position]) for position in sorted(failed)]
+    return [_result(rules[position], found[position]) for position in sorted(found)]
+
+
+def _result(rule: Expectation, found: gx.core.ExpectationValidationResult) -> Result:
+    # Where a metric failed, this is keyed by the metric. Its message may quote a cell.
+    if found.exception_info and found.exception_info.get("raised_exception", True):
+        return Result(rule, None)
+    counts = found.result
+    judged = (counts.get("element_count") or 0) - (counts.get("missing_count") or 0)
+    return Result(rule, bool(found.success), counts.get("unexpected_count"), judged)
 
 
 def _narrow_parts(

@@ -1,7 +1,6 @@
 """What is wrong with a table, in words that say what to mend."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,8 @@ from tabsra.project import Project
 from tabsra.records import Record
 from tabsra.table import Table
 from tabsra.validation import suite
+from tabsra.validation.suite import Expectation, Result
 from tabsra.words import count, listing, number, percent
-
-if TYPE_CHECKING:
-    from tabsra.validation.engine import Breach
 
 _OR_EDIT = "If the change is real, edit the expectation suite."
 #: Each family of faults is one check: its title, and what to do when it does not pass.
@@ -30,9 +27,10 @@ FAMILIES = {
     "ranges": ("Ranges", f"Look for a change of unit or a new code. {_OR_EDIT}"),
     "categories": ("Categories", f"Look for renamed or misspelt categories. {_OR_EDIT}"),
     "gaps": ("Missing values", f"Find out why the values are missing. {_OR_EDIT}"),
+    "swapped": ("Swapped columns", "Check that each column of the export has its own header."),
     "other": ("Other data rules", f"Correct the data. {_OR_EDIT}"),
 }
-_MOST_UNREADABLE = 0.1
+MOST_UNREADABLE = 0.1
 
 
 class Fault(Record):
@@ -44,7 +42,7 @@ class Fault(Record):
     found: str
 
 
-def describe_breach(breach: "Breach", frame: pd.DataFrame, project: Project) -> Fault:
+def describe_breach(breach: Result, frame: pd.DataFrame, project: Project) -> Fault:
     """Put a failed expectation into words."""
     rule = breach.rule
     family, found = _finding(breach, frame, project)
@@ -60,7 +58,7 @@ def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
         if n := table.unreadable.get(name):
             kind = "number" if is_number else "date"
             found = f"{name} has {count(n, 'cell')} with something other than a {kind}"
-            critical = n > _MOST_UNREADABLE * len(values)
+            critical = n > MOST_UNREADABLE * len(values)
             yield Fault(family="types", column=name, critical=critical, found=found)
         elif not values.count():
             yield Fault(family="gaps", column=name, critical=False, found=f"{name} has no values")
@@ -69,11 +67,29 @@ def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
             yield Fault(family="ranges", column=name, critical=False, found=found)
 
 
-def _finding(breach: "Breach", frame: pd.DataFrame, project: Project) -> tuple[str, str]:
+def in_rows(rows: int, of: int) -> str:
+    """Write 'in 30 rows (3.0%)'."""
+    return f"in {count(rows, 'row')} ({percent(rows / max(1, of))})"
+
+
+def row_fault(rule: Expectation) -> tuple[str, str]:
+    """Return the family of a rule, and words for what breaks it that `in_rows` can follow."""
+    match rule.type:
+        case suite.CATEGORIES:
+            return "categories", f"{rule.column} has an unknown category"
+        case suite.RANGE:
+            return "ranges", f"{rule.column} should be {_bounds(rule.kwargs)}, but is not"
+        case suite.FILLED:
+            return "gaps", f"{rule.column} is empty"
+        case suite.UNIQUE:
+            return "other", f"{rule.column} repeats a value"
+    return "other", f"the rule {rule.title} is broken"
+
+
+def _finding(breach: Result, frame: pd.DataFrame, project: Project) -> tuple[str, str]:
     rule, name, arguments = breach.rule, breach.rule.column, breach.rule.kwargs
-    rows = f"{count(breach.rows or 0, 'row')} ({percent((breach.rows or 0) / max(1, len(frame)))})"
-    if name is not None and name not in frame:
-        return "columns", f"the column {name} is missing"
+    if absent := [column for column in rule.columns if column not in frame]:
+        return "columns", f"the column {absent[0]} is missing"
     match rule.type:
         case suite.COLUMNS:
             return "columns", _column_changes(list(frame), arguments["column_set"])
@@ -85,16 +101,8 @@ def _finding(breach: "Breach", frame: pd.DataFrame, project: Project) -> tuple[s
         case suite.CATEGORIES if name == project.target:
             known = listing(map(repr, arguments["value_set"]), last="or")
             return "target", f"{name} should be {known}, but has {describe_values(frame[name])}"
-        case suite.CATEGORIES:
-            return "categories", f"{name} has an unknown category in {rows}"
-        case suite.RANGE if breach.rows:
-            return "ranges", f"{name} should be {_bounds(arguments)}, but is not in {rows}"
-        case suite.FILLED:
-            return "gaps", f"{name} is empty in {rows}"
-        case suite.UNIQUE:
-            return "other", f"{name} repeats a value in {rows}"
-    where = f" in {rows}" if breach.rows else ""
-    return "other", f"{name or 'the table'} breaks the rule {rule.type}{where}"
+    family, words = row_fault(rule)
+    return family, f"{words} {in_rows(breach.rows, len(frame))}" if breach.rows else words
 
 
 def _column_changes(found: list[str], expected: list[str]) -> str:

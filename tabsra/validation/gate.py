@@ -1,17 +1,20 @@
 """The gate before training: does the table meet its expectations?"""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from tabsra.dataset.prepare import declared_kinds
+from tabsra.errors import InputError
 from tabsra.project import Project
-from tabsra.records import Check, Record
+from tabsra.records import Check, Record, not_assessable, note
 from tabsra.table import Table, label, labels
 from tabsra.validation import suite
 from tabsra.validation.faults import FAMILIES, Fault, describe_breach, reading_faults
-from tabsra.validation.suite import Expectation, Suite, reusable_expectations
+from tabsra.validation.suite import Expectation, Result, Suite, reusable_expectations
 from tabsra.words import count, listing
+
+_MEND = "Check each rule's arguments against its columns' types, and mend the expectation suite."
 
 
 class Validation(Record):
@@ -20,6 +23,10 @@ class Validation(Record):
     rows: int
     expectations: int
     faults: list[Fault]
+    #: Rules that ended in an error, which says nothing about the data.
+    not_run: list[str] = []
+    #: Rules that this batch gives no way to judge, each with the reason.
+    not_applied: list[str] = []
 
     @property
     def passed(self) -> bool:
@@ -30,7 +37,7 @@ class Validation(Record):
         """Give one check for each family of faults, or one that passes if there is no fault."""
         by_family = {name: [f for f in self.faults if f.family == name] for name in FAMILIES}
         checks = [self._check(name, faults) for name, faults in by_family.items() if faults]
-        message = f"The table meets all {count(self.expectations, 'rule')} set for it."
+        message = f"The table meets all {count(self.expectations, 'rule')} that it was held to."
         clean = Check(
             id="data.expectations",
             title="Data rules",
@@ -40,7 +47,17 @@ class Validation(Record):
             n=self.rows,
             message=message,
         )
-        return checks or [clean]
+        return [*(checks or [clean]), *self._unjudged()]
+
+    def _unjudged(self) -> Iterator[Check]:
+        if self.not_run:
+            why = f"Great Expectations could not run {listing(self.not_run, 3)}."
+            yield not_assessable(
+                "data.not_run", "Rules that could not be run", self.rows, why, _MEND
+            )
+        if self.not_applied:
+            why = f"Not applied: {'; '.join(self.not_applied)}."
+            yield note("data.not_applied", "Rules that were not applied", self.rows, why)
 
     def _check(self, family: str, faults: list[Fault]) -> Check:
         title, action = FAMILIES[family]
@@ -59,30 +76,48 @@ class Validation(Record):
 
 def validate(table: Table, own: Suite, project: Project) -> Validation:
     """Hold a training table to the project's suite and to the reusable ones."""
-    rules = [*reusable_expectations(project), *own.expectations]
-    return validate_rules(table, rules, project)
+    from tabsra.validation.engine import run_rules  # takes seconds to import
+
+    frame, rules = table.frame, [*reusable_expectations(project), *own.expectations]
+    results = apply_rules(frame, rules, project, run_rules)
+    not_run = [r.rule for r in results if r.met is None and set(r.rule.columns) <= set(frame)]
+    in_use = [name for name in frame if name not in project.drop] if len(frame) else []
+    breaches = (r for r in results if not r.met and r.rule not in not_run)
+    faults = distinct(
+        [*reading_faults(table, in_use), *(describe_breach(r, frame, project) for r in breaches)]
+    )
+    # A rule cannot run on a column of the wrong type either, and that is the data's fault.
+    mistyped = {fault.column for fault in faults if fault.family == "types" and fault.critical}
+    faulty = [rule for rule in not_run if mistyped.isdisjoint(rule.columns)]
+    found = Validation(
+        rows=len(frame),
+        expectations=len(results) - len(not_run),
+        faults=faults,
+        not_run=[rule.title for rule in faulty],
+    )
+    if found.passed and (critical := [r.title for r in faulty if r.severity == "critical"]):
+        raise InputError(f"Great Expectations cannot run the critical {listing(critical)}. {_MEND}")
+    return found
 
 
-def validate_rules(table: Table, rules: Iterable[Expectation], project: Project) -> Validation:
+def apply_rules(
+    frame: pd.DataFrame,
+    rules: Iterable[Expectation],
+    project: Project,
+    run: Callable[[pd.DataFrame, Sequence[Expectation]], list[Result]],
+) -> list[Result]:
     """Hold a table to those of the rules that the project file does not overrule."""
-    from tabsra.validation.engine import find_breaches  # takes seconds to import
-
-    rules = list(_in_force(rules, table.frame, project))
-    frame = _comparable(table.frame, rules)
+    rules = list(_in_force(rules, frame, project))
+    frame = _comparable(frame, rules)
     # Special codes are no quantities, so ranges are checked on a frame without them.
     coded = [r for r in rules if r.type == suite.RANGE and r.column in project.special]
-    breaches = find_breaches(frame, [rule for rule in rules if rule not in coded])
+    results = run(frame, [rule for rule in rules if rule not in coded])
     if coded:
         uncoded = {
             n: frame[n].mask(frame[n].isin(c)) for n, c in project.special.items() if n in frame
         }
-        breaches += find_breaches(pd.DataFrame(uncoded), coded)
-    in_use = [name for name in frame if name not in project.drop] if len(frame) else []
-    faults = [
-        *reading_faults(table, in_use),
-        *(describe_breach(b, frame, project) for b in breaches),
-    ]
-    return Validation(rows=len(frame), expectations=len(rules), faults=_distinct(faults))
+        results += run(frame.assign(**uncoded), coded)
+    return results
 
 
 def _in_force(
@@ -121,7 +156,7 @@ def _comparable(frame: pd.DataFrame, rules: Sequence[Expectation]) -> pd.DataFra
     return frame
 
 
-def _distinct(faults: list[Fault]) -> list[Fault]:
+def distinct(faults: list[Fault]) -> list[Fault]:
     """Keep the gravest fault of each family per column. A wrong type explains all others."""
     gravest: dict[tuple[str, str | None], Fault] = {}
     for fault in sorted(faults, key=lambda fault: (not fault.critical, fault.family != "types")):

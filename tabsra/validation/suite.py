@@ -1,6 +1,7 @@
 """Expectation suites in Great Expectations' JSON form, handled without importing it."""
 
 import json
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from tabsra.errors import InputError
 from tabsra.project import Project
+from tabsra.words import listing
+
+#: The name under which a version keeps its suite.
+FILE = "expectations.json"
 
 EXISTS = "expect_column_to_exist"
 COLUMNS = "expect_table_columns_to_match_set"
@@ -37,9 +42,35 @@ class Expectation(BaseModel):
         """The column that the rule is about, if it is about one."""
         return None if "column" not in self.kwargs else str(self.kwargs["column"])
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns whose values the rule judges: none, one, a pair or several."""
+        named = [
+            self.kwargs[key] for key in ("column", "column_A", "column_B") if key in self.kwargs
+        ]
+        is_about_table = self.type.startswith("expect_table_")
+        return [] if is_about_table else list(map(str, self.kwargs.get("column_list", named)))
+
+    @property
+    def title(self) -> str:
+        """The rule's type and its columns, for a message."""
+        return f"{self.type} on {listing(self.columns) or 'the table'}"
+
     def changed(self, **arguments: Any) -> "Expectation":
         """Return the same rule with other arguments."""
         return self.model_copy(update={"kwargs": self.kwargs | arguments})
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a rule found in a table."""
+
+    rule: Expectation
+    #: None if the rule could not be run.
+    met: bool | None
+    #: For a rule about each row: how many rows break it, and how many it applies to.
+    rows: int | None = None
+    of: int = 0
 
 
 class Suite(BaseModel):

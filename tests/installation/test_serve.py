@@ -125,8 +125,8 @@ def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
         page.keyboard.press("Enter")
         page.wait_for_url("**/dashboard*")
         page.goto(f"{site['ui']}/v2/deployments/deployment/{deployment['id']}/run")
-        expect(page.get_by_text("Someone else must approve its version")).to_be_visible()
-        page.get_by_role("textbox", name="by (Optional)").fill("data engineer")
+        expect(page.get_by_text("Someone else must approve the version")).to_be_visible()
+        page.get_by_role("textbox", name="by", exact=True).fill("data engineer")
 
         def submitted():  # a busy SQLite answers 503, and a person would click again
             with page.expect_response("**/create_flow_run") as answer:
@@ -140,7 +140,7 @@ def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):
         link = page.get_by_role("link", name="Open the PDF")
         expect(link).to_be_visible()
         with context.expect_event(
-            "response", lambda r: r.url.endswith("card.pdf") and r.status == 200
+            "response", lambda r: "card.pdf?sha256=" in r.url and r.status == 200
         ) as opened:
             link.click()
         newest = site["space"].registry.history().versions[-1]

@@ -68,15 +68,6 @@ def test_formulas_stay_text_and_a_stray_word_is_flagged(score, space):
     assert scores["unusual_inputs"][1] == "debt"
 
 
-def test_the_summary_names_an_empty_input_and_a_new_category(space, tabsra):
-    BATCH.assign(income=np.nan, home="Boat").to_csv(batch := space.folder / "b.csv", index=False)
-    _, output, _ = tabsra(
-        "score", space.path, batch, "--out", space.folder / "s.csv", "--version", 1
-    )
-    assert "No value in any row, so check the export: income (60 rows)" in output
-    assert "Unlike anything in training: income; home (" in output
-
-
 def test_a_batch_without_ids_is_numbered_and_one_without_rows_is_empty(score, space):
     BATCH.drop(columns="case").to_csv(space.folder / "anonymous.csv", index=False)
     BATCH[:0].to_csv(space.folder / "empty.csv", index=False)
@@ -98,7 +89,6 @@ def test_a_batch_without_ids_is_numbered_and_one_without_rows_is_empty(score, sp
             ["--version", 1],
             "lacks 'debt'.*'debts'",
         ),
-        (BATCH.assign(debt="high"), "s.csv", ["--version", 1], "'debt' should hold numbers"),
     ],
 )
 def test_a_refused_scoring_changes_nothing(space, tabsra, batch, out, version, cause):

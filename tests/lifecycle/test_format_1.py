@@ -79,8 +79,6 @@ def test_it_explains_and_monitors(stores, tabsra):
     space = Workspace.open(stores / "loans/project.yaml")
     data = space.folder / "data.csv"
     assert tabsra("explain", space.path, data, "--id", "C1-0003")[0] == 0
-    arrival = Arrival(
-        "again", "0" * 64, read_sheet(data), pd.Timestamp.now().date(), space.version()
-    )
+    arrival = Arrival("again", "0" * 64, read_sheet(data), space.version())
     trend = evidence_of(examine(space, arrival, None, "engineer"))["trend"]
     assert [(line["rows"], line["drifted"]) for line in trend] == [(45, 0), (900, 0)]

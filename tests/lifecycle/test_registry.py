@@ -165,8 +165,9 @@ with registry.staging() as staged, registry.writing() as writer:
 
 def test_a_process_that_dies_between_files_and_ledger_leaves_no_version(registry, tmp_path):
     assert subprocess.run([sys.executable, "-c", DIE_BEFORE_THE_COMMIT, tmp_path]).returncode == 9
-    assert (registry.history().versions, registry.faults()) == ([], [])
+    assert registry.history().entries == []
     add_version(registry)
+    assert registry.faults() == []
     assert [path.name for path in (registry.root / "versions/1").iterdir()] == ["weights"]
     assert list((registry.root / ".staging").iterdir()) == []
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabsra.lifecycle.scoring import score_sheet
+from tabsra.lifecycle.scoring import read_inputs
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.table import Sheet
 from tests.support import amend, applicants, train, write_project
@@ -82,7 +82,9 @@ def test_a_percentage_is_read_on_the_scale_of_training(tmp_path, quick_reports, 
     train(space.path)
     scorer = space.scorer(space.version(1))
     same, marked = (
-        score_sheet(scorer, Sheet(BATCH.assign(debt=spell(BATCH["debt"]))))[0]["score"]
+        scorer.model.score(
+            read_inputs(scorer, Sheet(BATCH.assign(debt=spell(BATCH["debt"]))), {})[1]
+        )
         for spell in (trained_as, as_percentages)
     )
     np.testing.assert_allclose(marked, same, rtol=1e-5)

@@ -202,7 +202,7 @@ def test_counted_rows_are_monitored_as_cases(tmp_path):
 
     train(write_project(tmp_path, cells(0), count="n"))
     space = Workspace.open(tmp_path / "project.yaml")
-    arrival = Arrival("b", "0" * 64, Sheet(cells(1)), pd.Timestamp.now().date(), space.version(1))
+    arrival = Arrival("b", "0" * 64, Sheet(cells(1)), space.version(1))
     outcome = examine(space, arrival, None, "engineer")
     assert (outcome.verdict, evidence_of(outcome)["back_test"]["known"]) == ("pass", 8000)
 

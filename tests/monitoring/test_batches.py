@@ -7,9 +7,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tabsra import InputError
-from tabsra.flows import monitor, publish
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.retraining import hold_back, is_held
+from tabsra.flows import monitor
+from tabsra.lifecycle.retraining import hold_back, pending
 from tabsra.lifecycle.workspace import Workspace
 from tests.support import (
     amend,
@@ -20,6 +19,7 @@ from tests.support import (
     gaussians,
     train,
     true_risk,
+    watch,
     with_outcome,
     write_project,
 )
@@ -28,28 +28,6 @@ pytestmark = pytest.mark.usefixtures("quick_reports")
 QUIET, SHIFTED = (
     applicants(1000, seed, shift).drop(columns="bad") for seed, shift in ((1, 0), (2, 0.6))
 )
-
-
-@pytest.fixture
-def events(monkeypatch):
-    """Run the flow's body without a server, and collect what it would send there."""
-    sent = []
-    monkeypatch.setattr(monitor, "emit_event", lambda name, resource: sent.append(name))
-    monkeypatch.setattr(publish, "conclude", lambda space, *outcomes: list(outcomes))
-    monkeypatch.setattr(publish, "held", lambda space, why: [])
-    return sent
-
-
-@pytest.fixture
-def live(space, quick_reports, events):
-    decide(space, "approval", 1, "validator", "sound", override=True)
-    return space
-
-
-def watch(space, batch, **options):
-    batch.to_csv(space.folder / "batch.csv", index=False)
-    (outcome,) = monitor.monitor.fn(str(space.path), "batch.csv", **options)
-    return outcome
 
 
 def test_a_quiet_batch_passes_with_an_estimate_and_is_reported_once(live, events):
@@ -105,7 +83,7 @@ def test_a_drifting_switch_outranks_an_idle_input_and_names_stay_inert(tmp_path,
         (QUIET[:0], "data.rows", "fail"),
         (QUIET.drop(columns="debt"), "data.columns", "fail"),
         (QUIET.assign(debt="high"), "data.types", "fail"),
-        (QUIET.assign(income=np.nan), "data.gaps", "warn"),
+        (QUIET.assign(income=np.nan), "data.gaps", "fail"),
         (QUIET[:5], "drift.inputs", "not_assessable"),
         (QUIET.assign(bad=0), "outcomes.skill", "not_assessable"),
         (
@@ -166,9 +144,8 @@ def test_a_case_that_is_too_young_is_never_a_non_event(tmp_path, events):
         day=today - pd.to_timedelta(np.where(is_young, 30, 200), "D")
     )
     batch.loc[is_young, "bad"] = 0
-    found = evidence_of(watch(Workspace.open(tmp_path / "project.yaml"), batch, version=1))[
-        "back_test"
-    ]
+    space = Workspace.open(tmp_path / "project.yaml")
+    found = evidence_of(watch(space, batch, version=1))["back_test"]
     assert (found["known"], found["too_young"]) == (400, 600)
     assert found["observed_mean"] == pytest.approx(batch["bad"][:400].mean())
 
@@ -217,7 +194,8 @@ def test_each_file_is_taken_once_and_back_tested_when_its_outcomes_come(live, ev
     assert scheduled() == []
     with_outcome(SHIFTED, true_risk(SHIFTED)).to_csv(live.folder / "late/b.csv", index=False)
     assert [evidence["back_test"]["known"] for evidence in scheduled()] == [1000]
-    assert (scheduled(), events, len(live.registry.history().batches)) == ([], ["tabsra.drift"], 2)
+    assert (scheduled(), len(live.registry.history().batches)) == ([], 2)
+    assert events == ["tabsra.drift"] * 4  # each run asks, until there is a new version
 
 
 def test_each_row_of_a_query_is_taken_once(live):
@@ -241,7 +219,7 @@ def test_retraining_waits_for_outcomes_and_then_cools_down(live):
 
     add(SHIFTED)
     assert "waits for outcomes" in hold_back(live, "drift alert")
-    assert is_held(live.registry.history())
+    assert "waits for outcomes" in pending(live.registry.history())
     add(applicants(500, seed=2))
     assert hold_back(live, "drift alert") is None
     assert "cooling down" in hold_back(live, "drift alert")

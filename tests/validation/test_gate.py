@@ -2,12 +2,18 @@ import json
 
 import great_expectations as gx
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tabsra import InputError
 from tabsra.dataset import project_table
 from tabsra.table import Sheet
 from tabsra.validation import Suite, draft_suite, validate
+from tabsra.validation.counting import count_rules
+from tabsra.validation.engine import run_rules
+from tabsra.validation.suite import CATEGORIES, FILLED, RANGE, Expectation
 from tests.support import applicants, project_for
 
 FRAME = applicants(1000)
@@ -86,3 +92,37 @@ def test_the_draft_lists_no_value_that_is_one_applicant_s_alone():
     suite = draft_suite(project_table(Sheet(frame), PROJECT).frame, PROJECT, ["home"])
     assert "C0-" not in suite.text()
     assert check(frame, suite).faults == []
+
+
+def test_a_rule_that_cannot_run_is_no_fault_of_the_data():
+    def with_rule(severity, column="home"):
+        rule = {"type": "expect_column_mean_to_be_between", "severity": severity}
+        rule["kwargs"] = {"column": column, "min_value": 0}
+        return Suite(name="own", expectations=[*SUITE.expectations, rule])
+
+    with pytest.raises(InputError, match=r"cannot run the critical expect_column_mean.* on home"):
+        check(FRAME, with_rule("critical"))
+    result = check(FRAME, with_rule("warning"))
+    assert (result.faults, [c.status for c in result.checks()]) == ([], ["pass", "not_assessable"])
+    mistyped = check(FRAME.assign(debt="high"), with_rule("critical", "debt"))
+    assert ([fault.family for fault in mistyped.faults], mistyped.not_run) == (["types"], [])
+
+
+@settings(max_examples=12)
+@given(
+    st.lists(st.sampled_from([None, -1.0, 0.0, 0.5, 1.0, np.inf]), min_size=1, max_size=12),
+    st.sampled_from([0.5, 0.75, 1]),
+)
+def test_rules_are_counted_as_great_expectations_counts_them(values, mostly):
+    frame = pd.DataFrame({"x": pd.Series(values, dtype=float)})
+    frame["s"] = frame["x"].map(str, na_action="ignore").astype("str").mask(frame["x"].isna())
+    rules = [
+        Expectation(type=type, kwargs={"mostly": mostly} | arguments)
+        for type, arguments in [
+            (FILLED, {"column": "x"}),
+            (RANGE, {"column": "x", "min_value": 0, "max_value": 1}),
+            (RANGE, {"column": "x", "min_value": 0.5}),
+            (CATEGORIES, {"column": "s", "value_set": ["0.0", "1.0"]}),
+        ]
+    ]
+    assert count_rules(frame, rules) == run_rules(frame, rules)

@@ -1,0 +1,104 @@
+"""What a broken export does to an input, told from the training rows alone.
+
+These limits hold with or without an expectation suite. They are wide, so that drift, or a batch
+from one branch, stays inside them: most of an input's values must be lost, or out of scale.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset import Column, Schema, is_quantity
+from tabsra.monitoring.tolerance import Count, Limit
+from tabsra.records import SMALLEST_GROUP
+from tabsra.validation.faults import MOST_UNREADABLE
+from tabsra.words import listing, number, percent
+
+#: Per input, the bins of other inputs in which it often has no value: one product's, say.
+Segments = dict[str, dict[str, list[int]]]
+
+_MOST = 0.5
+#: A rise in the share of missing values that warns, and a share past which no more is critical.
+_NOTABLE_RISE, _MOSTLY_MISSING = 0.05, 0.8
+#: A special code that fewer training rows have is what an export writes for a lost value.
+_RARE_CODE = 0.1
+#: How far a value's size may lie outside those of the middle 98% of the training rows.
+_OUT_OF_SCALE, _FEWEST_SIZES = 3, 3
+
+
+def count_breakage(
+    name: str, X: pd.DataFrame, unreadable: int, schema: Schema, segments: Segments
+) -> Iterator[Count]:
+    """Count one input's unreadable, missing, unknown and out-of-scale values."""
+    column, values = schema[name], X[name]
+    yield from _missing(name, X, schema, segments.get(name, {}))
+    if column.is_number:
+        words = f"{name} has something other than a number in its unit"
+        yield Limit("types", name, words, MOST_UNREADABLE, True), unreadable, len(X)
+        yield Limit("types", name, words, 0, False), unreadable, len(X)
+        yield Limit("ranges", name, f"{name} is infinite", 0, False), np.isinf(values).sum(), len(X)
+        yield from _out_of_scale(name, values, column)
+        return
+    # A column with many categories that were seen once always brings new ones.
+    expected = 3 * column.bins.once_seen / max(1, sum(column.counts[:-1]))
+    limit = Limit("categories", name, f"{name} has an unknown category", _MOST + expected, True)
+    yield limit, column.bins.counts(values)[-2], values.count()
+
+
+def find_segments(X: pd.DataFrame, schema: Schema) -> Segments:
+    """Find, in the training rows, where an input's having no value is no sign of a fault."""
+    absent = pd.DataFrame({name: _is_absent(X[name], schema[name]) for name in schema}, X.index)
+    lacking = absent.loc[:, absent.any()]
+    often = lacking.mean() + (1 - lacking.mean()) / 3
+    found: Segments = {}
+    for other, column in schema.items() if lacking.shape[1] else ():
+        # Inputs that are lost together must not excuse each other.
+        kept = ~absent[other].to_numpy()
+        bins = lacking[kept].groupby(column.bins.codes(X[other])[kept])
+        is_often = (bins.mean() >= often)[bins.size() >= SMALLEST_GROUP]
+        for name in is_often.columns[is_often.any()]:
+            found.setdefault(name, {})[other] = is_often.index[is_often[name]].tolist()
+    return found
+
+
+def _missing(
+    name: str, X: pd.DataFrame, schema: Schema, segments: dict[str, list[int]]
+) -> Iterator[Count]:
+    column, codes = schema[name], _rare_codes(schema[name])
+    usual = (column.counts[-1] + sum(codes.values())) / sum(column.counts)
+    absent = _is_absent(X[name], column)
+    marks = listing(["empty", *(f"code {number(code)}" for code in codes)], last="or")
+    words = f"{name}, which had a value in {percent(1 - usual)} of training rows, is {marks}"
+    yield Limit("gaps", name, words, usual + _NOTABLE_RISE, False), absent.sum(), len(X)
+    if usual <= _MOSTLY_MISSING:
+        due = np.ones(len(X), dtype=bool)
+        for other, bins in segments.items():
+            due &= ~np.isin(schema[other].bins.codes(X[other]), bins)
+        limit = Limit("gaps", name, words, usual + _MOST * (1 - usual), True)
+        yield limit, (absent & due).sum(), due.sum()
+
+
+def _rare_codes(column: Column) -> dict[float, int]:
+    counts = zip(column.bins.special, column.counts[len(column.bins.edges) + 1 :], strict=False)
+    return {code: n for code, n in counts if n < _RARE_CODE * sum(column.counts)}
+
+
+def _is_absent(values: pd.Series, column: Column) -> np.ndarray:
+    if column.is_number:
+        return ~is_quantity(values, list(_rare_codes(column)))
+    return np.asarray(values.isna())
+
+
+def _out_of_scale(name: str, values: pd.Series, column: Column) -> Iterator[Count]:
+    """A change of unit multiplies every value but 0, whatever its sign."""
+    sizes = np.abs(values.to_numpy()[is_quantity(values, column.bins.special)])
+    sizes = sizes if column.low > 1 else sizes[sizes > 0]
+    usual = [abs(value) for value in column.grid if value]
+    if len(usual) >= _FEWEST_SIZES:
+        low, high = min(usual) / _OUT_OF_SCALE, max(usual) * _OUT_OF_SCALE
+    else:
+        low, high = 0, max(-column.low, column.high, 1) * _OUT_OF_SCALE
+    for side, is_out in (("smaller", sizes < low), ("larger", sizes > high)):
+        words = f"{name} is far {side} than is usual in training"
+        yield Limit("ranges", name, words, _MOST, True), is_out.sum(), len(sizes)

@@ -1,0 +1,128 @@
+"""A batch's outcomes: found in it or joined by id, and used only where they are final."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pandas as pd
+
+from tabsra.dataset.target import is_ignored, is_stray, is_too_young, known_outcomes
+from tabsra.errors import InputError
+from tabsra.project import Project
+from tabsra.table import Kind, labels
+from tabsra.words import count
+
+
+@dataclass(frozen=True, repr=False)
+class Outcomes:
+    """A table of outcomes, by id."""
+
+    table: pd.DataFrame
+    #: The dates of those of its cases whose date is known.
+    dates: pd.Series
+    #: A person named them for one batch, so it is a fault if none belongs to it.
+    expected: bool
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, project: Project, earlier: pd.DataFrame, expected: bool
+    ) -> "Outcomes":
+        """Keep each case's last word. `earlier` holds the ids and dates of the kept batches."""
+        if not project.id:
+            raise InputError("Outcomes are joined by id, so the project file needs `id`.")
+        day = [project.monitor.as_of] if isinstance(project.monitor.as_of, str) else []
+        needed = [project.id, project.target, *day]
+        if missing := [name for name in needed if name not in frame]:
+            raise InputError(f"The outcomes lack the column {missing[0]!r}.")
+        known = frame[needed].dropna(subset=needed[:2]).drop_duplicates()
+        if twice := int(known.duplicated([project.id, *day]).sum()):
+            raise InputError(f"The outcomes disagree with each other on {count(twice, 'case')}.")
+        known = known.sort_values(day, na_position="first").drop_duplicates(project.id, keep="last")
+        table = known.set_index(project.id)
+        if project.time not in frame and project.time in earlier:
+            frame = earlier[_joined(earlier[project.id], table)[project.target].notna()]
+        return cls(table, frame.get(project.time, _NO_DATES), expected)
+
+
+@dataclass(frozen=True, repr=False)
+class Labels:
+    """Each case's outcome, or a missing value where it is unknown or not yet final."""
+
+    y: pd.Series
+    too_young: int = 0
+    as_of: date | None = None
+    #: Why outcomes that were given could not be used.
+    fault: str = ""
+
+
+_NO_DATES = pd.Series(dtype="datetime64[us]")
+
+
+def label_kinds(project: Project) -> dict[str, Kind]:
+    """Return the kinds of the columns that tie a case to its outcome, date it and weigh it."""
+    kinds: dict[object, Kind] = {
+        project.id: "key",
+        project.group: "key",
+        project.weight: "number",
+        project.count: "number",
+    }
+    kinds |= {project.time: "date"} if project.outcome_days else {}
+    kinds[project.monitor.as_of] = "date"
+    kinds[project.target] = "category" if project.is_binary else "number"
+    return {name: kind for name, kind in kinds.items() if isinstance(name, str)}
+
+
+def find_labels(
+    frame: pd.DataFrame, arrived: Outcomes | None, project: Project, non_events: list[str]
+) -> Labels | None:
+    """Join outcomes by id, or else take the batch's own target. None if it has no outcome yet.
+
+    A value that training saw neither as an event nor as a non-event, such as "open", is unknown.
+    """
+    if arrived is None and not (project.target in frame and frame[project.target].count()):
+        return None
+    unknown, stated = pd.Series(np.nan, frame.index), project.monitor.as_of
+    needed = [project.id] if arrived else [stated] * isinstance(stated, str)
+    needed += [project.time] * bool(project.outcome_days)
+    if lacks := [name for name in needed if name not in frame]:
+        return Labels(unknown, fault=f"The batch lacks {lacks[0]}.")
+    found = _joined(frame[project.id], arrived.table) if arrived else frame
+    target = found[project.target]
+    if arrived and not target.count():
+        fault = "None of the outcomes that were given has an id of this batch."
+        return Labels(unknown, fault=fault) if arrived.expected else None
+    if project.is_binary:
+        target = labels(target, [*project.positive, *non_events, *project.ignore])
+    y = known_outcomes(target, project, non_events)
+    strange = int((y.isna() & target.notna() & ~is_ignored(target, project)).sum())
+    fault = f"{count(strange, 'case')} had an outcome that training never saw." * bool(strange)
+    if not project.outcome_days:
+        return Labels(y, fault=fault)
+    time = frame[project.time]
+    listed = (
+        pd.concat([arrived.dates, time[target.notna()]], ignore_index=True) if arrived else time
+    )
+    days = _known_until(found, listed, project)
+    young = is_too_young(time, project, days) & (days.notna() | target.notna())
+    return Labels(
+        y.mask(young), int(young.sum()), days.max().date() if days.count() else None, fault
+    )
+
+
+def _known_until(found: pd.DataFrame, listed: pd.Series, project: Project) -> pd.Series:
+    """Return, per case, the day up to which its outcome is known.
+
+    A table was drawn up no earlier than its latest case. When its file was written says nothing.
+    """
+    stated, today = project.monitor.as_of, datetime.now(UTC).date()
+    if isinstance(stated, str):
+        return found[stated].mask(found[stated] > pd.Timestamp(today) + pd.Timedelta(days=1))
+    shown = pd.Series([listed[~is_stray(listed, today)].max(), project.as_of], dtype=listed.dtype)
+    return pd.Series(pd.Timestamp(stated) if stated else shown.max(), found.index, listed.dtype)
+
+
+def _joined(ids: pd.Series, table: pd.DataFrame) -> pd.DataFrame:
+    """Look outcomes up by id, also where a spreadsheet has taken the leading zeros off one side."""
+    bare, stripped = table.set_axis(table.index.str.lstrip("0")), ids.str.lstrip("0")
+    is_safe = bare.index.is_unique and stripped.nunique() == ids.nunique()
+    return (bare.reindex(stripped) if is_safe else table.reindex(ids)).set_axis(ids.index)

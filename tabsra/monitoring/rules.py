@@ -1,0 +1,121 @@
+"""A version's data rules, as scoring and monitoring both apply them to a batch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tabsra.decisions import Scorer
+from tabsra.drift.measure import FEWEST_ROWS
+from tabsra.monitoring.baseline import Baseline
+from tabsra.monitoring.breakage import Segments, count_breakage
+from tabsra.monitoring.swaps import find_swaps
+from tabsra.monitoring.tolerance import Limit, Tally
+from tabsra.table import Kind, Table
+from tabsra.validation import Suite, Validation, suite
+from tabsra.validation.counting import count_rules
+from tabsra.validation.faults import Fault, row_fault
+from tabsra.validation.gate import apply_rules, distinct
+from tabsra.validation.suite import Expectation
+from tabsra.words import count
+
+
+@dataclass(frozen=True, repr=False)
+class BatchRules:
+    """The suite's rules about an input or about several columns, and the signs of breakage."""
+
+    scorer: Scorer
+    suite: Suite
+    segments: Segments
+
+    @classmethod
+    def load(cls, scorer: Scorer, folder: Path) -> "BatchRules":
+        """Read the rules that a version stored."""
+        own = Suite.model_validate_json((folder / suite.FILE).read_bytes())
+        return cls(scorer, own, Baseline.load(folder).segments)
+
+    @property
+    def kinds(self) -> dict[str, Kind | None]:
+        """The columns that the rules read beside the inputs."""
+        group = self.scorer.model.project.group
+        named = (name for rule in self._expectations() for name in self._columns(rule))
+        return dict.fromkeys(named) | ({group: "key"} if group else {})
+
+    def validate(self, table: Table) -> Validation:
+        """Judge a batch that is held whole. One that lacks an input is judged on that alone."""
+        faults = [
+            Fault(
+                family="columns", column=name, critical=True, found=f"the column {name} is missing"
+            )
+            for name in self.scorer.schema
+            if name not in table.frame
+        ]
+        if faults:
+            return Validation(rows=len(table.frame), expectations=len(faults), faults=faults)
+        return self.judge(self.count(table, self.scorer.inputs(table.frame)))
+
+    def count(self, table: Table, X: pd.DataFrame) -> Tally:
+        """Count the faults in one piece of a batch, whose inputs are `X`."""
+        group, schema = self.scorer.model.project.group, self.scorer.schema
+        sizes = table.frame.get(group, pd.Series()).value_counts()
+        tally = Tally(rows=len(X), squares=len(X) + int((sizes**2 - sizes).sum()))
+        if not len(X):
+            return tally
+        for name in X.columns.drop(self.scorer.model.estimator.screened_out_):
+            unreadable = table.unreadable.get(name, 0)
+            for counted in count_breakage(name, X, unreadable, schema, self.segments):
+                tally.add(*counted)
+        for name, other in find_swaps(X, schema).items():
+            words = f"{name} holds values like those that {other} had in training"
+            tally.add(Limit("swapped", name, words, 0, True, per_row=False), len(X), len(X))
+        self._count_expectations(table.frame, tally)
+        return tally
+
+    def judge(self, tally: Tally) -> Validation:
+        """Judge a whole batch by its counts."""
+        return Validation(
+            rows=tally.rows,
+            expectations=len(tally.judged),
+            faults=distinct(list(tally.faults(self.scorer.model.project.policy.significance))),
+            not_run=sorted(tally.not_run),
+            not_applied=sorted(tally.not_applied),
+        )
+
+    def _count_expectations(self, frame: pd.DataFrame, tally: Tally) -> None:
+        rules = []
+        for rule in self._expectations():
+            if absent := [name for name in self._columns(rule) if name not in frame]:
+                tally.not_applied.add(f"{rule.title}, as the batch lacks {absent[0]}")
+            else:
+                rules.append(rule)
+        for found in apply_rules(frame, rules, self.scorer.model.project, count_rules):
+            rule, (family, words) = found.rule, row_fault(found.rule)
+            column, critical = rule.column, rule.severity == "critical"
+            if found.met is None:
+                tally.not_run.add(rule.title)
+            elif found.rows is not None:
+                share = 1 - rule.kwargs.get("mostly", 1)
+                tally.add(Limit(family, column, words, share, critical), found.rows, found.of)
+            elif len(frame) >= FEWEST_ROWS:  # such as a mean, which most pieces must meet
+                limit = Limit(family, column, words, 0.5, critical, per_row=False)
+                tally.add(limit, len(frame) * (not found.met), len(frame))
+            else:
+                few = count(FEWEST_ROWS, "row")
+                tally.not_applied.add(f"{rule.title}, on any part of the batch with under {few}")
+
+    def _expectations(self) -> list[Expectation]:
+        """A batch is read by the model's schema, so a wrong type shows as unreadable cells."""
+        target = self.scorer.model.project.target
+        return [
+            rule
+            for rule in self.suite.expectations
+            if (rule.column in self.scorer.schema or len(rule.columns) > 1)
+            and rule.type not in (suite.TYPE, suite.EXISTS)
+            and target not in self._columns(rule)
+        ]
+
+    def _columns(self, rule: Expectation) -> list[str]:
+        condition = str(rule.kwargs.get("row_condition") or "")
+        known = self.suite.columns if condition else []
+        return [*rule.columns, *(n for n in known if re.search(rf"\b{re.escape(n)}\b", condition))]
