@@ -46,9 +46,12 @@ def init(
         bool, typer.Option("--regression", help="The target is a quantity.")
     ] = False,
     dates: Annotated[str | None, typer.Option(help="day-first or month-first.")] = None,
+    date_origin: Annotated[
+        str | None, typer.Option(help="Day 0 of dates that are saved as a count of days.")
+    ] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
     encoding: Annotated[
-        str | None, typer.Option(help="The code page, if not Unicode or cp1252.")
+        str | None, typer.Option(help="The code page, such as cp1252, if not Unicode.")
     ] = None,
     header: Annotated[str, typer.Option(help="Names, as a,b,c, for a file without them.")] = "",
     as_json: AsJson = False,
@@ -58,6 +61,7 @@ def init(
     options |= {
         "event": event and event.value,
         "dates": dates,
+        "date_origin": date_origin,
         "decimal": decimal,
         "encoding": encoding,
     }
@@ -73,6 +77,8 @@ def init(
         aim = f"the event is {listing(project.positive)} ({share} of training rows), which"
     held_out = f"the latest by {project.time}" if summary.split_by == "time" else "drawn by hash"
     held_out += f"; no {project.group} is on both sides" * bool(project.group)
+    skipped = [count(n, what) for what, n in summary.skipped.items()]
+    units = [f"{name} in {unit}" for name, unit in draft.units.items()]
     finish(
         as_json,
         {
@@ -82,16 +88,19 @@ def init(
             "inputs": list(draft.data.schema),
             "set_aside": summary.set_aside,
             "unreadable": draft.unreadable,
+            "skipped": summary.skipped,
+            "left_out": summary.left_out,
             "after_decision": draft.after_decision,
             "stray_dates": summary.stray_dates,
         },
         f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
+        *([f"Skipped:   {listing(skipped)}"] if skipped else []),
         f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
         f"Inputs:    {listing(draft.data.schema, 12)}",
         f"Test rows: {summary.test.rows:,}, {held_out}",
         *(f"Set aside: {name}, as {why}" for name, why in summary.set_aside.items()),
         *([f"Codes:     special values in {listing(project.special)}"] if project.special else []),
-        *([f"Text:      read as {project.encoding}"] if project.encoding else []),
+        *([f"Units:     {listing(units, 12)}; any other unit is unreadable"] if units else []),
         *(f"Left out:  {count(n, 'row')} with {why}" for why, n in summary.left_out.items()),
         *(f"Unreadable: {count(n, 'cell')} in {name}" for name, n in draft.unreadable.items()),
         *(f"Stray date: {day} in {project.time}" for day in summary.stray_dates),

@@ -1,7 +1,8 @@
 """Label the rows, choose the inputs and hold out the test rows."""
 
 from tabsra.dataset.bins import Bins, Distribution, is_quantity
-from tabsra.dataset.prepare import Dataset, DataSummary, prepare, project_table
+from tabsra.dataset.prepare import Dataset, DataSummary, prepare
+from tabsra.dataset.reading import project_table
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.schema import Column, Schema, Value
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset.units import design_effect, once_per_unit
+from tabsra.project.columns import code_as_written
 from tabsra.records import SMALLEST_GROUP, Record
 from tabsra.words import number, span
 
@@ -38,7 +39,7 @@ class Bins(Record):
             return cls._of_categories(values)
         ordered = np.sort(quantities(values, special))
         edges = quantile_edges(ordered, most)
-        names = [*_range_names(ordered, edges), *(f"code {number(code)}" for code in special)]
+        names = [*_range_names(ordered, edges), *map(code_name, special)]
         return cls(kind="number", names=[*names, NEW, GAP], edges=edges, special=list(special))
 
     @classmethod
@@ -85,6 +86,12 @@ class Distribution(Record):
         codes = bins.codes(values)
         counts = np.bincount(codes, minlength=len(bins.names)).tolist()
         return cls(bins=bins, counts=counts, design_effect=design_effect(codes, unit))
+
+
+def code_name(code: float) -> str:
+    """Name a special code that has no stated meaning."""
+    written = code_as_written(code)
+    return f"code {written if isinstance(written, str) else number(written)}"
 
 
 def is_quantity(values: pd.Series, special: Sequence[float] = ()) -> np.ndarray:

@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset.rows import Rows
-from tabsra.dataset.target import is_ignored, is_stray, is_too_young, outcomes, require_variation
+from tabsra.dataset.target import (
+    is_ignored,
+    is_stray,
+    is_too_young,
+    is_undeclared,
+    outcomes,
+    require_variation,
+)
 from tabsra.dataset.units import are_copies, find_units, input_hashes
 from tabsra.errors import InputError
 from tabsra.project import Project
@@ -49,6 +56,9 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
     y, time = outcomes(frame[project.target], project), frame.get(project.time)
     faults = {
         "an outcome that the project file ignores": is_ignored(frame[project.target], project),
+        "an outcome that is neither event nor non-event": is_undeclared(
+            frame[project.target], project
+        ),
         "no known outcome": y.isna(),
     }
     as_of, stray = project.as_of or date.max, list[date]()

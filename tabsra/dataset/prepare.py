@@ -1,23 +1,27 @@
 """From a typed table to training and test rows."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
 
+from tabsra.dataset.bins import code_name
 from tabsra.dataset.labelled import label_rows
 from tabsra.dataset.overlap import Overlap, find_overlap
+from tabsra.dataset.reading import declared_kinds as declared_kinds
+from tabsra.dataset.reading import require_column
 from tabsra.dataset.roles import set_aside
 from tabsra.dataset.rows import Rows
 from tabsra.dataset.schema import Column, Schema
 from tabsra.dataset.split import SplitBy, split_rows
-from tabsra.errors import InputError, did_you_mean
+from tabsra.errors import InputError
 from tabsra.project import Project
+from tabsra.project.columns import code_as_written
 from tabsra.records import Record
-from tabsra.table import Kind, Sheet, Table, limits, respell_columns, type_columns
+from tabsra.table import limits
 from tabsra.words import count, listing
 
 _FEWEST_PER_SIDE = 10
@@ -42,6 +46,8 @@ class DataSummary(Overlap):
 
     rows: int
     columns: int
+    #: The lines of the files that were no rows, by what they were instead.
+    skipped: dict[str, int]
     left_out: dict[str, int]
     #: The day up to which outcomes are taken as known, where they take time to arrive.
     as_of: date | None
@@ -72,29 +78,16 @@ class Dataset:
     is_test: np.ndarray
 
 
-def declared_kinds(project: Project) -> dict[str, Kind]:
-    """Return the kind of each column that the project file settles."""
-    named: list[tuple[Kind, Collection[str | None]]] = [
-        ("key", [project.id, project.group]),
-        ("category", [*project.categorical, project.target if project.is_binary else None]),
-        ("number", [*project.special, *project.monotone, project.weight, project.count]),
-        ("date", [project.time]),
-    ]
-    return {name: kind for kind, names in named for name in names if name}
-
-
-def project_table(sheet: Sheet, project: Project, expected: Collection[str] = ()) -> Table:
-    """Type a sheet as the project says, with the project's spelling of the columns' names."""
-    sheet = respell_columns(sheet, [*expected, *(name for _, name in project.named_columns())])
-    _require(sheet.cells, "target", project.target)
-    return type_columns(sheet, declared_kinds(project), project.decimal, project.dates)
-
-
-def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = ()) -> Dataset:
+def prepare(
+    frame: pd.DataFrame,
+    project: Project,
+    expected: Collection[str] = (),
+    skipped: Mapping[str, int] = {},
+) -> Dataset:
     """Label the rows, choose the inputs, and hold out the test rows."""
     for key, name in project.named_columns():
         if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
-            _require(frame, key, name)
+            require_column(frame, key, name)
     labelled = label_rows(frame, project, datetime.now(UTC).date())
     aside = set_aside(frame, project, expected)
     rows = labelled.rows(_inputs(frame, aside, project), project)
@@ -104,6 +97,7 @@ def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = (
     summary = DataSummary(
         rows=len(frame),
         columns=frame.shape[1],
+        skipped=dict(skipped),
         left_out=labelled.left_out | ({_OVERLAPPING: overlapping} if overlapping else {}),
         as_of=labelled.as_of if project.outcome_days else None,
         non_events=sorted(labelled.frame[project.target][rows.y == 0].unique())
@@ -126,13 +120,9 @@ def prepare(frame: pd.DataFrame, project: Project, expected: Collection[str] = (
 
 def _column(values: pd.Series, train: Rows, project: Project) -> Column:
     column = Column.fit(values, project.special.get(values.name, ()), train.groups)
-    return column.model_copy(update={"meanings": project.about(values.name).codes})
-
-
-def _require(frame: pd.DataFrame, key: str, name: str) -> None:
-    if name not in frame:
-        hint = did_you_mean(name, frame.columns) or f" It has {listing(map(repr, frame), 12)}."
-        raise InputError(f"`{key}` names the column {name!r}, which the data does not have.{hint}")
+    lettered = (code for code in column.bins.special if code_as_written(code) != code)
+    meanings = {code: code_name(code) for code in lettered} | project.about(values.name).codes
+    return column.model_copy(update={"meanings": meanings})
 
 
 def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> list[str]:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import roles
+from tabsra.dataset.codes import number_codes
 from tabsra.dataset.entities import find_entities
 from tabsra.dataset.prepare import Dataset
 from tabsra.dataset.units import input_hashes
-from tabsra.records import SMALLEST_GROUP
+from tabsra.project import Project
 from tabsra.table.dates import dates
 from tabsra.words import percent
 
@@ -29,11 +30,11 @@ _AFTERWARDS = re.compile(
     r"|(?:last|next|total|final) (?:pymnt|payment|paid|rec)|(?:interest|principal|amount) paid"
     r"|(?:loan|current|final) status|days past due|dpd|after)\b"
 )
-_CODES = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 
 
-def propose_roles(table: pd.DataFrame, target: str) -> dict[str, Any]:
+def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
     """Propose the keys of a project file that give columns a role."""
+    target = project.target
     frame = table.drop(columns=target)
     frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
     protected = [name for name in frame if roles.seems_protected(name)]
@@ -52,10 +53,14 @@ def propose_roles(table: pd.DataFrame, target: str) -> dict[str, Any]:
         "count": counted,
     }
     inputs = frame.drop(columns=[*unfit, *filter(None, chosen.values())])
+    special = dict(project.special)
+    for name, values in inputs.select_dtypes("number").items():
+        known = special.get(name, [])
+        special[name] = [*known, *number_codes(values, known)]
     proposals = chosen | {
         "drop": [name for name in unfit if name not in chosen.values()],
         "protected": protected,
-        "special": _special_codes(inputs.select_dtypes("number")),
+        "special": {name: codes for name, codes in special.items() if codes},
     }
     return {key: value for key, value in proposals.items() if value}
 
@@ -107,26 +112,10 @@ def _group(frame: pd.DataFrame, target: pd.Series, repeated: list[str]) -> str |
 
 
 def _can_split(time: pd.Series) -> bool:
-    return bool(time.notna().mean() >= 0.95 and time.nunique() > 2)
+    """A warehouse's 9999-12-31 is no day on which anything was decided."""
+    return bool((time.dt.year < 2200).mean() >= 0.95 and time.nunique() > 2)
 
 
 def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
     """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
     return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
-
-
-def _special_codes(numbers: pd.DataFrame) -> dict[str, list[int]]:
-    """Find customary codes that lie apart from all of a column's other values."""
-    found = {}
-    for name, values in numbers.items():
-        others = values[~values.isin(_CODES) & np.isfinite(values)]
-        codes = [
-            code
-            for code in _CODES
-            if (values == code).sum() >= SMALLEST_GROUP
-            and (others.min() >= 0 if code < 0 else code > 2 * others.max())
-            and others.nunique() > (10 if code == -1 else 1)
-        ]
-        if codes:
-            found[name] = codes
-    return found

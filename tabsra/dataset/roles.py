@@ -6,7 +6,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from tabsra.dataset.people import holds_names
 from tabsra.project import Project
+from tabsra.table.values import OPAQUE
 
 _ID = re.compile(
     r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member)?id$"
@@ -18,10 +20,22 @@ _PERSONAL = re.compile(
     r"^(?:(?:first|last|full|given|family|middle|maiden|customer|applicant|borrower|client) ?)?"
     r"name$|\b(?:surname|forename|e ?mail|phone|telephone|mobile|address|street)\b"
 )
+_ONLY_PEOPLE = re.compile(
+    r"\b(?:first|last|full|given|family|middle|maiden|sur|fore|vor|nach) ?name"
+)
+#: Places, trades and makes often bear people's names.
+_NO_PEOPLE = re.compile(
+    r"\b(?:city|town|county|district|region|state|province|branch|occupation|job|profession|product"
+    r"|brand|make)$"
+)
+_AMOUNT = re.compile(
+    r"income|salary|amount|amt|balance|price|value|revenue|turnover|sales|limit|asset|debt|cost|pay"
+)
 _PROTECTED = re.compile(
-    r"\b(?:sex|gender|race|racial|ethnic\w*|religio\w*|marital|marriage|married|nationality"
-    r"|citizen\w*|foreign worker|native country|national origin|disab\w+|pregnan\w+|birth\w*|dob"
-    r"|geography|orientation|hispan\w*|latin[oax]|afam|african american|geschlecht|familienstand)\b"
+    r"\b(?:sex|gender|race|racial|ethnic\w*|religio\w*|marital\w*|civil ?status|marriage|married"
+    r"|nationality|citizen\w*|foreign worker|native country|national origin|disab\w+|pregnan\w+"
+    r"|birth\w*|dob|geography|orientation|hispan\w*|latin[oax]|afam|african american|geschlecht"
+    r"|familienstand)\b"
     # These words name a group only when they stand alone: "single premium" does not.
     r"|^(?:is )?(?:(?:fe)?male|wom[ae]n|(?:non ?)?white|black|asian|minority|single|divorced"
     r"|widow(?:ed)?)$"
@@ -29,7 +43,7 @@ _PROTECTED = re.compile(
 #: Words that may stand beside "age" in the name of a person's age, and not of an account's.
 _BESIDE_AGE = re.compile(
     r"applicant|borrower|cust(?:omer)?|client|person|driv(?:er)?|(?:policy)?holder|insured|member"
-    r"|main|primary|co|current|of|the|s|in|y(?:ea)?rs?|band|group"
+    r"|main|primary|co|current|of|the|s|in|y(?:ea)?rs?|band|group|cat(?:egory)?|class|bucket|bin|range"
 )
 _BIRTH = re.compile(r"\b(?:birth\w*|born|dob|yob)\b")
 
@@ -80,8 +94,14 @@ def seems_id(values: pd.Series) -> bool:
     if not is_number:
         return _words_per_cell(filled) < 2
     counts_rows = filled.max() - filled.min() < 1.1 * len(filled)
-    has_fixed_length = filled.min() >= 10**7 and filled.max() < 10 * filled.min()
-    return bool(counts_rows or has_fixed_length)
+    return bool(counts_rows or (_has_fixed_length(filled) and not _AMOUNT.search(name.lower())))
+
+
+def _has_fixed_length(numbers: pd.Series) -> bool:
+    """Tell long numbers that fill their digits' whole range, or share their first digit."""
+    low, high = numbers.min(), numbers.max()
+    digits = np.floor(np.log10(max(low, 1))) + 1
+    return bool(digits >= 8 and high < 10**digits and not 1.2 < high / low < 8)
 
 
 def why_unfit(values: pd.Series) -> str | None:
@@ -90,12 +110,16 @@ def why_unfit(values: pd.Series) -> str | None:
         return "it has no values"
     if pd.api.types.is_datetime64_any_dtype(values):
         return "it is a date, and future dates are unlike those seen in training"
+    if not pd.api.types.is_numeric_dtype(values) and (values == OPAQUE).any():
+        return "it holds lists, records or bytes"
     if seems_id(values):
         return "it looks like an identifier"
     if pd.api.types.is_numeric_dtype(values):
         return None
-    distinct = values.nunique()
-    if distinct > 50 and _PERSONAL.search(words_of(str(values.name))):
+    distinct, words = values.nunique(), words_of(str(values.name))
+    if _ONLY_PEOPLE.search(words) or (not _NO_PEOPLE.search(words) and holds_names(values)):
+        return "it looks like people's names"
+    if distinct > 50 and _PERSONAL.search(words):
         return "it looks like a name or a contact detail"
     if distinct > 50 and (distinct > values.count() / 2 or _words_per_cell(values.dropna()) > 5):
         return "it looks like free text"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.bins import GAP, Distribution, mid_ranks, quantities
+from tabsra.dataset.bins import GAP, Distribution, code_name, mid_ranks, quantities
 from tabsra.dataset.units import once_per_unit
 from tabsra.records import SMALLEST_GROUP
 from tabsra.words import number
@@ -70,6 +70,11 @@ class Column(Distribution):
         return self.bins.kind == "number"
 
     @property
+    def is_flag(self) -> bool:
+        """Whether the column holds numbers, and those are 0 or 1."""
+        return self.is_number and {self.low, self.high, *self.grid, *self.bins.edges} <= {0, 1}
+
+    @property
     def values(self) -> list[Value]:
         """The values at which the column's effect is probed and shown."""
         return [*self.grid, *self.levels]
@@ -94,7 +99,7 @@ class Column(Distribution):
         if value is None or not math.isfinite(value):
             return GAP
         if value in self.bins.special:
-            return self.meanings.get(value, f"code {number(value)}")
+            return self.meanings.get(value, code_name(value))
         return number(value, 6)
 
     def is_unusual(self, values: pd.Series) -> np.ndarray:

@@ -23,22 +23,28 @@ def is_ignored(target: pd.Series, project: Project) -> pd.Series:
     return _is_among(target, project.ignore)
 
 
+def is_undeclared(target: pd.Series, project: Project) -> pd.Series:
+    """Mark the values that a project with `negative` names neither as events nor as non-events."""
+    named = _is_among(target, project.positive + project.negative)
+    return target.notna() & ~named & bool(project.negative)
+
+
 def outcomes(target: pd.Series, project: Project) -> pd.Series:
-    """Return 1 for an event and 0 for a non-event, or the quantity. Unknown is a gap."""
+    """Return 1 for an event and 0 for a non-event, or the quantity. Unknown is missing."""
     target = target.mask(is_ignored(target, project))
     if not project.is_binary and not pd.api.types.is_numeric_dtype(target):
         raise _neither_kind(target)
     if not project.is_binary:
         return known_outcomes(target, project, [])
     event = _is_among(target, project.positive)
-    others = target[~event & ~_is_among(target, project.negative)].dropna().unique().tolist()
-    if len(others) > (0 if project.negative else 1):
+    others = project.negative or target[~event].dropna().unique().tolist()
+    if len(others) > 1 and not project.negative:
         raise _neither_kind(target) if event.any() else _no_events(target, project)
-    return known_outcomes(target, project, project.negative + others)
+    return known_outcomes(target, project, others)
 
 
 def known_outcomes(target: pd.Series, project: Project, non_events: list[str]) -> pd.Series:
-    """Return the outcomes, with a gap for any value that is not known to be one."""
+    """Return the outcomes, and NaN for any value that is not known to be one."""
     if not project.is_binary:
         return target.where(np.isfinite(target) & ~is_ignored(target, project))
     event = _is_among(target, project.positive)
@@ -101,5 +107,5 @@ def _neither_kind(target: pd.Series) -> InputError:
     return InputError(
         f"The target {target.name!r} has {describe_values(target)}. tabsra predicts a number, or "
         "one event against its opposite. Say which values are the event (`positive`) and, if more "
-        "than one remains, which are not (`negative`) and which rows to leave out (`ignore`)."
+        "than one remains, which are not (`negative`) or which rows to leave out (`ignore`)."
     )

@@ -1,13 +1,14 @@
 """A trained model with all that it needs to decide new cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Schema
+from tabsra.dataset.reading import declared_units, typed
 from tabsra.decisions.cutoff import Cutoff
 from tabsra.decisions.reasons import MOST_REASONS, Reasons, principal_reasons
 from tabsra.decisions.reference import Reference, with_real_answers
@@ -16,7 +17,7 @@ from tabsra.errors import InputError, did_you_mean
 from tabsra.model import load_model, save_model
 from tabsra.project import Project
 from tabsra.records import Record
-from tabsra.table import Kind, Sheet, Table, categories, respell_columns, type_columns
+from tabsra.table import Kind, Sheet, Table, categories, respell_columns
 from tabsra.training import Predictor, with_cells
 from tabsra.words import listing
 
@@ -31,7 +32,10 @@ class _Stored(Record):
     inputs: Schema
     cutoff: Cutoff | None
     reference: Reference | None
-    fractions: list[str]
+    #: None in a version that did not record them. The project file then says.
+    units: dict[str, str] | None = None
+    #: Inputs of such a version that may be 0.135 for 13.5%, whatever unit they are shown with.
+    fractions: list[str] = []
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,8 +46,8 @@ class Scorer:
     schema: Schema
     cutoff: Cutoff | None
     reference: Reference | None
-    #: Inputs that training had as 0.135, which is what 13.5% in a batch then means.
-    fractions: list[str] = field(default_factory=list)
+    #: The unit in which training had each column that has one.
+    units: dict[str, str] = field(default_factory=dict)
     #: The format in which it was stored, which also says how its rows were split.
     format: int = FORMAT
 
@@ -56,9 +60,9 @@ class Scorer:
             inputs=self.schema,
             cutoff=self.cutoff,
             reference=self.reference,
-            fractions=self.fractions,
+            units=self.units,
         )
-        (folder / _FILE).write_text(stored.model_dump_json(), encoding="utf-8")
+        (folder / _FILE).write_text(stored.model_dump_json(exclude={"fractions"}), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: Path, current: Project) -> "Scorer":
@@ -68,25 +72,29 @@ class Scorer:
         reference = stored.reference
         if reference and stored.format == 1:
             reference = with_real_answers(reference, model, stored.inputs)
-        return cls(model, stored.inputs, stored.cutoff, reference, stored.fractions, stored.format)
+        if (units := stored.units) is None:
+            units = {
+                name: unit
+                for name, unit in declared_units(current).items()
+                if unit != "%" or name not in stored.fractions
+            }
+        return cls(model, stored.inputs, stored.cutoff, reference, units, stored.format)
 
     def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
         """Type a batch by the model's own schema, whatever its cells would suggest.
 
         Only the inputs are kept, and those columns of `also` that the batch has; None is any kind.
         """
-        project = self.model.project
         kinds: dict[str, Kind | None] = {
             name: "number" if column.is_number else "category"
             for name, column in self.schema.items()
         }
         kinds = {**also, **kinds}
         sheet = respell_columns(sheet, kinds)
-        wanted = Sheet(sheet.cells[[name for name in kinds if name in sheet.cells]], sheet.decimal)
-        table = type_columns(wanted, kinds, project.decimal, project.dates)
-        for name in table.percent.keys() & self.fractions:
-            table.frame[name] = table.frame[name] / np.where(table.percent[name], 100, 1)
-        return table
+        wanted = replace(sheet, cells=sheet.cells[[name for name in kinds if name in sheet.cells]])
+        units = dict.fromkeys(self.schema, "") | self.units
+        flags = [name for name, column in self.schema.items() if column.is_flag]
+        return typed(wanted, kinds, self.model.project, units, flags)
 
     def require_inputs(self, sheet: Sheet) -> None:
         """Refuse a batch that lacks an input."""

@@ -83,7 +83,7 @@ def _train(
         stage("Write the report", write_with_evidence)(staged / REPORT, refusal, look)
         return store(staged, space, refusal)
 
-    data = stage("Split the rows", prepare)(table.frame, project, suite.columns)
+    data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped)
     leaks = stage("Search for leaks", leak_checks)(data, project.policy)
     settings, tuning = tuned(data)
     model = stage("Train the model", Predictor.fit)(data.train, settings)
@@ -96,7 +96,7 @@ def _train(
 
     subject = Subject.of(model, cutoff, baselines, data)
     audits = {name: stage(f"Audit {name}", run_audit)(name, subject) for name in AUDITS}
-    scorer = training.make_scorer(subject, table.percent)
+    scorer = training.make_scorer(subject, table)
     effects = stage("Explain the model", global_effects)(model, data)
     cases = stage("Explain sample cases", sample_cases)(scorer, data)
     drift = stage("Measure drift", training.drift_in_test_rows)(data)

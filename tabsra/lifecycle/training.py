@@ -1,6 +1,6 @@
 """The joints between the stages of a run: each fits one stage's result to the next."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,6 @@ from tabsra.training import Baseline, Predictor
 from tabsra.validation import Suite, Validation
 
 Audits = Mapping[str, AuditResult | None]
-_LARGEST_FRACTION = 2.0  # a limit can be overdrawn
 
 
 def read(files: Fetched, project: Project, suite: Suite) -> Table:
@@ -44,14 +43,9 @@ def compare(
     return evaluate(scores, data, data.project.policy)
 
 
-def make_scorer(subject: Subject, percent: Collection[str] = ()) -> Scorer:
-    """Note which inputs are fractions. `percent` names those written with a percent sign."""
-    fractions = [
-        name
-        for name, column in subject.data.schema.items()
-        if name not in percent and 0 < max(map(abs, column.grid), default=0) <= _LARGEST_FRACTION
-    ]
-    return replace(subject.scorer, fractions=fractions)
+def make_scorer(subject: Subject, table: Table) -> Scorer:
+    """Let the model remember the units of the table that it learned from."""
+    return replace(subject.scorer, units=table.units)
 
 
 def drift_in_test_rows(data: Dataset) -> dict[str, ColumnDrift]:

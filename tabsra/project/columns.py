@@ -1,14 +1,36 @@
 """What a project file says about one column: its label, its reasons and what is expected of it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, model_validator
+import numpy as np
+from pydantic import BeforeValidator, PlainSerializer, model_validator
 
 from tabsra.project.base import AnyCase, Section, Text
 
 Direction = Annotated[Literal["increasing", "decreasing"], AnyCase]
+
+#: A code in letters, such as SAS's `.N`, is held as a number: its letters in base 36, counted down
+#: from here. No real code has such a fraction, and the short ones are exact in single precision.
+_FIRST_LETTER_CODE = -1_000_000.5
+
+
+def code_number(code: object) -> object:
+    """Return the number that stands for a code in letters, and any other code as it is."""
+    if isinstance(code, str) and (word := re.fullmatch(r"\.?([A-Za-z]{1,8})", code)):
+        return _FIRST_LETTER_CODE - int(word[1], 36)
+    return code
+
+
+def code_as_written(code: float) -> float | str:
+    """Return the letters that a code stands for, or else its number."""
+    letters = _FIRST_LETTER_CODE - code
+    return np.base_repr(int(letters), 36) if letters > 0 and letters.is_integer() else code
+
+
+Code = Annotated[float, BeforeValidator(code_number), PlainSerializer(code_as_written)]
 
 
 class Wording(Section):
@@ -51,10 +73,10 @@ class ColumnText(Section):
     label: Text = ""
     """The name that readers see."""
     unit: Text = ""
-    """The unit of its values."""
+    """The unit of its values. A cell in another unit, such as `5%` among `EUR`, is unreadable."""
     reason: Annotated[str | dict[str, Any], BeforeValidator(_checked_reason)] = ""
     """Its wording as a reason for a decline: one text, or one per side, category or code."""
-    codes: dict[float, Text] = {}
+    codes: dict[Code, Text] = {}
     """What each special code, or each code of a protected column, means."""
     fixed: bool = False
     """An applicant cannot change it, so a case sheet never suggests that."""

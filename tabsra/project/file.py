@@ -42,9 +42,7 @@ def project_text(project: Project) -> str:
         if key in ("positive", "negative", "ignore") and len(value) == 1:
             settings[key] = int(value[0]) if _is_plain_integer(value[0]) else value[0]
         if key == "special":
-            settings[key] = {
-                n: [int(c) if c.is_integer() else c for c in v] for n, v in value.items()
-            }
+            settings[key] = {name: list(map(_plain, codes)) for name, codes in value.items()}
         if key == "data" and list(value) == ["path"]:
             settings[key] = value["path"]
         if description := Project.model_fields[key].description:
@@ -55,6 +53,10 @@ def project_text(project: Project) -> str:
     writer.width = 100
     writer.dump(settings, stream)
     return stream.getvalue()
+
+
+def _plain(code: float | str) -> float | str:
+    return int(code) if isinstance(code, float) and code.is_integer() else code
 
 
 def _is_plain_integer(text: str) -> bool:

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tabsra.project.base import AnyCase, Numbers, Section, Text, Texts, as_list
+from tabsra.project.base import AnyCase, Section, Text, Texts, as_list
 from tabsra.project.card import CardText
-from tabsra.project.columns import ColumnText, Direction, distinct_labels
+from tabsra.project.columns import Code, ColumnText, Direction, distinct_labels
 from tabsra.project.operations import Monitor, Schedule, Source, Storage
 from tabsra.project.policy import Policy
 
@@ -86,7 +86,7 @@ class Project(Section):
     positive: Texts = []
     """The target's value, or values, that mark the event. Absent for regression."""
     negative: Texts = []
-    """The values that mark a non-event, where the target has more than two."""
+    """The values that mark a non-event, where the target has more than two. Others are left out."""
     ignore: Texts = []
     """Target values whose rows are left out."""
     event: Annotated[Literal["adverse", "favourable"], AnyCase] = "adverse"
@@ -106,11 +106,13 @@ class Project(Section):
     count: Text | None = None
     """The column with the number of cases that each row stands for."""
     dates: Annotated[Literal["day-first", "month-first"], AnyCase] | None = None
-    """How to read a date such as 01/02/2024, where the file does not show it."""
+    """How to read a date such as 01/02/2024."""
+    date_origin: date | None = None
+    """Day 0 of dates that are saved as a count of days, such as 1960-01-01 from SAS."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the file does not show it."""
+    """How to read a number such as 1.234: the decimal mark."""
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
-    """The code page of text files that are not Unicode; by default `cp1252`."""
+    """The code page of text files without a byte order mark; by default UTF-8."""
     header: Texts = []
     """The columns' names, for files that have no header row."""
     drop: Texts = []
@@ -125,8 +127,8 @@ class Project(Section):
     """Why no protected column is declared, such as that all borrowers are companies."""
     jurisdictions: Annotated[list[Jurisdiction], BeforeValidator(as_list)] = []
     """Any of `eu`, `uk` and `us`: whose regulations the card indexes."""
-    special: dict[Text, Numbers] = {}
-    """Per column, the codes that are no quantities, such as -9 for "no record"."""
+    special: dict[Text, Annotated[list[Code], BeforeValidator(as_list)]] = {}
+    """Per column, the codes that are no quantities, such as -9 or `N` for "no record"."""
     monotone: dict[Text, Direction] = {}
     """Per column, the only way that the score may move as the column rises."""
     expectations: Text | None = None
@@ -195,7 +197,8 @@ class Project(Section):
 
     def spelled_like(self, current: "Project") -> "Project":
         """Read new files as the project file says now, not as it did when this was stored."""
-        return self.model_copy(update=current.model_dump(include={"decimal", "dates", "encoding"}))
+        spelling = {"decimal", "dates", "date_origin", "encoding"}
+        return self.model_copy(update=current.model_dump(include=spelling))
 
     def about(self, name: str) -> ColumnText:
         """Return what the file says about a column, if anything."""

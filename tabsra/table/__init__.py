@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from datetime import date
 from os import PathLike
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def read_table(
     *,
     decimal: DecimalMark | None = None,
     dates: DateOrder | None = None,
+    date_origin: date | None = None,
     encoding: str | None = None,
     header: Sequence[str] = (),
 ) -> pd.DataFrame:
@@ -45,13 +47,15 @@ def read_table(
     Parameters
     ----------
     path
-        A CSV, TSV or Excel file, compressed or not, or a Parquet file.
+        A CSV, TSV, Excel, Parquet, SAS, Stata or SPSS file, or a zip archive of such files.
     decimal
         The decimal mark, for a file that does not show which it uses.
     dates
         "day-first" or "month-first", for dates that could be either.
+    date_origin
+        Day 0 of dates that are saved as a count of days.
     encoding
-        The code page of a text file that is not Unicode; by default Windows-1252.
+        The code page of a text file that is not Unicode, such as "cp1252".
     header
         The columns' names, for a file that has no header row.
 
@@ -59,17 +63,17 @@ def read_table(
     -------
     pandas.DataFrame
         Numbers as floats, dates as times in UTC and all else as text. A stray word among
-        numbers or dates becomes a gap, with a warning that counts such cells.
+        numbers or dates becomes missing, with a warning that counts such cells. Lines that
+        are no cases, such as a title, empty lines and totals, are skipped without a warning.
 
     Raises
     ------
     InputError
         If the file cannot be read, or can be read in two ways.
     """
-    table = type_columns(
-        read_sheet(Path(path), Hints(encoding, header, decimal)), {}, decimal, dates
-    )
+    sheet = read_sheet(Path(path).expanduser(), Hints(encoding, header, decimal))
+    table = type_columns(sheet, {}, decimal, dates, date_origin)
     for name, n in table.unreadable.items():
-        message = f"Column {name!r} has {count(n, 'unreadable cell')}, now read as gaps."
+        message = f"Column {name!r} has {count(n, 'unreadable cell')}, now read as missing."
         warnings.warn(message, stacklevel=2)
     return table.frame

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tabsra.table.layout import UNNAMED
+from tabsra.table.numbers import numbers, share_of_numbers
 from tabsra.table.sheet import Sheet, stacked
-from tabsra.table.values import NO_NUMBER, numbers, share_of_numbers
+from tabsra.table.values import NO_NUMBER
 
 EMPTY, ABOVE = "empty line", "title line"
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
@@ -84,6 +85,6 @@ def _ending(cells: pd.DataFrame) -> str | None:
 
 
 def _ends_in_sum(column: pd.Series, fewest: int = _FEWEST_ROWS) -> bool:
-    values = numbers(column, ".")[0].to_numpy()
+    values = numbers(column, ".")[0]
     above = values[:-1][np.isfinite(values[:-1])]
     return bool(np.count_nonzero(above) >= fewest and np.isclose(above.sum(), values[-1]))

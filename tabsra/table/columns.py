@@ -3,30 +3,23 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from tabsra.table.dates import DateOrder, dates, share_of_dates
+from tabsra.table.numbers import numbers, share_of_numbers
 from tabsra.table.sheet import Sheet
-from tabsra.table.values import (
-    DecimalMark,
-    fold,
-    is_numeric,
-    labels,
-    numbers,
-    percent_signs,
-    share_of_numbers,
-    text,
-)
+from tabsra.table.values import DecimalMark, fold, labels, text
 
 #: A key, such as an id, is kept to the letter; a category ignores case and spacing.
 Kind = Literal["number", "date", "category", "key"]
 
-_SAMPLE = 2000
-_MOSTLY = 0.9
-_MOST_STEPS = 20
+_SAMPLE, _MOSTLY, _MOST_STEPS = 2000, 0.9, 20
+#: The model computes in single precision, where a larger number is infinite.
+_LARGEST = float(np.finfo("float32").max)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,8 +28,8 @@ class Table:
 
     frame: pd.DataFrame
     unreadable: dict[str, int]
-    #: Marks the numbers that had a percent sign, in the columns that had any.
-    percent: dict[str, np.ndarray] = field(default_factory=dict)
+    #: The unit of each column of numbers that has one.
+    units: dict[str, str] = field(default_factory=dict)
     #: As in `Sheet`.
     skipped: dict[str, int] = field(default_factory=dict)
 
@@ -46,11 +39,9 @@ def respell_columns(sheet: Sheet, names: Iterable[str]) -> Sheet:
     cells, wanted = sheet.cells, list(names)
     for key in (fold, _letters):
         absent = {key(name): name for name in wanted if name not in cells}
-        found = (
-            {absent[key(c)]: c for c in cells if key(c) in absent and c not in wanted}
-            if absent
-            else {}
-        )
+        found = {
+            absent[key(c)]: c for c in cells if absent and key(c) in absent and c not in wanted
+        }
         cells = cells.rename(columns={column: name for name, column in found.items()})
     return replace(sheet, cells=cells)
 
@@ -64,22 +55,27 @@ def type_columns(
     kinds: Mapping[str, Kind | None],
     decimal: DecimalMark | None = None,
     order: DateOrder | None = None,
+    origin: date | None = None,
+    units: Mapping[str, str] = {},
+    codes: Mapping[str, Mapping[str, float]] = {},
 ) -> Table:
-    """Read each column as its stated kind, or else as the kind that its cells show."""
-    columns, unreadable, percent = {}, {}, {}
+    """Read each column in its stated kind and unit, or else in those that its cells show."""
+    columns, unreadable, found = {}, {}, {}
     for name, cells in sheet.cells.items():
         kind = kinds.get(name) or infer_kind(cells)
         if kind == "number":
-            columns[name], unreadable[name] = numbers(cells, sheet.decimal or decimal)
-            if (marked := percent_signs(cells)).any():
-                percent[name] = marked
+            values, unreadable[name], found[name] = numbers(
+                cells, sheet.decimal, decimal, units.get(name), codes.get(name, {})
+            )
+            columns[name] = np.where(abs(values) > _LARGEST, np.copysign(np.inf, values), values)
         elif kind == "date":
-            columns[name] = dates(cells, order)
-            unreadable[name] = int(text(cells[columns[name].isna()]).count())
+            columns[name] = times = dates(cells, order, origin)
+            unreadable[name] = int(text(cells[times.isna()]).count())
         else:
             columns[name] = labels(cells) if kind == "category" else text(cells)
     frame = pd.DataFrame(columns, index=sheet.cells.index, copy=False)
-    return Table(frame, {name: n for name, n in unreadable.items() if n}, percent, sheet.skipped)
+    unreadable = {name: n for name, n in unreadable.items() if n}
+    return Table(frame, unreadable, {name: u for name, u in found.items() if u}, sheet.skipped)
 
 
 def infer_kind(cells: pd.Series) -> Kind:
@@ -89,13 +85,13 @@ def infer_kind(cells: pd.Series) -> Kind:
     if share_of_dates(sample) >= _MOSTLY:
         return "date"
     if share_of_numbers(sample) >= _MOSTLY:
-        return "number" if is_numeric(cells) else _kind_of_digits(text(sample).dropna())
+        return "number" if cells.dtype.kind == "f" else _kind_of_digits(text(sample).dropna())
     return "key" if len(sample) > 100 and sample.nunique() > _MOSTLY * len(sample) else "category"
 
 
 def _kind_of_digits(cells: pd.Series) -> Kind:
     """Tell numbers from ids that a float cannot hold, and from steps such as 0, 1, 2 and 3+."""
-    if len(cells) and cells.str.fullmatch(r"\d{16,}").all():
+    if len(cells) and cells.str.fullmatch(r"\d{16,}").mean() > 0.5:
         return "key"
     open_steps = cells.str.fullmatch(r"\d+ ?(?:\+|or more)|[<>≤≥]=? ?\d+").sum()
     return "category" if open_steps > 1 and cells.nunique() <= _MOST_STEPS else "number"

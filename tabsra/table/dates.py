@@ -6,12 +6,13 @@ stands for its first day. The order of day and month is never guessed.
 
 import re
 import warnings
+from datetime import date
 from typing import Literal
 
 import pandas as pd
 
 from tabsra.errors import InputError
-from tabsra.table.values import is_numeric, text
+from tabsra.table.values import is_numeric, settled, text
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -22,7 +23,7 @@ _MONTH = (
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(?:\d{4}|\d{2})(?:\D|$)"
 _DATE = "|".join(
     [
-        r"^(?:19|20)\d\d[-/.]\d{1,2}[-/.]\d{1,2}(?:\D|$)",
+        r"^(?:19|20)\d\d[-/.]\d{1,2}[-/.]\d{1,2}(?:\D|$)|^\d{4}[-/][01]\d[-/][0-3]\d\b",
         r"^(?:19|20)\d\d(?:[-/](?:0[1-9]|1[0-2])|-?q[1-4])$",
         r"^(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d$",
         _DAY_AND_MONTH.replace(r"(\d", r"(?:\d"),
@@ -30,10 +31,10 @@ _DATE = "|".join(
     ]
 )
 _COMPACT = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
-#: A spreadsheet's count of days, for 1954 to 2064.
-_SERIAL = r"[2-5]\d{4}(?:[.,]\d+)?"
+#: A count of days. Excel's start on this day, and reach the year 2000 at this count.
+_SERIAL, EXCEL_ORIGIN, _EXCEL_2000 = r"[1-5]\d{4}(?:[.,]\d+)?", date(1899, 12, 30), 36_526
 #: Numbers such as these are dates only in a column that is named like one.
-_AS_NUMBER = rf"{_SERIAL}|(?:19|20)\d\d[01]\d[0-3]\d(?:\.0)?"
+_AS_NUMBER = rf"{_SERIAL}|(?:19|20|99)\d\d[01]\d[0-3]\d(?:\.0)?"
 _NAMED_LIKE_DATE = re.compile(
     r"(?i:(?:^|[\W_])(?:date|datum|dt)(?:$|[\W_])|ed[ _](?:on|at)$)|Date$"
 )
@@ -52,16 +53,17 @@ def share_of_dates(cells: pd.Series) -> float:
     return float(filled.str.contains(_DATE, case=False).mean())
 
 
-def dates(cells: pd.Series, order: DateOrder | None) -> pd.Series:
-    """Return the cells as times in UTC, without a zone. What is no date becomes a gap.
+def is_day_count(cells: pd.Series) -> bool:
+    """Say whether a column of dates holds them as days since some origin."""
+    return bool(cells.count() and text(cells).dropna().str.fullmatch(_SERIAL).all())
 
-    The column's own cells decide the order of day and month; `order` settles it where
-    they cannot.
-    """
+
+def dates(cells: pd.Series, order: DateOrder | None, origin: date | None = None) -> pd.Series:
+    """Return the cells as times in UTC, without a zone. What is no date becomes missing."""
     if pd.api.types.is_datetime64_any_dtype(cells):
         return _naive(pd.to_datetime(cells, utc=True))
     codes, distinct = pd.factorize(text(cells))
-    parsed = _naive(_parse(pd.Series(distinct, name=cells.name), order))
+    parsed = _naive(_parse(pd.Series(distinct, name=cells.name), order, origin))
     if _NAMED_LIKE_BIRTH.search(str(cells.name)):  # 31/01/55 is not in 2055
         parsed = parsed.mask(parsed > pd.Timestamp.now(), parsed - pd.DateOffset(years=100))
     return pd.Series(parsed.array.take(codes, allow_fill=True), cells.index, name=cells.name)
@@ -71,20 +73,34 @@ def _naive(times: pd.Series) -> pd.Series:
     return times.dt.tz_localize(None).dt.as_unit("us")
 
 
-def _parse(spelled: pd.Series, order: DateOrder | None) -> pd.Series:
+def _parse(spelled: pd.Series, order: DateOrder | None, origin: date | None) -> pd.Series:
     digits = spelled.str.removesuffix(".0")
     for length, pattern in _COMPACT.items():
-        if len(digits) and digits.str.fullmatch(rf"(?:19|20)\d{{{length - 2}}}").all():
+        if len(digits) and digits.str.fullmatch(rf"(?:19|20|99)\d{{{length - 2}}}").all():
             return pd.to_datetime(digits, format=pattern, utc=True, errors="coerce")
-    if len(spelled) and spelled.str.fullmatch(_SERIAL).all():
+    if is_day_count(spelled):
         days = spelled.str.replace(",", ".").astype(float)
-        return pd.to_datetime(days, unit="D", origin="1899-12-30", utc=True).dt.round("s")
+        if not origin and days.max() < _EXCEL_2000:
+            raise InputError(
+                f"Column {spelled.name!r} counts days, but not plainly as Excel does. Name day 0 "
+                "with `date_origin` in the project file (for `init`, --date-origin): 1960-01-01 "
+                f"for SAS and Stata, 1970-01-01 for R and Unix, or {EXCEL_ORIGIN} for Excel."
+            )
+        start = str(origin or EXCEL_ORIGIN)
+        return pd.to_datetime(days, unit="D", origin=start, utc=True).dt.round("s")
     spelled = spelled.where(spelled.str.contains(_DATE, case=False))
-    if (date_order(spelled) or order or _refuse_if_ambiguous(spelled)) == "day-first":
+    first, second = _leading_pair(spelled)
+    unclear = int(((first != second) & (first <= 12) & (second <= 12)).sum())
+    doubt = f"{unclear:,} dates could be day-first or month-first, as 01/02/2024 can"
+    order = settled(spelled.name, "dates", date_order(spelled), order, doubt * (unclear > 0))
+    if order == "day-first":
         spelled = spelled.str.replace(r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?", r"\2/\1/", regex=True)
     # Spreadsheets shorten September 2016 to Sep-16, which a parser would take for a day.
     spelled = spelled.str.replace(rf"(?i)^({_MONTH})[- ](\d\d)$", r"1 \1 \2", regex=True)
     spelled = spelled.str.replace(r"(?i)^(\d\d[a-z]{3}\d+):", r"\1 ", regex=True)  # as SAS writes
+    spelled = spelled.str.replace(
+        r"(?i) ?(?:UTC|GMT) ?([+-]\d)", r" \1", regex=True
+    )  # not POSIX's sign
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about unknown zone names, and it quotes the cell
         return pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")
@@ -105,14 +121,3 @@ def date_order(spelled: pd.Series) -> DateOrder | None:
             "Save it with one spelling, such as 2024-03-31."
         )
     return "day-first" if first else "month-first" if second else None
-
-
-def _refuse_if_ambiguous(spelled: pd.Series) -> DateOrder:
-    first, second = _leading_pair(spelled)
-    if unclear := int((first != second).sum()):
-        raise InputError(
-            f"In column {spelled.name!r}, {unclear:,} dates could be day-first or month-first, "
-            "as 01/02/2024 can. Say which: `dates: day-first` or `dates: month-first` in the "
-            "project file (for `init`, --dates)."
-        )
-    return "month-first"

@@ -17,8 +17,8 @@ from tabsra.errors import InputError
 from tabsra.table import limits
 from tabsra.table.clutter import ABOVE, EMPTY
 from tabsra.table.layout import HEAD_ROWS, find_header, find_separator
+from tabsra.table.numbers import decimal_mark
 from tabsra.table.sheet import File, Hints, Sheet, frame_of, open_bytes
-from tabsra.table.values import decimal_mark
 from tabsra.words import count, listing
 
 _PIECE_BYTES = 1 << 23

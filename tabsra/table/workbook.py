@@ -11,9 +11,10 @@ from tabsra.errors import InputError
 from tabsra.table import limits
 from tabsra.table.clutter import ABOVE
 from tabsra.table.layout import HEAD_ROWS, find_header
+from tabsra.table.numbers import decimal_mark
 from tabsra.table.percentages import percent_columns
 from tabsra.table.sheet import Hints, Sheet, frame_of
-from tabsra.table.values import cell_text, decimal_mark
+from tabsra.table.values import cell_text
 from tabsra.words import listing
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>')

@@ -34,7 +34,9 @@ def _rule(type: str, severity: Any, **kwargs: object) -> Expectation:
 def _target_rules(target: pd.Series, project: Project) -> Iterator[Expectation]:
     if project.is_binary:
         values = sorted(target.dropna().unique())
-        yield _rule(suite.CATEGORIES, "critical", column=target.name, value_set=values)
+        # Beside `negative`, the rows of a new value are left out. Without it, none can be.
+        severity = "warning" if project.negative else "critical"
+        yield _rule(suite.CATEGORIES, severity, column=target.name, value_set=values)
     else:
         yield from _column_rules(target, ())
 

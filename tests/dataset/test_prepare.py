@@ -35,6 +35,18 @@ def test_any_spelling_of_a_binary_target_works_and_blanks_are_left_out(event, ot
     assert data.train.y.sum() + data.test.y.sum() == events
 
 
+def test_other_values_beside_positive_and_negative_are_left_out_and_counted():
+    frame = applicants(600)
+    frame["bad"] = frame["bad"].map({1: "Charged Off", 0: "Fully Paid"})
+    frame.loc[:49, "bad"] = ["Current", "Late", "Current", "Current", None] * 10
+    summary = dataset(frame, positive="Charged Off", negative="fully paid").summary
+    assert summary.left_out == {
+        "an outcome that is neither event nor non-event": 40,
+        "no known outcome": 10,
+    }
+    assert summary.non_events == ["Fully Paid"]
+
+
 def test_a_third_target_value_is_refused_until_it_is_declared():
     frame = applicants(600)
     frame["bad"] = (

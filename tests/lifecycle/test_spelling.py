@@ -1,11 +1,13 @@
-import numpy as np
+import json
+import shutil
+
 import pandas as pd
 import pytest
 
-from tabsra.lifecycle.scoring import read_inputs
+from tabsra.decisions import Scorer
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.table import Sheet
-from tests.support import amend, applicants, train, write_project
+from tests.support import amend, applicants, overwrite, train, write_project
 
 BATCH = applicants(60, seed=3).drop(columns="bad")
 
@@ -71,20 +73,57 @@ def as_percentages(values):
     return values.map("{:.1f}%".format)
 
 
-@pytest.mark.parametrize(
-    "trained_as",
-    [lambda debt: debt, lambda debt: debt / 100, as_percentages],
-    ids=["13.5", "0.135", "13.5%"],
-)
-def test_a_percentage_is_read_on_the_scale_of_training(tmp_path, quick_reports, trained_as):
+def trained_on(folder, debt, **settings):
     frame = applicants(1000)
-    space = Workspace.open(write_project(tmp_path, frame.assign(debt=trained_as(frame["debt"]))))
-    train(space.path)
-    scorer = space.scorer(space.version(1))
-    same, marked = (
-        scorer.model.score(
-            read_inputs(scorer, Sheet(BATCH.assign(debt=spell(BATCH["debt"]))), {})[1]
-        )
-        for spell in (trained_as, as_percentages)
-    )
-    np.testing.assert_allclose(marked, same, rtol=1e-5)
+    path = write_project(folder, frame.assign(debt=debt(frame["debt"])), **settings)
+    train(path)
+    return Workspace.open(path)
+
+
+def debts(space, *cells):
+    """Read these cells as version 1 does: the numbers, and how many were unreadable."""
+    table = space.scorer(space.version(1)).read(Sheet(pd.DataFrame({"debt": cells})), {})
+    return table.frame["debt"].dropna().tolist(), table.unreadable.get("debt", 0)
+
+
+def test_a_percentage_is_never_scaled_to_fit_a_column_of_plain_numbers(tmp_path, quick_reports):
+    space = trained_on(tmp_path, lambda debt: debt / 100)
+    assert debts(space, "0.4", "1.5%", "1.5 MIO", "€ 1") == ([0.4], 3)
+
+
+def test_a_version_remembers_its_unit_though_the_project_file_names_none(tmp_path, quick_reports):
+    space = trained_on(tmp_path, as_percentages)
+    for current in (space, amend(space, columns={"debt": {"unit": "JPY"}})):
+        assert debts(current, "13.5%", "14 %", "15", "100 JPY") == ([13.5, 14, 15], 1)
+
+
+def test_a_currency_is_told_from_another_and_known_by_its_sign(tmp_path, quick_reports):
+    space = trained_on(tmp_path, lambda debt: debt, columns={"debt": {"unit": "USD"}})
+    assert debts(space, "1 USD", "USD 2", "$3", "100 JPY", "€100", "1 MIO USD") == ([1, 2, 3], 3)
+
+
+def test_one_case_that_says_no_is_not_zero(space):
+    assert debts(space, "N") == debts(space, "no") == ([], 1)
+
+
+@pytest.mark.parametrize(("fractions", "expected"), [([], ([13.5], 0)), (["debt"], ([], 1))])
+def test_a_version_that_recorded_no_units_takes_them_from_the_project_file(
+    space, tmp_path, fractions, expected
+):
+    folder = shutil.copytree(space.registry.checked(space.version(1)), tmp_path / "old")
+    stored = json.loads((folder / "scorer.json").read_text()) | {"fractions": fractions}
+    del stored["units"]
+    overwrite(folder / "scorer.json", json.dumps(stored).encode())
+    scorer = Scorer.load(folder, amend(space, columns={"debt": {"unit": "%"}}).project)
+    table = scorer.read(Sheet(pd.DataFrame({"debt": ["13.5%"]})), {})
+    assert (table.frame["debt"].dropna().tolist(), table.unreadable.get("debt", 0)) == expected
+
+
+def test_a_batch_never_overrules_the_decimal_mark_of_the_project_file(score, space, tabsra):
+    BATCH.assign(noise=0.5).to_csv(space.folder / "clear.csv", index=False)
+    before = score("clear.csv")
+    amend(space, decimal=",")
+    pd.testing.assert_frame_equal(score("clear.csv"), before)
+    line = ("score", space.path, space.folder / "batch.csv", "--out", space.folder / "s.csv")
+    status, _, errors = tabsra(*line, "--version", 1)
+    assert (status, "'noise'" in errors, "but other cells show" in errors) == (2, True, True)

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from tabsra import InputError, read_table
 from tabsra.table import limits
-from tabsra.table.values import labels, numbers
+from tabsra.table.numbers import numbers
+from tabsra.table.values import labels
 from tests.support import public_data
 
 ROWS = [
@@ -369,7 +370,7 @@ def test_odd_headers_stay_text(read):
 )
 def test_any_locale_s_numbers_read_back(cents, marks):
     spelled = [f"{n / 100:,.2f}".translate({46: marks[0], 44: marks[1]}) for n in cents]
-    values, unreadable = numbers(pd.Series(spelled), None)
+    values, unreadable, _ = numbers(pd.Series(spelled), None)
     assert unreadable == 0
     np.testing.assert_allclose(values, np.array(cents) / 100)
 
