@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Column, Schema, is_quantity
+from tabsra.dataset.bins import quantities
 from tabsra.monitoring.tolerance import Count, Limit
 from tabsra.records import SMALLEST_GROUP
 from tabsra.validation.faults import MOST_UNREADABLE
@@ -23,8 +24,9 @@ _MOST = 0.5
 _NOTABLE_RISE, _MOSTLY_MISSING = 0.05, 0.8
 #: A special code that fewer training rows have is what an export writes for a lost value.
 _RARE_CODE = 0.1
-#: How far a value's size may lie outside those of the middle 98% of the training rows.
-_OUT_OF_SCALE, _FEWEST_SIZES = 3, 3
+#: A size outside those of the middle 98% of the training rows is out of scale if it is so many
+#: times beyond them, or so many times from their median.
+_BEYOND, _FROM_MEDIAN = 3, 30
 
 
 def count_breakage(
@@ -92,13 +94,28 @@ def _is_absent(values: pd.Series, column: Column) -> np.ndarray:
 
 def _out_of_scale(name: str, values: pd.Series, column: Column) -> Iterator[Count]:
     """A change of unit multiplies every value but 0, whatever its sign."""
-    sizes = np.abs(values.to_numpy()[is_quantity(values, column.bins.special)])
-    sizes = sizes if column.low > 1 else sizes[sizes > 0]
-    usual = [abs(value) for value in column.grid if value]
-    if len(usual) >= _FEWEST_SIZES:
-        low, high = min(usual) / _OUT_OF_SCALE, max(usual) * _OUT_OF_SCALE
-    else:
-        low, high = 0, max(-column.low, column.high, 1) * _OUT_OF_SCALE
+    sizes = np.abs(quantities(values, column.bins.special))
+    usual, (low, high) = len(sizes) * _share_not_zero(column), _usual_sizes(column)
+    sizes = sizes if column.low > 1 else sizes[sizes > 0]  # far from 0, a 0 is a lost value
     for side, is_out in (("smaller", sizes < low), ("larger", sizes > high)):
         words = f"{name} is far {side} than is usual in training"
-        yield Limit("ranges", name, words, _MOST, True), is_out.sum(), len(sizes)
+        yield Limit("ranges", name, words, _MOST, True), is_out.sum(), max(len(sizes), usual)
+
+
+def _share_not_zero(column: Column) -> float:
+    """Return at least how many of the training values were not 0, from the bins without it."""
+    counts = np.array(column.counts[: len(column.bins.edges) + 1])
+    with_zero = counts[np.searchsorted(column.bins.edges, 0, side="right")]
+    return float(1 - with_zero / max(1, counts.sum()))
+
+
+def _usual_sizes(column: Column) -> tuple[float, float]:
+    sizes = np.abs([value for value in column.grid if value])
+    if len(sizes) < 3:  # a flag, or a column that is nearly always 0
+        largest = max(-column.low, column.high, 1)
+        return min(sizes, default=0) / _FROM_MEDIAN, largest * _BEYOND
+    low, median, high = np.quantile(sizes, [0, 0.5, 1])
+    return (
+        np.clip(median / _FROM_MEDIAN, low / _BEYOND, low),
+        np.clip(median * _FROM_MEDIAN, high, high * _BEYOND),
+    )

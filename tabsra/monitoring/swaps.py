@@ -19,7 +19,7 @@ def find_swaps(X: pd.DataFrame, schema: Schema) -> dict[str, str]:
     """Map each displaced column to the displaced column whose training values it now holds.
 
     Drift moves a column away from its own training values, but hardly onto another's while that
-    one moves onto a third's. Flags are left out, as two opposite ones can change places by drift.
+    one moves onto a third's. Only two flags that are each other's opposite can do that.
     """
     X = X.iloc[:: max(1, len(X) // _MOST_ROWS)]
     misfit = dict(_misfits(X, schema))
@@ -30,7 +30,7 @@ def find_swaps(X: pd.DataFrame, schema: Schema) -> dict[str, str]:
             other: _divergence(X[name], schema[other])
             for other in suspects
             if schema[other].is_number == schema[name].is_number
-            and max(len(schema[n].answers) for n in (name, other)) > 2
+            and not _are_opposite(X[name], X[other])
         }
         best = min(fits, key=fits.__getitem__, default=name)
         if best != name and _BETTER * fits[best] <= min(misfit[name], misfit[best]):
@@ -52,6 +52,12 @@ def _divergence(values: pd.Series, column: Column) -> float:
     known = np.array(column.counts) + 0.5
     shares = column.bins.counts(values) / len(values)
     return float(special.rel_entr(shares, known / known.sum()).sum())
+
+
+def _are_opposite(one: pd.Series, other: pd.Series) -> bool:
+    return (
+        one.name != other.name and len(set(zip(one.dropna(), other[one.notna()], strict=True))) <= 2
+    )
 
 
 def _returns_to(name: str, holds: dict[str, str]) -> bool:

@@ -1,6 +1,7 @@
 """One real installation, driven through Prefect's API and through Chromium."""
 
 import json
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -102,6 +103,34 @@ def test_drift_on_schedule_retrains_and_a_person_decides(site, webhook):
     assert "Audit fairness" in shown
     assert "TypeError" not in shown
     assert not any(secret in shown for secret in ("C0-0", "C2-0", site["password"]))
+
+
+def test_a_refusal_or_a_failed_check_does_not_look_like_a_crash(site):
+    api, folder = site["api"], site["space"].folder
+    applicants(100).assign(debt=None).to_csv(folder / "broken.csv", index=False)
+    runs = {
+        "a person (`by`) and a `reason`": api.run(
+            "decide/test", action="reject", version=1, by="validator", reason=" "
+        ),
+        "debt, which had a value": api.run("score/test", data="broken.csv", out="no.csv"),
+        "Cannot read": api.run("monitor/test", data="absent.csv"),
+    }
+    assert [run["state_name"] for run in runs.values()] == ["Failed", "ChecksFailed", "Failed"]
+    artifacts = api.all("artifacts")
+    for words, run in runs.items():
+        assert words in run["state"]["message"]
+        shown = [a["data"] for a in artifacts if a["flow_run_id"] == run["id"]]
+        assert [words in text.replace("\\", "") for text in shown] == [True]
+    eventually(lambda: any("absent.csv" in log["message"] for log in api.all("logs")))
+    said = [log["message"] for log in api.all("logs")] + [a["data"] for a in artifacts]
+    said += [run["state"]["message"] or "" for run in api.all("flow_runs") + api.all("task_runs")]
+    assert [text for text in said if re.search(r"Traceback|(?i:exception)|\s--\w", text)] == []
+
+
+def test_the_form_needs_a_name(site):
+    path = f"/deployments/{site['api'].deployment('retrain/test')['id']}/create_flow_run"
+    for parameters in ({}, {"by": ""}):
+        assert site["api"].http.post(path, json={"parameters": parameters}).status_code == 409
 
 
 def test_chromium_starts_a_run_from_the_form_and_opens_its_card(site):

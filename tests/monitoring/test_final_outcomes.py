@@ -1,6 +1,5 @@
 """No outcome is final because of when its file was written."""
 
-
 import numpy as np
 import pytest
 
