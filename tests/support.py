@@ -145,10 +145,15 @@ def command(*arguments, **options):
     return subprocess.run(line, capture_output=True, text=True, timeout=400, **options)
 
 
+def _lacking(why):
+    """Skip a test that lacks what it needs. CI has it all, so there the test fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
 def public_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"the public data set {name} is not beside the checkout")
+        _lacking(f"the public data set {name} is not beside the checkout")
     return path
 
 
@@ -158,10 +163,10 @@ def overwrite(path, content):
 
 
 def program(name, *also_in):
-    """Find a program that `make test` installs. Without it a test is skipped, but not in CI."""
+    """Find a program that `make test` installs."""
     found = shutil.which(name, path=os.pathsep.join([*map(str, also_in), os.environ["PATH"]]))
     if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        _lacking(f"{name} is not installed")
     return found
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +16,20 @@ from tabsra.evaluation.comparison import _standings
 from tabsra.evaluation.metrics import all_metrics, skill
 from tabsra.evaluation.tuning import score_fold, tune
 from tabsra.evaluation.uncertainty import Rate, bootstrap_weights, estimate
+from tabsra.lifecycle import training
 from tabsra.project import Policy
 from tabsra.records import settle
 from tabsra.training import Predictor, fit_baselines
-from tests.support import applicants, dataset, gaussians, true_risk
+from tests.support import (
+    applicants,
+    dataset,
+    dated,
+    evidence_of,
+    gaussians,
+    train,
+    true_risk,
+    write_project,
+)
 
 
 def rows_of(weight, unit):
@@ -104,9 +115,9 @@ def test_the_model_heeds_sample_weights_from_the_project():
     assert mean > 0.5
 
 
-def test_a_search_keeps_the_lowest_loss_and_never_sees_the_test_rows():
+def test_a_search_keeps_the_lowest_loss():
     data = dataset(applicants(1200), model={"trials": 2, "folds": 2, "n_heads": 2})
-    data, tried = replace(data, test=None), []
+    tried = []
 
     def run(jobs):
         scores = [score_fold(data.train, data.project, *job) for job in jobs]
@@ -117,6 +128,51 @@ def test_a_search_keeps_the_lowest_loss_and_never_sees_the_test_rows():
     losses = np.reshape([score.loss for _, score in tried], (3, 2)).mean(axis=1)
     assert result.chosen == tried[2 * losses.argmin()][0][0]
     assert all("n_heads" not in settings for (settings, _), _ in tried)
+
+
+@pytest.fixture
+def learn(tmp_path_factory, monkeypatch, quick_reports):
+    """Run the flow on a table, and return all that it learned and how that did on the test rows."""
+    compare, compared = training.compare, []
+    monkeypatch.setattr(training, "compare", lambda *a: compared.append(a) or compare(*a))
+
+    def learn(frame, **settings):
+        outcome = train(write_project(tmp_path_factory.mktemp("run"), frame, **settings))
+        folder, evidence = outcome.report.parent, evidence_of(outcome)
+        scorer = json.loads((folder / "scorer.json").read_text())
+        _, baselines, trees, data = compared.pop()
+        learned = {
+            "weights": (folder / "model.safetensors").read_bytes(),
+            "encoding": (folder / "model.json").read_text(),
+            "search": evidence["tuning"],
+            **{key: scorer[key] for key in ("project", "inputs", "cutoff", "reference")},
+            **{name: rival.score(data.train.X).tolist() for name, rival in baselines.items()},
+            "xgboost": trees[0],
+        }
+        return learned, evidence["metrics"]["tabsra"]
+
+    return learn
+
+
+def with_other_test_rows(frame, **settings):
+    """Change every input and outcome of the test rows but the first, which rivals then score."""
+    changed = np.flatnonzero(dataset(frame, **settings).is_test)[1:]
+    other = applicants(len(frame), seed=9, shift=2).assign(
+        home=lambda f: f["home"].replace("Own", "Yacht"), bad=lambda f: 1 - f["bad"]
+    )
+    frame = frame.copy()
+    frame.loc[changed, other.columns[1:]] = other.iloc[changed, 1:]
+    return frame
+
+
+def test_a_run_never_sees_the_test_rows(learn):
+    frame, settings = dated(applicants(1200)), {"id": "case", "time": "day"}
+    other = with_other_test_rows(frame, **settings)
+    settings["model"] = {"trials": 2, "folds": 2, "challenger": True}
+    (learned, tested), (again, tested_again) = (learn(f, **settings) for f in (frame, other))
+    assert all(learned.values())
+    assert tested != tested_again
+    assert [part for part in learned if learned[part] != again[part]] == []
 
 
 @given(st.integers(0, 10**6))

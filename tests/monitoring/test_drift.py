@@ -85,10 +85,25 @@ def test_the_test_and_the_index_agree_with_their_formulas(counts):
     assert p_value == pytest.approx(stats.chi2_contingency(counts).pvalue)
 
 
-def test_thin_bins_are_pooled():
-    before, after = np.array([500, 500, 4, 3, 3]), np.array([480, 510, 0, 1, 9])
-    pooled = stats.chi2_contingency([[10, 10], [500, 480], [500, 510]]).pvalue
-    assert chi_square(before, after) == pytest.approx(pooled)
+@pytest.mark.parametrize(
+    ("counts", "pooled"),
+    [
+        ([(500, 480), (500, 510), (4, 0), (3, 1), (3, 9)], [(500, 480), (500, 510), (10, 10)]),
+        ([(500, 480), (6, 2), (2, 6), (6, 2), (3, 6)], [(500, 480), (17, 16)]),
+        ([(500, 480), (100, 130), (0, 4), (0, 0)], [(500, 480), (100, 134)]),
+    ],
+    ids=["thin together", "every thin bin", "too thin even together"],
+)
+def test_thin_bins_are_pooled(counts, pooled):
+    assert chi_square(*np.transpose(counts)) == pytest.approx(stats.chi2_contingency(pooled).pvalue)
+
+
+def test_single_rows_in_rare_categories_are_no_evidence_of_drift():
+    reference = pd.Series(["a", "b"] * 2480 + ["c", "d", "e", "f"] * 10)
+    found = drift(reference, ["a", "b"] * 28 + ["c", "d", "e", "f"])
+    before, after = (np.array(shares) for shares in (found.reference, found.current))
+    assert stats.chi2_contingency([before * 5000, after * 60]).pvalue < 0.001
+    assert found.p_value > 0.5
 
 
 @given(st.integers(200, 2000), st.integers(0, 30))
