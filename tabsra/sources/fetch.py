@@ -3,11 +3,9 @@
 import glob
 import json
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -43,12 +41,6 @@ class Fetched:
         found = (partitions(self._part(path)) for path in self.files)
         hashes: list[Any] = [*self.files.values(), *filter(None, found)]
         return hashes[0] if len(hashes) == 1 else sha256_of(hashes)
-
-    @property
-    def written_on(self) -> date:
-        """The day on which the files were last written."""
-        written = max((path.stat().st_mtime for path in self.files), default=0.0)
-        return datetime.fromtimestamp(min(written, time.time()), UTC).date()
 
     def each(self) -> list["Fetched"]:
         """Take the files one by one."""

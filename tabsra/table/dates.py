@@ -98,9 +98,8 @@ def _parse(spelled: pd.Series, order: DateOrder | None, origin: date | None) -> 
     # Spreadsheets shorten September 2016 to Sep-16, which a parser would take for a day.
     spelled = spelled.str.replace(rf"(?i)^({_MONTH})[- ](\d\d)$", r"1 \1 \2", regex=True)
     spelled = spelled.str.replace(r"(?i)^(\d\d[a-z]{3}\d+):", r"\1 ", regex=True)  # as SAS writes
-    spelled = spelled.str.replace(
-        r"(?i) ?(?:UTC|GMT) ?([+-]\d)", r" \1", regex=True
-    )  # not POSIX's sign
+    # The parser would read UTC+2 as POSIX does: two hours behind.
+    spelled = spelled.str.replace(r"(?i) ?(?:UTC|GMT) ?([+-]\d)", r" \1", regex=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about unknown zone names, and it quotes the cell
         return pd.to_datetime(spelled, format="mixed", utc=True, errors="coerce")

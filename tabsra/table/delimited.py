@@ -97,6 +97,8 @@ def _parse(path: File, dialect: _Dialect, blank: list[int]) -> Iterator[pd.DataF
 def _refuse_swallowed_rows(cells: pa.RecordBatch, separator: str) -> None:
     """A quotation mark that is not closed turns the following rows into one cell."""
     for position, (name, column) in enumerate(zip(cells.column_names, cells.columns, strict=True)):
+        if b"\n" not in bytes(column.buffers()[-1] or b""):
+            continue
         for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
             rest, following = (line.count(separator) for line in cell.split("\n")[:2])
             last = cells.num_columns - 1

@@ -21,6 +21,7 @@ from tabsra.table.values import (
 )
 
 _UNIT = r"^[A-Z]{3}\s|[%$€£¥]|[A-Z]{3}$"
+_SLIPS = 0.02
 #: The other way to write a unit. A dollar sign does not say which dollar it is.
 _ALSO = {"€": "EUR", "£": "GBP", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥"}
 _ALSO |= dict.fromkeys(["USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"], "$")
@@ -51,17 +52,20 @@ def numbers(
         for code in codes.values() if cells.dtype == "float32" else ():
             values[values == np.float32(code)] = code
         return values, 0, unit or ""
-    if shown == "." and stated != ",":
+    if len({shown, stated} - {None}) == 1:
         with suppress(pa.ArrowInvalid):  # the quick way through a column that a program wrote
-            return np.array(strings(cells).cast(pa.float64())), 0, unit or ""
+            plain = cells
+            if "," in (shown, stated):
+                plain = text(cells).str.replace(".", "!").str.replace(",", ".")
+            return np.array(strings(plain).cast(pa.float64())), 0, unit or ""
     filled = _filled(cells)
     words = pd.Series(pc.utf8_ltrim(pc.ascii_lower(filled), "."), dtype=TEXT)
     if unit is None and words.dropna().isin(TRUTHS).all():
         codes = {**TRUTHS, **codes}
     bare, units = _bare(filled), _units(filled)
-    unclear = pc.match_substring_regex(bare, r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$").true_count
+    own, unclear = _own_mark(bare)
     doubt = f"{unclear:,} numbers have a mark that is for decimals or for thousands, as in 1.234"
-    mark = settled(cells.name, "decimal", _own_mark(bare) or shown, stated, doubt * (unclear > 0))
+    mark = settled(cells.name, "decimal", own or shown, stated, doubt * (unclear > 0))
     readable = pc.if_else(pc.match_substring_regex(bare, _NUMBER[mark or "."]), bare, None)
     ungrouped = pc.replace_substring(readable, "." if mark == "," else ",", "")
     values = np.array(pc.replace_substring(ungrouped, ",", ".").cast(pa.float64()))
@@ -86,7 +90,7 @@ def share_of_numbers(cells: pd.Series) -> float:
 
 def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     """Return the decimal mark that these cells show, if they show one."""
-    return _own_mark(_bare(_filled(pd.Series(list(cells), dtype=TEXT))))
+    return _own_mark(_bare(_filled(pd.Series(list(cells), dtype=TEXT))))[0]
 
 
 def _filled(cells: pd.Series) -> pa.Array:
@@ -112,6 +116,9 @@ def _usual(units: pd.Series) -> str:
     return str(next(filter(None, units.mode()), "") or next(iter(signed.mode()), ""))
 
 
-def _own_mark(bare: pa.Array) -> DecimalMark | None:
-    point, comma = (pc.match_substring_regex(bare, p).true_count for p in _NUMBER.values())
-    return None if point == comma else "." if point > comma else ","
+def _own_mark(bare: pa.Array) -> tuple[DecimalMark | None, int]:
+    """Return the mark that the cells show, and how many could have either. A slip shows none."""
+    patterns = (*_NUMBER.values(), r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+    point, comma, unclear = (pc.match_substring_regex(bare, p).true_count for p in patterns)
+    is_shown = abs(point - comma) > _SLIPS * unclear
+    return ("." if point > comma else ",") if is_shown else None, unclear

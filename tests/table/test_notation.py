@@ -39,6 +39,13 @@ def test_cells_never_overrule_what_is_stated(column):
         column("01/02/2024", "02/13/2024", dates="day-first")
 
 
+def test_one_slip_does_not_turn_a_column_s_thousands_into_decimals(column):
+    with pytest.warns(UserWarning, match="1 unreadable cell"):
+        assert column(*["1,234"] * 99, "12,5", decimal=".") == [1234] * 99
+    with pytest.raises(InputError, match="decimals or for thousands"):
+        column(*["1,234"] * 99, "12,5")
+
+
 def test_cells_that_have_one_reading_only_are_read_whatever_is_stated(column):
     assert column("1.25", "0.125", decimal=",") == [1.25, 0.125]
     assert column("02/13/2024", dates="day-first") == [pd.Timestamp("2024-02-13")]
