@@ -95,7 +95,7 @@ def _is_absent(values: pd.Series, column: Column) -> np.ndarray:
 def _out_of_scale(name: str, values: pd.Series, column: Column) -> Iterator[Count]:
     """A change of unit multiplies every value but 0, whatever its sign."""
     sizes = np.abs(quantities(values, column.bins.special))
-    usual, (low, high) = len(sizes) * _share_not_zero(column), _usual_sizes(column)
+    usual, (low, high) = int(len(sizes) * _share_not_zero(column)), _usual_sizes(column)
     sizes = sizes if column.low > 1 else sizes[sizes > 0]  # far from 0, a 0 is a lost value
     for side, is_out in (("smaller", sizes < low), ("larger", sizes > high)):
         words = f"{name} is far {side} than is usual in training"
