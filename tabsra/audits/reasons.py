@@ -14,6 +14,7 @@ from tabsra.dataset.bins import quantities
 from tabsra.decisions import DECLINE, Scorer
 from tabsra.decisions.wording import Phrasebook
 from tabsra.project import Policy
+from tabsra.project.columns import code_as_written
 from tabsra.records import SMALLEST_GROUP, Check, Record, judge, not_assessable, note
 from tabsra.table import fold
 from tabsra.training import with_cells
@@ -185,7 +186,8 @@ def _unused(book: Phrasebook, defaults: pd.Series) -> Iterator[str]:
             yield f"For {label}, {count(n, 'decline')} had a {other} value, against expectation"
     elif book.names_a_category:
         yield f"For {label}, the one text names a category, so it cannot be true of all"
-    known = {"missing", *map(fold, [*column.bins.common, *column.bins.rare])}
+    codes = map(code_as_written, column.bins.special)
+    known = {"missing", *map(fold, [*column.bins.common, *column.bins.rare, *codes])}
     for key in texts.by_value:
         is_number = key.lower() in ("high", "low") or pd.notna(pd.to_numeric(key, "coerce"))
         if fold(key) not in known and not (column.is_number and is_number):

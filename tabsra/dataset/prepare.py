@@ -8,10 +8,8 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.bins import code_name
 from tabsra.dataset.labelled import label_rows
 from tabsra.dataset.overlap import Overlap, find_overlap
-from tabsra.dataset.reading import declared_kinds as declared_kinds
 from tabsra.dataset.reading import require_column
 from tabsra.dataset.roles import set_aside
 from tabsra.dataset.rows import Rows
@@ -19,7 +17,6 @@ from tabsra.dataset.schema import Column, Schema
 from tabsra.dataset.split import SplitBy, split_rows
 from tabsra.errors import InputError
 from tabsra.project import Project
-from tabsra.project.columns import code_as_written
 from tabsra.records import Record
 from tabsra.table import limits
 from tabsra.words import count, listing
@@ -120,9 +117,7 @@ def prepare(
 
 def _column(values: pd.Series, train: Rows, project: Project) -> Column:
     column = Column.fit(values, project.special.get(values.name, ()), train.groups)
-    lettered = (code for code in column.bins.special if code_as_written(code) != code)
-    meanings = {code: code_name(code) for code in lettered} | project.about(values.name).codes
-    return column.model_copy(update={"meanings": meanings})
+    return column.model_copy(update={"meanings": project.about(values.name).codes})
 
 
 def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> list[str]:

@@ -32,7 +32,7 @@ class _Stored(Record):
     inputs: Schema
     cutoff: Cutoff | None
     reference: Reference | None
-    #: None in a version that did not record them. The project file then says.
+    #: None in a version that did not record them. The project file then says, or else the batch.
     units: dict[str, str] | None = None
     #: Inputs of such a version that may be 0.135 for 13.5%, whatever unit they are shown with.
     fractions: list[str] = []
@@ -46,7 +46,7 @@ class Scorer:
     schema: Schema
     cutoff: Cutoff | None
     reference: Reference | None
-    #: The unit in which training had each column that has one.
+    #: The unit in which training had each input, or "". One that is not here has a batch's own.
     units: dict[str, str] = field(default_factory=dict)
     #: The format in which it was stored, which also says how its rows were split.
     format: int = FORMAT
@@ -73,11 +73,7 @@ class Scorer:
         if reference and stored.format == 1:
             reference = with_real_answers(reference, model, stored.inputs)
         if (units := stored.units) is None:
-            units = {
-                name: unit
-                for name, unit in declared_units(current).items()
-                if unit != "%" or name not in stored.fractions
-            }
+            units = declared_units(current) | dict.fromkeys(stored.fractions, "")
         return cls(model, stored.inputs, stored.cutoff, reference, units, stored.format)
 
     def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
@@ -92,9 +88,8 @@ class Scorer:
         kinds = {**also, **kinds}
         sheet = respell_columns(sheet, kinds)
         wanted = replace(sheet, cells=sheet.cells[[name for name in kinds if name in sheet.cells]])
-        units = dict.fromkeys(self.schema, "") | self.units
         flags = [name for name, column in self.schema.items() if column.is_flag]
-        return typed(wanted, kinds, self.model.project, units, flags)
+        return typed(wanted, kinds, self.model.project, self.units, flags)
 
     def require_inputs(self, sheet: Sheet) -> None:
         """Refuse a batch that lacks an input."""

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Column, Value, is_quantity
+from tabsra.dataset.bins import code_name
 from tabsra.decisions.reference import Reference
 from tabsra.project import Project
-from tabsra.project.columns import ReasonTexts, Wording
+from tabsra.project.columns import ReasonTexts, Wording, code_as_written
 from tabsra.table import fold
 from tabsra.words import number, readable, with_unit
 
@@ -100,7 +101,7 @@ class Phrasebook:
         if value is None or not np.isfinite(value):
             return "not provided"
         if value in self.column.meanings or value in self.column.bins.special:
-            return self.column.meanings.get(value, f"code {number(value)}")
+            return self.column.meanings.get(value, code_name(value))
         if self._is_flag and value in (0, 1):
             return "yes" if value else "no"
         return with_unit(number(value, 6), self.project.about(self.name).unit)
@@ -108,7 +109,8 @@ class Phrasebook:
     def _own(self, value: Value, kind: Kind) -> Wording:
         """Find the project's wording, if it is known to be about such a value."""
         by_value = {fold(key): wording for key, wording in self.texts.by_value.items()}
-        for key in ([] if value is None else [fold(value)]) + [kind] * (kind != "value"):
+        written = code_as_written(value) if isinstance(value, float) else value
+        for key in ([] if value is None else [fold(written)]) + [kind] * (kind != "value"):
             if key in by_value:
                 return by_value[key]
         single = self.texts.single

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tabsra.dataset.reading import declared_units, typed
 from tabsra.decisions import Scorer
 from tabsra.errors import InputError
 from tabsra.evidence.base import EVIDENCE
@@ -25,7 +26,7 @@ from tabsra.records import Check, findings, note
 from tabsra.registry import Entry, History, Version, open_alerts, private_folder
 from tabsra.registry.alerts import append_alert
 from tabsra.sources.fetch import Fetched
-from tabsra.table import Sheet, Table, fold, read_sheet, respell_columns, type_columns
+from tabsra.table import Sheet, Table, fold, read_sheet, respell_columns
 from tabsra.table.values import text
 from tabsra.validation import Validation
 from tabsra.words import count, listing
@@ -79,7 +80,7 @@ def read_outcomes(space: Workspace, files: Fetched, expected: bool) -> Outcomes:
     project, kinds = space.project, label_kinds(space.project)
     sheet = respell_columns(files.sheet(), kinds)
     sheet = replace(sheet, cells=sheet.cells.filter(list(kinds)))
-    frame = type_columns(sheet, kinds, project.decimal, project.dates).frame
+    frame = typed(sheet, kinds, project, declared_units(project)).frame
     undated = project.outcome_days and project.time not in frame
     kept = (e for e in kept_batches(space) if undated and not space.registry.damage(e, [_ROWS]))
     earlier = [_kept_rows(space, entry).cells.filter([project.id, project.time]) for entry in kept]

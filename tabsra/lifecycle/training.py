@@ -45,7 +45,7 @@ def compare(
 
 def make_scorer(subject: Subject, table: Table) -> Scorer:
     """Let the model remember the units of the table that it learned from."""
-    return replace(subject.scorer, units=table.units)
+    return replace(subject.scorer, units=dict.fromkeys(subject.data.schema, "") | table.units)
 
 
 def drift_in_test_rows(data: Dataset) -> dict[str, ColumnDrift]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from tabsra.errors import InputError
 from tabsra.evidence.base import EVIDENCE
-from tabsra.project import Project, load_project
+from tabsra.project import Project
+from tabsra.project.file import read_project
 from tabsra.records import Check, Record, Verdict, findings
 from tabsra.registry import Alert, Entry, Registry, Version
 from tabsra.registry.alerts import append_alert
@@ -62,9 +63,9 @@ class Workspace:
     @classmethod
     def open(cls, path: str | PathLike[str]) -> "Workspace":
         """Read a project file."""
-        file = Path(path).absolute()
-        project = load_project(file)
-        return cls(file, project, Registry(project, file.parent), file.read_bytes())
+        file = Path(path).expanduser().absolute()
+        project, text = read_project(file)
+        return cls(file, project, Registry(project, file.parent), text)
 
     @property
     def folder(self) -> Path:

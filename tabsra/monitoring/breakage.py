@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from tabsra.dataset import Column, Schema, is_quantity
-from tabsra.dataset.bins import quantities
+from tabsra.dataset.bins import code_name, quantities
 from tabsra.monitoring.tolerance import Count, Limit
 from tabsra.records import SMALLEST_GROUP
 from tabsra.validation.faults import MOST_UNREADABLE
-from tabsra.words import listing, number, percent
+from tabsra.words import listing, percent
 
 #: Per input, the bins of other inputs in which it often has no value: one product's, say.
 Segments = dict[str, dict[str, list[int]]]
@@ -70,7 +70,7 @@ def _missing(
     column, codes = schema[name], _rare_codes(schema[name])
     usual = (column.counts[-1] + sum(codes.values())) / sum(column.counts)
     absent = _is_absent(X[name], column)
-    marks = listing(["empty", *(f"code {number(code)}" for code in codes)], last="or")
+    marks = listing(["empty", *map(code_name, codes)], last="or")
     words = f"{name}, which had a value in {percent(1 - usual)} of training rows, is {marks}"
     yield Limit("gaps", name, words, usual + _NOTABLE_RISE, False), absent.sum(), len(X)
     if usual <= _MOSTLY_MISSING:

@@ -23,7 +23,6 @@ def _lower(value: object) -> object:
 
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
-Numbers = Annotated[list[float], BeforeValidator(as_list)]
 AnyCase = BeforeValidator(_lower)
 
 

@@ -14,16 +14,21 @@ from tabsra.project.settings import Project
 
 def load_project(path: Path) -> Project:
     """Read and check a project file."""
+    return read_project(path)[0]
+
+
+def read_project(path: Path) -> tuple[Project, bytes]:
+    """Read and check a project file, and return it with the very bytes that were read."""
     try:
         # YAML 1.2, in which `yes` stays a word and a repeated key is an error.
-        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+        settings = YAML(typ="safe", pure=True).load(content := path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the project file {path}: {error.strerror}.") from error
     except (YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML{_where(error)}.") from error
     if not isinstance(settings, dict):
         raise InputError(f"{path} is not a project file. `tabsra init` drafts one from a table.")
-    return parse_project(settings, str(path))
+    return parse_project(settings, str(path)), content
 
 
 def parse_project(settings: dict[str, object], source: str) -> Project:

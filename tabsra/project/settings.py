@@ -112,7 +112,7 @@ class Project(Section):
     decimal: Literal[".", ","] | None = None
     """How to read a number such as 1.234: the decimal mark."""
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
-    """The code page of text files without a byte order mark; by default UTF-8."""
+    """The code page of text files that are not Unicode; by default `cp1252`."""
     header: Texts = []
     """The columns' names, for files that have no header row."""
     drop: Texts = []

@@ -55,7 +55,7 @@ def read_table(
     date_origin
         Day 0 of dates that are saved as a count of days.
     encoding
-        The code page of a text file that is not Unicode, such as "cp1252".
+        The code page of a text file that is not Unicode; by default Windows-1252.
     header
         The columns' names, for a file that has no header row.
 

@@ -2,11 +2,12 @@
 
 import csv
 import io
-import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,7 +22,7 @@ from tabsra.table.numbers import decimal_mark
 from tabsra.table.sheet import File, Hints, Sheet, frame_of, open_bytes
 from tabsra.words import count, listing
 
-_PIECE_BYTES = 1 << 23
+_PIECE_BYTES, _SAMPLE_BYTES = 1 << 23, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,15 +33,16 @@ class _Dialect:
     names: list[str]
 
 
-def text_pieces(path: File, start: bytes, hints: Hints) -> Iterator[Sheet]:
+def text_pieces(path: File, hints: Hints) -> Iterator[Sheet]:
     """Work out the dialect from the file's first lines, then parse all of it."""
-    form = json.detect_encoding(start)  # "utf-8", unless the first bytes show another Unicode form
-    encoding = hints.code_page if hints.code_page and form == "utf-8" else form
+    encoding = _encoding(path, hints.code_page or "cp1252")
     with io.TextIOWrapper(open_bytes(path), encoding, newline="") as file:
         head = file.read(limits.LINE_BYTES + 1)
     lines = list(islice(io.StringIO(head, newline=""), HEAD_ROWS + 1))
     limits.require(max(map(len, lines), default=0), limits.LINE_BYTES, "characters in a line")
     lines = lines[:-1] if len(head) > limits.LINE_BYTES else lines
+    if not hints.code_page and encoding == "cp1252" and re.search("[À-ÿ]{5}", head):
+        raise UnicodeError  # no western word looks like that
     if "\0" in head:
         raise InputError("it holds NUL characters, so it is in no format that tabsra reads")
     separator = find_separator(lines)
@@ -53,6 +55,18 @@ def text_pieces(path: File, start: bytes, hints: Hints) -> Iterator[Sheet]:
     blank: list[int] = []
     yield from (Sheet(cells, decimal) for cells in _parse(path, dialect, blank))
     yield Sheet(pd.DataFrame(columns=names), decimal, {ABOVE: above - 1, EMPTY: len(blank)})
+
+
+def _encoding(path: File, code_page: str) -> str:
+    """Tell Unicode from the one code page, by the first lines that are not plain ASCII."""
+    with open_bytes(path) as file:
+        blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
+        sample = next(filterfalse(bytes.isascii, blocks), b"")
+    either = ["utf-8", "utf-8-sig", "utf-16", code_page]
+    found = chardet.detect(
+        sample, include_encodings=either, no_match_encoding=code_page, compat_names=False
+    )
+    return found["encoding"] or "utf-8"
 
 
 def _parse(path: File, dialect: _Dialect, blank: list[int]) -> Iterator[pd.DataFrame]:

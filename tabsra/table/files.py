@@ -71,9 +71,9 @@ def read_pieces(files: Mapping[str, File], hints: Hints = _NO_HINTS) -> Iterator
                 yield replace(piece, cells=cells, file=piece.file or name)
         except UnicodeError:
             raise InputError(
-                f"Cannot read {name}: it is not text in {hints.code_page or 'Unicode'}. Save it as "
-                "UTF-8, or name its code page in the project file (for `init`, --encoding), such "
-                "as `encoding: cp1252` for Excel's plain CSV in western Europe and the Americas."
+                f"Cannot read {name}: it is not text in Unicode or {hints.code_page or 'cp1252'}. "
+                "Save it as UTF-8, or name its code page, such as `encoding: cp1251`, in the "
+                "project file (for `init`, --encoding)."
             ) from None
         except (InputError, OSError, pa.ArrowException, *_DAMAGE) as error:
             cause = str(getattr(error, "strerror", None) or error).replace("Cannot read", "in")
@@ -119,9 +119,7 @@ def _pieces(path: File, hints: Hints) -> Iterable[Sheet]:
             return [statistical_sheet(start + file.read(), suffix, hints)]
         if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             return cases([workbook_sheet(start + file.read(), hints)])
-    return (
-        parquet_pieces(path, hints) if start == b"PAR1" else cases(text_pieces(path, start, hints))
-    )
+    return parquet_pieces(path, hints) if start == b"PAR1" else cases(text_pieces(path, hints))
 
 
 def _members(path: File, hints: Hints) -> Iterator[Sheet]:

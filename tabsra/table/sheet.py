@@ -24,7 +24,7 @@ _DTYPES = {pa.string(): TEXT, pa.large_string(): TEXT, pa.int64(): pd.Int64Dtype
 class Hints:
     """What a file cannot show of itself."""
 
-    #: The code page of a text file without a byte order mark, if it is not UTF-8.
+    #: The code page of a text file that is not Unicode.
     code_page: str | None = None
     #: The columns' names, for a file without a header.
     header: Sequence[str] = ()

@@ -57,6 +57,7 @@ def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
         is_number = pd.api.types.is_numeric_dtype(values)
         if n := table.unreadable.get(name):
             kind = "number" if is_number else "date"
+            kind += f" in {table.units[name]}" if name in table.units else ""
             found = f"{name} has {count(n, 'cell')} with something other than a {kind}"
             critical = n > MOST_UNREADABLE * len(values)
             yield Fault(family="types", column=name, critical=critical, found=found)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 
-from tabsra.dataset.prepare import declared_kinds
+from tabsra.dataset.reading import declared_kinds
 from tabsra.errors import InputError
 from tabsra.project import Project
 from tabsra.records import Check, Record, not_assessable, note

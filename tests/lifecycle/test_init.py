@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.project import load_project
 from tabsra.table import Sheet
-from tests.support import applicants, checks_of, dated, evidence_of, train
+from tests.support import applicants, checks_of, dated, evidence_of, project_for, train
 
 
 def test_init_says_what_it_inferred_and_never_overwrites(tmp_path, tabsra):
@@ -89,6 +90,9 @@ def test_init_and_the_card_count_the_lines_that_were_skipped(tmp_path, init):
         assert "2 empty lines and 1 title line" in said
 
 
+DECEASED = {"debt": {"reason": {"D": "Reported as deceased"}}}
+
+
 def test_each_code_in_letters_has_its_own_effect_also_after_reloading(tmp_path, init):
     frame = applicants(2000).astype({"debt": object})
     frame.loc[:399, "debt"] = np.where(
@@ -104,6 +108,8 @@ def test_each_code_in_letters_has_its_own_effect_also_after_reloading(tmp_path, 
     high, low, missing = decided["score"]
     assert (high > 4 * low, missing in (high, low)) == (True, False)
     assert decided["reason_1"].iloc[0] == "Debt: code D"
+    worded = replace(scorer.phrasebook("debt"), project=project_for(frame, columns=DECEASED))
+    assert worded.phrase(space.project.special["debt"][0], 0).text == "Reported as deceased"
     assert ("code N" in card, "1,000,0" in card) == (True, False)
 
 

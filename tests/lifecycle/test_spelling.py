@@ -107,14 +107,14 @@ def test_one_case_that_says_no_is_not_zero(space):
 
 
 @pytest.mark.parametrize(("fractions", "expected"), [([], ([13.5], 0)), (["debt"], ([], 1))])
-def test_a_version_that_recorded_no_units_takes_them_from_the_project_file(
+def test_a_version_that_recorded_no_units_reads_percentages_unless_it_may_hold_fractions(
     space, tmp_path, fractions, expected
 ):
     folder = shutil.copytree(space.registry.checked(space.version(1)), tmp_path / "old")
     stored = json.loads((folder / "scorer.json").read_text()) | {"fractions": fractions}
     del stored["units"]
     overwrite(folder / "scorer.json", json.dumps(stored).encode())
-    scorer = Scorer.load(folder, amend(space, columns={"debt": {"unit": "%"}}).project)
+    scorer = Scorer.load(folder, space.project)
     table = scorer.read(Sheet(pd.DataFrame({"debt": ["13.5%"]})), {})
     assert (table.frame["debt"].dropna().tolist(), table.unreadable.get("debt", 0)) == expected
 

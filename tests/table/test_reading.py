@@ -267,7 +267,7 @@ REFUSED = {
         "not closed",
     ),
     "two stray quotes": (text().replace("Köln", '"Köln', 2), "not closed"),
-    "another code page": (("a,town\n" + "1,Москва\n" * 9).encode("cp1251"), "`encoding: cp1252`"),
+    "another code page": (("a,town\n" + "1,Москва\n" * 9).encode("cp1251"), "`encoding: cp1251`"),
     "no header, and a gap": (text([["", *ROWS[1][1:]], *ROWS[2:]]), "no header row"),
     "binary": (bytes(range(256)) * 8, "Cannot read"),
 }
@@ -307,11 +307,9 @@ def test_options_settle_what_a_file_leaves_open(read):
 def test_a_code_page_reads_the_same_whatever_the_file_s_length(read, rows):
     plain = "amount,home\n" + "5,Own\n" * rows
     western = (plain + "£7.50,Propriétaire\n").encode("cp1252")
-    with pytest.raises(InputError, match="name its code page"):
-        read(western)
-    assert read(western, encoding="cp1252").iloc[-1].tolist() == [7.5, "Propriétaire"]
+    assert read(western).iloc[-1].tolist() == [7.5, "Propriétaire"]
     assert read((plain + "7,Łódź\n").encode("cp1250"), encoding="cp1250")["home"].iloc[-1] == "Łódź"
-    for form in ("utf-16", "utf-8-sig"):
+    for form in ("utf-16", "utf-8-sig", "utf-8"):
         assert read((plain + "7,Łódź\n").encode(form), encoding="cp1252")["home"].iloc[-1] == "Łódź"
 
 
