@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from scipy.special import expit
 
@@ -168,6 +169,14 @@ def program(name, *also_in):
     if not found:
         _lacking(f"{name} is not installed")
     return found
+
+
+def kill_family(process):
+    """Kill a process and all that it started, as a power cut would."""
+    family = [process := psutil.Process(process.pid), *process.children(recursive=True)]
+    for member in family:
+        member.kill()
+    eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
 
 
 def free_port():

@@ -4,14 +4,15 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 from ruamel.yaml import YAML
 
+from tabsra.flows.crashes import HEARTBEAT_SECONDS
 from tabsra.lifecycle.workspace import Workspace
-from tests.support import ROOT, applicants, eventually, free_port, write_project
+from tests.support import ROOT, applicants, eventually, free_port, kill_family, write_project
 
 DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()
 SERVICES = YAML(typ="safe").load(ROOT / "infra/compose.yaml")["services"]
@@ -30,7 +31,35 @@ def test_the_image_is_not_root_and_only_loopback_ports_are_published():
     }
 
 
-def test_the_services_train_a_version_through_the_work_pool(
+@contextmanager
+def to_be_killed(line, **options):
+    with subprocess.Popen(line, **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                kill_family(process)
+
+
+def state_after_killing(worker, api):
+    """Kill the worker in mid-run, with the automation's minutes of patience cut to seconds."""
+    (watch,) = (found for found in api.all("automations") if "killed" in found["name"])
+    assert watch["trigger"]["within"] >= 3 * HEARTBEAT_SECONDS
+    hasty = {key: watch[key] for key in ("name", "actions")}
+    hasty["trigger"] = watch["trigger"] | {"within": 10}
+    api.http.put(f"/automations/{watch['id']}", json=hasty).raise_for_status()
+    deployment = api.deployment("retrain/test")["id"]
+    id = api.post(f"/deployments/{deployment}/create_flow_run", parameters={"by": "engineer"})["id"]
+    beats = {
+        "event": {"name": ["prefect.flow-run.heartbeat"]},
+        "resource": {"id": [f"prefect.flow-run.{id}"]},
+    }
+    eventually(lambda: api.post("/events/filter", filter=beats)["events"])
+    kill_family(worker)
+    return api.ended(lambda run: run["id"] == id)["state"]
+
+
+def test_the_services_train_a_version_through_the_work_pool_and_notice_a_killed_worker(
     tmp_path, postgres, running, prefect_api, monkeypatch
 ):
     database, ui, inventory = postgres(), free_port(), free_port()
@@ -49,13 +78,13 @@ def test_the_services_train_a_version_through_the_work_pool(
             text = re.sub(pattern, value, str(text))
         return text
 
-    def start(name):
+    def start(name, how=running):
         program, *arguments = map(local, SERVICES[name]["command"])
         settings = dict(re.findall(r"(\w+)=(\S+)", DOCKERFILE)) | SERVICES[name]["environment"]
         environment = os.environ | {key: local(value) for key, value in settings.items()}
         line = [Path(sys.executable).with_name(program), *arguments]
         return stack.enter_context(
-            running(
+            how(
                 line,
                 env=environment,
                 cwd=tmp_path,
@@ -73,13 +102,18 @@ def test_the_services_train_a_version_through_the_work_pool(
     with ExitStack() as stack:
         start("server")
         eventually(is_healthy)
-        start("worker")
+        worker = start("worker", to_be_killed)
         assert "Prefect UI" in start("inventory").stdout.readline()
-        run = prefect_api(f"http://127.0.0.1:{ui}", "secret").run("retrain/test", by="engineer")
+        api = prefect_api(f"http://127.0.0.1:{ui}", "secret")
+        run = api.run("retrain/test", by="engineer")
         assert (run["work_pool_name"], run["state"]["message"][:10]) == ("tabsra", "Version 1:")
         card = httpx.get(
             f"http://127.0.0.1:{inventory}/test/versions/1/card.pdf", auth=("tabsra", "secret")
         )
         assert card.content.startswith(b"%PDF")
-    monkeypatch.setenv("TABSRA_REGISTRY", database)
+
+        monkeypatch.setenv("TABSRA_REGISTRY", database)
+        with Workspace.open(project).registry.exclusive("training"):  # the next run waits for it
+            state = state_after_killing(worker, api)
+        assert (state["name"], "was killed" in state["message"]) == ("Crashed", True)
     assert Workspace.open(project).version(1).run.by == "engineer"

@@ -8,10 +8,9 @@ import subprocess
 import sys
 from contextlib import ExitStack, suppress
 
-import psutil
 import pytest
 
-from tests.support import TABSRA, applicants, eventually, free_port, write_project
+from tests.support import TABSRA, applicants, eventually, free_port, kill_family, write_project
 
 WAITING_RUN = """
 from tabsra.flows.server import connected
@@ -55,14 +54,6 @@ def slow_source():
         yield listener
 
 
-def kill(process):
-    """Kill a process and all that it started, as a power cut would."""
-    family = [process := psutil.Process(process.pid), *process.children(recursive=True)]
-    for member in family:
-        member.kill()
-    eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
-
-
 def test_killed_runs_crash_and_a_suspended_one_finishes(tmp_path, start, slow_source, prefect_api):
     address = f"http://127.0.0.1:{slow_source.getsockname()[1]}/data.csv"
     project, port = write_project(tmp_path, applicants(10), data=address), free_port()
@@ -100,7 +91,7 @@ def test_killed_runs_crash_and_a_suspended_one_finishes(tmp_path, start, slow_so
     deployment = api.deployment("retrain/test")["id"]
     api.post(f"/deployments/{deployment}/create_flow_run", parameters={"by": "served"})
     eventually(lambda: task_states("served") == ["RUNNING"])
-    kill(installation)
+    kill_family(installation)
     installation, api = serve()
     crashes("served")
 
