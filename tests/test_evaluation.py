@@ -158,7 +158,7 @@ def with_other_test_rows(frame, **settings):
     """Change every input and outcome of the test rows but the first, which rivals then score."""
     changed = np.flatnonzero(dataset(frame, **settings).is_test)[1:]
     other = applicants(len(frame), seed=9, shift=2).assign(
-        home=lambda f: f["home"].replace("Own", "Yacht"), bad=lambda f: 1 - f["bad"]
+        home=lambda f: f["home"].replace("Own", "Boat"), bad=lambda f: 1 - f["bad"]
     )
     frame = frame.copy()
     frame.loc[changed, other.columns[1:]] = other.iloc[changed, 1:]

@@ -20,6 +20,10 @@ def challenger_scores(data: Dataset) -> np.ndarray:
     rows, is_binary = data.train, data.project.is_binary
     stops = inner_holdout(rows, _STOPPING_SHARE)
     fit, stop = rows.take(~stops), rows.take(stops)
+    seen = {
+        name: values.cat.remove_unused_categories().cat.categories
+        for name, values in rows.X.select_dtypes("category").items()
+    }
     trees = (xgboost.XGBClassifier if is_binary else xgboost.XGBRegressor)(
         n_estimators=3000,
         learning_rate=0.03,
@@ -30,17 +34,18 @@ def challenger_scores(data: Dataset) -> np.ndarray:
         enable_categorical=True,
         random_state=data.project.model.seed,
     ).fit(
-        _plain(fit.X),
+        _plain(fit.X, seen),
         fit.y,
         sample_weight=fit.weight,
-        eval_set=[(_plain(stop.X), stop.y)],
+        eval_set=[(_plain(stop.X, seen), stop.y)],
         sample_weight_eval_set=[stop.weight],
         verbose=False,
     )
-    X = _plain(data.test.X)
+    X = _plain(data.test.X, seen)
     return np.asarray(trees.predict_proba(X)[:, 1] if is_binary else trees.predict(X), dtype=float)
 
 
-def _plain(X: pd.DataFrame) -> pd.DataFrame:
-    """XGBoost refuses infinities, and some characters in names."""
+def _plain(X: pd.DataFrame, seen: dict[str, pd.Index]) -> pd.DataFrame:
+    """Keep to the categories `seen` in training. XGBoost refuses infinities, and some names."""
+    X = X.assign(**{name: X[name].cat.set_categories(known) for name, known in seen.items()})
     return X.replace([np.inf, -np.inf], np.nan).set_axis(range(X.shape[1]), axis=1)

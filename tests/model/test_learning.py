@@ -1,6 +1,5 @@
 """The model finds what was planted, and credits it to the right column."""
 
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from tabsra.model import FeatureAttentionClassifier, TabSRALinearClassifier, TabSRALinearRegressor
-
-DATA = Path(__file__).parents[2].parent / "shared" / "data"
+from tests.support import public_data
 
 
 @pytest.fixture
@@ -154,9 +152,8 @@ def test_five_informative_columns_in_a_hundred_are_enough(kind):
     assert roc_auc_score(y[1000:], model.decision_function(X[1000:])) > 0.93
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="the public data sets are not here")
 def test_bank_churn_is_ranked_better_than_any_additive_model_ranks_it():
-    frame = pd.read_csv(DATA / "bank_churn.csv").iloc[:, 3:]
+    frame = pd.read_csv(public_data("bank_churn.csv")).iloc[:, 3:]
     train, test = train_test_split(frame, test_size=0.4, random_state=0)
     model = TabSRALinearClassifier(random_state=0).fit(train.drop(columns="Exited"), train.Exited)
     assert roc_auc_score(test.Exited, model.decision_function(test)) > 0.86
