@@ -47,9 +47,14 @@ class Check(Record):
     p_value: float | None = None
     note: bool = False
 
+    @property
+    def result(self) -> str:
+        """The status in words, or "note"."""
+        return "note" if self.note else self.status.replace("_", " ")
+
     def line(self) -> str:
-        """Write the check's title and message."""
-        return f"{self.title}. {self.message}"
+        """Write the check's result, title and message."""
+        return f"{self.result}: {self.title}. {self.message}"
 
     def as_note(self) -> "Check":
         """Return the same check as information. What was past its limit is never called a pass."""

@@ -135,7 +135,7 @@ def deployments(bench: Bench) -> Findings:
         },
     )
     flows = {
-        "retrain": {},
+        "retrain": {"by": "modeller"},
         "decide": decision,
         "score": batch | {"out": "s.parquet"},
         "monitor": batch,

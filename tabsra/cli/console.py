@@ -84,12 +84,9 @@ def report(outcome: "Outcome", heading: str, as_json: bool) -> None:
         say(f"  {outcome.rejection}", "red")
     if outcome.headline:
         say(f"  {outcome.headline}")
-    for check in outcome.findings:
-        mend = f" {check.action}" if check.status == "fail" else ""
-        say(f"  {check.status.replace('_', ' ')}: {check.line()}{mend}")
-    for check in outcome.notes:
-        say(f"  note: {check.line()}")
+    for check in outcome.findings + outcome.notes:
+        say(f"  {check.line()}" + f" {check.action}" * (check.status == "fail"))
     for alert in outcome.open_alerts:
-        say(f"Open alert {alert.number} ({alert.status}): {alert.subject}")
+        say(alert.heading())
     say(f"Report:   {outcome.report}")
     say(f"Evidence: {outcome.evidence}")

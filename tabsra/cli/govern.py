@@ -50,7 +50,9 @@ def versions(
         "open_alerts": [alert.model_dump() for alert in alerts],
         "ledger_hash": history.entries[-1].hash if history.entries else None,
     }
-    finish(as_json, result, *lines, *(alert.line() for alert in alerts))
+    for alert in alerts:
+        lines += [alert.heading(), *(f"  {finding}" for finding in alert.findings)]
+    finish(as_json, result, *lines)
 
 
 def verify(

@@ -47,7 +47,7 @@ def failed(message: str, result: object, name: str = "ChecksFailed") -> State[An
 
 def held(space: Workspace, why: str, alerts: Iterable[Alert] = ()) -> State[Any]:
     """End a run that has nothing to do yet."""
-    paragraphs(space, "waiting", why, [alert.line() for alert in alerts])
+    paragraphs(space, "waiting", why, [alert.heading() for alert in alerts])
     return Completed(name="Waiting", message=why)
 
 
@@ -77,12 +77,11 @@ def show(space: Workspace, outcome: Outcome) -> str:
         link(space, outcome.report),
     ]
     rows = [
-        f"| {'note' if c.note else c.status.replace('_', ' ')} | {_text(c.title)} "
-        f"| {_text(c.message)} |"
+        f"| {c.result} | {_text(c.title)} | {_text(c.message)} |"
         for c in outcome.findings + outcome.notes
     ]
     table = "\n".join(["| Result | Check | Finding |", "|---|---|---|", *rows]) if rows else ""
-    text = "\n\n".join([*lines, table, *(_text(alert.line()) for alert in outcome.open_alerts)])
+    text = "\n\n".join([*lines, table, *(_text(alert.heading()) for alert in outcome.open_alerts)])
     create_markdown_artifact(text, key(space, f"{outcome.report.stem}-verdict"), summary)
     return f"{summary}. {outcome.rejection}" if outcome.rejection else summary
 

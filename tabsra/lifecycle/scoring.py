@@ -60,7 +60,7 @@ class Scoring(Record):
         """Sum the run up in a line."""
         rows, version = count(self.rows, "row"), f"version {self.version} ({self.status})"
         if self.out is None:
-            return f"Refused {rows} as broken, by the data rules of {version}. Nothing was written."
+            return f"The batch of {rows} is broken, by the rules of {version}. Nothing was written."
         return (
             f"Scored {rows} with {version}{', though the batch is broken' * self.forced}: "
             f"{self.declined:,} declined, {self.referred:,} referred, {self.unusual:,} flagged "

@@ -5,6 +5,7 @@ from one branch, stays inside them: most of an input's values must be lost, or o
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -70,15 +71,14 @@ def _missing(
     column, codes = schema[name], _rare_codes(schema[name])
     usual = (column.counts[-1] + sum(codes.values())) / sum(column.counts)
     absent = _is_absent(X[name], column)
-    marks = listing(["empty", *map(code_name, codes)], last="or")
-    words = f"{name}, which had a value in {percent(1 - usual)} of training rows, is {marks}"
-    yield Limit("gaps", name, words, usual + _NOTABLE_RISE, False), absent.sum(), len(X)
+    words = f"{name} has {listing(['no usable value', *map(code_name, codes)], last='or')}"
+    limit = partial(Limit, "gaps", name, words, remark=f", against {percent(usual)} in training")
+    yield limit(usual + _NOTABLE_RISE, False), absent.sum(), len(X)
     if usual <= _MOSTLY_MISSING:
         due = np.ones(len(X), dtype=bool)
         for other, bins in segments.items():
             due &= ~np.isin(schema[other].bins.codes(X[other]), bins)
-        limit = Limit("gaps", name, words, usual + _MOST * (1 - usual), True)
-        yield limit, (absent & due).sum(), due.sum()
+        yield limit(usual + _MOST * (1 - usual), True), (absent & due).sum(), due.sum()
 
 
 def _rare_codes(column: Column) -> dict[float, int]:

@@ -24,6 +24,8 @@ class Limit:
     critical: bool
     #: False where the fault is one of whole columns, so that a count of rows would mislead.
     per_row: bool = True
+    #: What follows the count.
+    remark: str = ""
 
 
 #: A limit, the rows that have its fault, and the rows that could have it.
@@ -68,10 +70,12 @@ class Tally:
             n = max(1, round(self.judged[limit] * self.rows / self.squares))
             allowed = (stats.binom.isf(level, n, limit.share) + 0.5) / n if limit.share else 0
             if faulty > allowed * self.judged[limit]:
-                where = f" {in_rows(faulty, self.rows)}" * limit.per_row
+                # A limit may pass over some rows, but the words must count them all.
+                rows = max(n for other, n in self.faulty.items() if other.words == limit.words)
+                where = f" {in_rows(rows, self.rows)}" * limit.per_row
                 yield Fault(
                     family=limit.family,
                     column=limit.column,
                     critical=limit.critical,
-                    found=limit.words + where,
+                    found=limit.words + where + limit.remark,
                 )

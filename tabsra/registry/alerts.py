@@ -27,17 +27,14 @@ class Alert(Record):
             details = {
                 "status": "fail" if has_failed else "warn",
                 "subject": batch,
-                "findings": [f"{check}." for check in details["checks"]],
+                "findings": details["checks"],
             }
         said = {key: details[key] for key in ("status", "subject", "findings")}
         return cls(number=entry.number, at=entry.at, version=entry.version, **said)
 
-    def line(self) -> str:
-        """Sum it up for a person."""
-        return (
-            f"Open alert {self.number} ({self.status}) of {self.at[:10]} on {self.subject}. "
-            + " ".join(self.findings)
-        )
+    def heading(self) -> str:
+        """Name it for a person."""
+        return f"Open alert {self.number} ({self.status}) of {self.at[:10]}, on {self.subject}"
 
 
 def open_alerts(history: History) -> list[Alert]:

@@ -13,7 +13,7 @@ from tabsra.validation import suite
 from tabsra.validation.suite import Expectation, Result
 from tabsra.words import count, listing, number, percent
 
-_OR_EDIT = "If the change is real, edit the expectation suite."
+_OR_EDIT = "If the change is real, edit the expectation suite and train again."
 #: Each family of faults is one check: its title, and what to do when it does not pass.
 FAMILIES = {
     "columns": ("Columns", f"Export the same columns as before. {_OR_EDIT}"),

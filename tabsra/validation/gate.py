@@ -62,6 +62,8 @@ class Validation(Record):
     def _check(self, family: str, faults: list[Fault]) -> Check:
         title, action = FAMILIES[family]
         worst_first = sorted(faults, key=lambda fault: not fault.critical)
+        said = [fault.found for fault in worst_first]
+        said[2:] = [f"and {len(said) - 2:,} more"] if len(said) > 3 else said[2:]
         return Check(
             id=f"data.{family}",
             title=title,
@@ -69,7 +71,7 @@ class Validation(Record):
             value=len(faults),
             threshold=0,
             n=self.rows,
-            message=f"In the data, {listing((fault.found for fault in worst_first), 3)}.",
+            message=f"In the data, {'; '.join(said)}.",
             action=action,
         )
 

@@ -112,7 +112,7 @@ def test_a_refusal_or_a_failed_check_does_not_look_like_a_crash(site):
         "a person (`by`) and a `reason`": api.run(
             "decide/test", action="reject", version=1, by="validator", reason=" "
         ),
-        "debt, which had a value": api.run("score/test", data="broken.csv", out="no.csv"),
+        "debt has no usable value": api.run("score/test", data="broken.csv", out="no.csv"),
         "Cannot read": api.run("monitor/test", data="absent.csv"),
     }
     assert [run["state_name"] for run in runs.values()] == ["Failed", "ChecksFailed", "Failed"]

@@ -58,10 +58,10 @@ def swapped(frame, one, other):
 
 
 BROKEN = {
-    "bureau_score, which had a value in .* is empty in 999 rows": lambda f: f.assign(
+    "bureau_score has no usable value in 999 rows": lambda f: f.assign(
         bureau_score=f["bureau_score"].where(f.index == 0)
     ),
-    "is empty in 1,000 rows": lambda f: f[["loan_id"]].reindex(columns=f.columns),
+    "no usable value in 1,000 rows": lambda f: f[["loan_id"]].reindex(columns=f.columns),
     "income is far smaller": lambda f: f.assign(income=f["income"] / 1000),
     "amount": lambda f: f.assign(amount=f["amount"] * 100),
     "bureau_score": lambda f: f.assign(bureau_score=0),
@@ -102,7 +102,10 @@ def test_one_product_may_lack_an_input_that_it_lacked_in_training(tmp_path, quic
     train(write_project(tmp_path, portfolio(0)))
     rules, batch = rules_of(Workspace.open(tmp_path / "project.yaml")), portfolio(1)
     assert faults_of(rules, batch[batch["home"] == "Other"]) == []
-    assert "income" in faults_of(rules, batch.assign(income=np.nan))[0]
+    assert (
+        "income has no usable value in 3,000 rows"
+        in faults_of(rules, batch.assign(income=np.nan))[0]
+    )
 
 
 def test_a_refusal_keeps_the_old_scores_and_alerts_and_force_is_recorded(live, score, tmp_path):
@@ -121,7 +124,7 @@ def test_the_whole_batch_is_judged_however_it_is_cut(space, score, monkeypatch):
     monkeypatch.setattr("tabsra.lifecycle.scoring._MOST_CELLS", 500)
     for lost, status in ((200, 0), (700, 3)):
         found, result = score(space, BATCH.assign(debt=BATCH["debt"].mask(BATCH.index < lost)))
-        assert (found, f"is empty in {lost} rows" in result["findings"][0]) == (status, True)
+        assert (found, f"no usable value in {lost} rows" in result["findings"][0]) == (status, True)
 
 
 def test_a_case_without_any_input_is_referred_though_each_is_often_missing(tmp_path, quick_reports):

@@ -1,6 +1,5 @@
 """The model finds what was planted, and credits it to the right column."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
