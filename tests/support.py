@@ -62,6 +62,9 @@ def with_outcome(frame, log_odds, seed=0):
     return frame.assign(bad=drawn.astype(int))
 
 
+BATCH = applicants(60, seed=3).drop(columns="bad")
+
+
 def dated(frame):
     days = np.arange(len(frame)) * 700 // len(frame)
     return frame.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"))

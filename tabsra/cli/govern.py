@@ -50,6 +50,11 @@ def versions(
         "open_alerts": [alert.model_dump() for alert in alerts],
         "ledger_hash": history.entries[-1].hash if history.entries else None,
     }
+    lines += [
+        f"Alert {entry.details['alert']} was closed on {_when(entry)} by {entry.signature}: "
+        f"{_reason(entry)}"
+        for entry in history.of("closure")
+    ]
     for alert in alerts:
         lines += [alert.heading(), *(f"  {finding}" for finding in alert.findings)]
     finish(as_json, result, *lines)
@@ -172,6 +177,10 @@ def _when(entry: "Entry") -> str:
     return f"{entry.time:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def _reason(entry: "Entry") -> str:
+    return " ".join(entry.details["reason"].split())
+
+
 def _describe(version: "Version") -> Iterator[str]:
     from tabsra.registry.history import overridden
 
@@ -181,8 +190,7 @@ def _describe(version: "Version") -> Iterator[str]:
     yield f"  {_when(run)}  run by {run.signature}"
     for d in version.decisions:
         against = "".join(f", overriding {what}" for what in overridden(d))
-        reason = " ".join(d.details["reason"].split())
-        yield f"  {_when(d)}  {_DONE[d.kind]} by {d.signature}{against}: {reason}"
+        yield f"  {_when(d)}  {_DONE[d.kind]} by {d.signature}{against}: {_reason(d)}"
 
 
 def _facts(space: "Workspace", version: "Version") -> dict[str, Any]:

@@ -8,23 +8,30 @@ from importlib import import_module
 import pandas as pd
 
 _TITLES = {"mr", "mrs", "ms", "miss", "dr", "herr", "frau", "mme"}
-#: A short list of towns or trades can be half surnames, so few values must nearly all be names.
+#: A short list of towns or trades can be half surnames, so few single words must nearly all be
+#: names. Full names are plainer, and fewer of them tell.
 _FEWEST_VALUES, _FEW_VALUES, _MOST, _NEARLY_ALL = 10, 50, 0.55, 0.8
+_FEWEST_FULL_NAMES, _MOST_OF_FULL_NAMES = 3, 0.7
 _SAMPLE = 2000
+#: In Chinese and Korean, a surname of one character stands right before the given name.
+_HAN = r"[\u4e00-\u9fff\uac00-\ud7af]"
+_WORD = re.compile(rf"^{_HAN}(?=.{{1,2}}$)|{_HAN}+|[^\W_]{{2,}}")
 
 
 def holds_names(values: pd.Series) -> bool:
     """Say whether most words in a column of text are given names or surnames."""
     filled = values.dropna()
     counts = filled.iloc[:: max(1, len(filled) // _SAMPLE)].value_counts()
-    if len(counts) < _FEWEST_VALUES:
+    words = pd.Series([_WORD.findall(cell.casefold()) for cell in counts.index], counts.index)
+    are_full = words.map(len).median() >= 2
+    if len(counts) < (_FEWEST_FULL_NAMES if are_full else _FEWEST_VALUES):
         return False
-    share = counts @ pd.Series(map(_share_of_names, counts.index), counts.index) / counts.sum()
-    return bool(share > (_MOST if len(counts) > _FEW_VALUES else _NEARLY_ALL))
+    share = counts @ words.map(_share_of_names) / counts.sum()
+    few = _MOST_OF_FULL_NAMES if are_full else _NEARLY_ALL
+    return bool(share > (_MOST if len(counts) > _FEW_VALUES else few))
 
 
-def _share_of_names(cell: str) -> float:
-    words = re.findall(r"[^\W_]{2,}", cell.casefold())
+def _share_of_names(words: list[str]) -> float:
     return sum(word in _known_names() for word in words) / max(1, len(words))
 
 

@@ -58,14 +58,14 @@ def is_too_young(time: pd.Series, project: Project, as_of: date | pd.Series) -> 
     return ~(time.dt.normalize() <= pd.to_datetime(as_of - timedelta(project.outcome_days)))
 
 
-def is_stray(time: pd.Series, today: date) -> pd.Series:
+def is_stray(time: pd.Series, today: date, most: float = _MOST_STRAY) -> pd.Series:
     """Mark a few dates that lie in the future, or far beyond all others, as mistyped ones do."""
     days = time.dt.normalize()
     is_future = days > pd.Timestamp(today)
     is_future &= is_future.mean() <= _MOST_FUTURE
     counts = days[~is_future].value_counts().sort_index()
     steps = counts.index.to_series().diff().dt.days
-    is_tail = counts[::-1].cumsum()[::-1] <= max(1, _MOST_STRAY * counts.sum())
+    is_tail = counts[::-1].cumsum()[::-1] <= max(1, most * counts.sum())
     usual = steps[~is_tail].tail(_RECENT_DATES).max()
     beyond = counts.index[is_tail & (steps > np.fmax(_LEAST_JUMP, _STRAY_JUMP * usual))]
     return is_future | days.isin(counts.index[counts.index >= beyond.min()])

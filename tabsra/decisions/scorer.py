@@ -96,8 +96,8 @@ class Scorer:
         found = respell_columns(sheet, self.schema).cells.columns
         if missing := [name for name in self.schema if name not in found]:
             raise InputError(
-                f"The data lacks {listing(map(repr, missing))}, which the model needs."
-                f"{did_you_mean(missing[0], found.difference(list(self.schema)))}"
+                f"{sheet.file or 'The data'} lacks {listing(map(repr, missing))}, which the model "
+                f"needs.{did_you_mean(missing[0], found.difference(list(self.schema)))}"
             )
 
     def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:

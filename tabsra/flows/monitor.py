@@ -14,7 +14,7 @@ from tabsra.errors import InputError
 from tabsra.flows import publish
 from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
-from tabsra.lifecycle import batches
+from tabsra.lifecycle import batch_reports, batches
 from tabsra.lifecycle.batches import Arrival
 from tabsra.lifecycle.retraining import pending
 from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
@@ -76,7 +76,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
     """Take one batch from its cells to its stored report, unless that report exists."""
     with timing() as timings, space.registry.staging() as staged:
         batch = stage("Type the batch", batches.open_batch, retry=True)(space, arrival, outcomes)
-        if earlier := batches.earlier_report(space, batch):
+        if earlier := batch_reports.earlier_report(space, batch):
             return space.outcome(earlier, is_new=False)
         scorer, frame = batch.scorer, batch.table.frame
         validate = stage("Validate the batch", batch.rules.validate)
@@ -91,12 +91,14 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
             approved = stage("Count the approvals", approvals)(scorer, rows, card)
             if batch.labels:
                 tested = stage("Back-test", back_test)(scorer, rows, batch.labels, card)
-        evidence = batches.gather(space, batch, by, validation, shift, estimated, approved, tested)
+        evidence = batch_reports.gather(
+            space, batch, by, validation, shift, estimated, approved, tested
+        )
         stage("Write the report", write_with_evidence)(
             staged / REPORT, evidence, Look.of(space.project, space.folder)
         )
-        stage("Write Evidently's page", batches.write_page)(staged, evidence)
-        entry = stage("Store the result", batches.store_batch)(staged, space, batch, evidence)
+        stage("Write Evidently's page", batch_reports.write_page)(staged, evidence)
+        entry = stage("Store the result", batch_reports.store_batch)(staged, space, batch, evidence)
     return space.outcome(entry, is_new=True).model_copy(update={"timings": timings})
 
 

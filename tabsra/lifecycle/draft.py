@@ -91,10 +91,8 @@ def _notation(sheet: Sheet, table: Table, settings: dict[str, Any]) -> dict[str,
     dated = [sheet.cells[name].drop_duplicates() for name in table.frame.select_dtypes("datetime")]
     dated = [cells for cells in dated if cells.dtype.kind != "M"]
     orders = set(map(date_order, dated)) - {None}
-    # A point is what most files have anyway, and would make 1.234 pass as a fraction in one that
-    # groups its thousands.
     shown = {
-        "decimal": sheet.decimal == "," and ",",
+        "decimal": sheet.decimal,
         "dates": orders.pop() if len(orders) == 1 else None,
         "date_origin": any(map(is_day_count, dated)) and EXCEL_ORIGIN,
         "columns": {

@@ -199,7 +199,8 @@ def _summary(job: _Job, checks: list[Check], out: Path, force: bool) -> Scoring:
         verdict=verdict,
         rows=seen.faults.rows,
         skipped=seen.skipped,
-        findings=[c.line() for c in gravest_first if c.status != "pass" or c.note],
+        findings=[c.line() for c in gravest_first if c.status != "pass" or c.note]
+        + ["No data. The batch has a header and no rows."] * (not seen.faults.rows),
     )
     if verdict == "fail" and not force:
         return found

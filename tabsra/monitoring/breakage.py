@@ -1,7 +1,7 @@
 """What a broken export does to an input, told from the training rows alone.
 
 These limits hold with or without an expectation suite. They are wide, so that drift, or a batch
-from one branch, stays inside them: most of an input's values must be lost, or out of scale.
+from one branch, stays inside them.
 """
 
 from collections.abc import Iterator
@@ -28,6 +28,8 @@ _RARE_CODE = 0.1
 #: A size outside those of the middle 98% of the training rows is out of scale if it is so many
 #: times beyond them, or so many times from their median.
 _BEYOND, _FROM_MEDIAN = 3, 30
+#: The share of values that may be, beside the share of training rows that can lie so far out.
+_MOST_OUT_OF_SCALE, _OUTSIDE_GRID = 0.25, 0.025
 
 
 def count_breakage(
@@ -42,6 +44,7 @@ def count_breakage(
         yield Limit("types", name, words, 0, False), unreadable, len(X)
         yield Limit("ranges", name, f"{name} is infinite", 0, False), np.isinf(values).sum(), len(X)
         yield from _out_of_scale(name, values, column)
+        yield from [_stuck(name, values, column)] if column.spread else []
         return
     # A column with many categories that were seen once always brings new ones.
     expected = 3 * column.bins.once_seen / max(1, sum(column.counts[:-1]))
@@ -95,11 +98,22 @@ def _is_absent(values: pd.Series, column: Column) -> np.ndarray:
 def _out_of_scale(name: str, values: pd.Series, column: Column) -> Iterator[Count]:
     """A change of unit multiplies every value but 0, whatever its sign."""
     sizes = np.abs(quantities(values, column.bins.special))
-    usual, (low, high) = int(len(sizes) * _share_not_zero(column)), _usual_sizes(column)
+    not_zero, (low, high) = _share_not_zero(column), _usual_sizes(column)
+    usual, by_nature = int(len(sizes) * not_zero), _OUTSIDE_GRID / max(not_zero, 0.1)
     sizes = sizes if column.low > 1 else sizes[sizes > 0]  # far from 0, a 0 is a lost value
     for side, is_out in (("smaller", sizes < low), ("larger", sizes > high)):
-        words = f"{name} is far {side} than is usual in training"
-        yield Limit("ranges", name, words, _MOST, True), is_out.sum(), max(len(sizes), usual)
+        limit = partial(Limit, "ranges", name, f"{name} is far {side} than is usual in training")
+        for share, critical in ((_NOTABLE_RISE, False), (_MOST_OUT_OF_SCALE, True)):
+            yield limit(by_nature + share, critical), is_out.sum(), max(len(sizes), usual)
+
+
+def _stuck(name: str, values: pd.Series, column: Column) -> Count:
+    """A feed may be stuck on a default. This only warns, as a branch's cases can share a value."""
+    x = quantities(values, column.bins.special)
+    repeats, judged = (x[1:] == x[:1]).sum(), len(x[1:])
+    words = f"{name} keeps to one value, though it varied in training"
+    limit = Limit("stuck", name, words, _MOST, False, per_row=False)
+    return limit, judged * (repeats == judged), judged
 
 
 def _share_not_zero(column: Column) -> float:

@@ -12,6 +12,9 @@ from tabsra.project import Project
 from tabsra.table import Kind, labels
 from tabsra.words import count
 
+#: To doubt a date only makes fewer outcomes final, so more are doubted here than in training.
+_MOST_STRAY = 0.1
+
 
 @dataclass(frozen=True, repr=False)
 class Outcomes:
@@ -29,14 +32,17 @@ class Outcomes:
     ) -> "Outcomes":
         """Keep each case's last word. `earlier` holds the ids and dates of the kept batches."""
         if not project.id:
-            raise InputError("Outcomes are joined by id, so the project file needs `id`.")
+            raise InputError("outcomes are joined by id, so the project file needs `id`.")
         day = [project.monitor.as_of] if isinstance(project.monitor.as_of, str) else []
         needed = [project.id, project.target, *day]
         if missing := [name for name in needed if name not in frame]:
-            raise InputError(f"The outcomes lack the column {missing[0]!r}.")
+            raise InputError(f"it lacks the column {missing[0]!r}.")
         known = frame[needed].dropna(subset=needed[:2]).drop_duplicates()
         if twice := int(known.duplicated([project.id, *day]).sum()):
-            raise InputError(f"The outcomes disagree with each other on {count(twice, 'case')}.")
+            raise InputError(
+                f"{count(twice, 'outcome')} in it would give a case a second, different one. Keep "
+                "one row per case, or name the column that dates the rows with `monitor.as_of`."
+            )
         known = known.sort_values(day, na_position="first").drop_duplicates(project.id, keep="last")
         table = known.set_index(project.id)
         if project.time not in frame and project.time in earlier:
@@ -94,7 +100,8 @@ def find_labels(
     if project.is_binary:
         target = labels(target, [*project.positive, *non_events, *project.ignore])
     y = known_outcomes(target, project, non_events)
-    strange = int((y.isna() & target.notna() & ~is_ignored(target, project)).sum())
+    is_strange = y.isna() & target.notna() & ~is_ignored(target, project)
+    strange = int(is_strange.sum())
     fault = f"{count(strange, 'case')} had an outcome that training never saw." * bool(strange)
     if not project.outcome_days:
         return Labels(y, fault=fault)
@@ -103,7 +110,7 @@ def find_labels(
         pd.concat([arrived.dates, time[target.notna()]], ignore_index=True) if arrived else time
     )
     days = _known_until(found, listed, project)
-    young = is_too_young(time, project, days) & (days.notna() | target.notna())
+    young = is_too_young(time, project, days) & (days.notna() | target.notna()) & ~is_strange
     return Labels(
         y.mask(young), int(young.sum()), days.max().date() if days.count() else None, fault
     )
@@ -117,7 +124,9 @@ def _known_until(found: pd.DataFrame, listed: pd.Series, project: Project) -> pd
     stated, today = project.monitor.as_of, datetime.now(UTC).date()
     if isinstance(stated, str):
         return found[stated].mask(found[stated] > pd.Timestamp(today) + pd.Timedelta(days=1))
-    shown = pd.Series([listed[~is_stray(listed, today)].max(), project.as_of], dtype=listed.dtype)
+    shown = pd.Series(
+        [listed[~is_stray(listed, today, _MOST_STRAY)].max(), project.as_of], dtype=listed.dtype
+    )
     return pd.Series(pd.Timestamp(stated) if stated else shown.max(), found.index, listed.dtype)
 
 

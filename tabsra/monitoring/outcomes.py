@@ -88,10 +88,11 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
     project, rows = scorer.model.project, batch.take(~np.isnan(batch.y))
     events = int(rows.y.sum()) if project.is_binary else None
     before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
+    unknown = int(found.y.isna().sum()) - found.too_young
     counts = {
         "known": len(rows),
         "too_young": found.too_young,
-        "unknown": int(found.y.isna().sum()) - found.too_young,
+        "unknown": unknown,
         "as_of": found.as_of,
         "events": events,
         "tested_skill": before,
@@ -101,7 +102,7 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
         why = (
             f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
         )
-        why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * bool(found.too_young)
+        why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
         return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
     scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
     now = estimate(scored.skill(scored.scores), most=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tabsra.dataset.reading import declared_kinds
 from tabsra.decisions import Scorer
 from tabsra.drift.measure import FEWEST_ROWS
 from tabsra.monitoring.baseline import Baseline
@@ -23,7 +24,7 @@ from tabsra.words import count
 
 @dataclass(frozen=True, repr=False)
 class BatchRules:
-    """The suite's rules about an input or about several columns, and the signs of breakage."""
+    """The suite's rules about the values of columns, and the signs of breakage."""
 
     scorer: Scorer
     suite: Suite
@@ -38,9 +39,10 @@ class BatchRules:
     @property
     def kinds(self) -> dict[str, Kind | None]:
         """The columns that the rules read beside the inputs."""
-        group = self.scorer.model.project.group
+        project = self.scorer.model.project
         named = (name for rule in self._expectations() for name in self._columns(rule))
-        return dict.fromkeys(named) | ({group: "key"} if group else {})
+        declared = declared_kinds(project)
+        return {name: declared.get(name) for name in (*named, project.group) if name}
 
     def validate(self, table: Table) -> Validation:
         """Judge a batch that is held whole. One that lacks an input is judged on that alone."""
@@ -106,13 +108,16 @@ class BatchRules:
 
     def _expectations(self) -> list[Expectation]:
         """A batch is read by the model's schema, so a wrong type shows as unreadable cells."""
-        target = self.scorer.model.project.target
+        project = self.scorer.model.project
+        # A batch need not have these, and the drafted rules name the protected columns.
+        optional = {*project.drop, *project.protected} - self.scorer.schema.keys()
         return [
             rule
             for rule in self.suite.expectations
-            if (rule.column in self.scorer.schema or len(rule.columns) > 1)
+            if rule.columns
+            and rule.column not in optional
             and rule.type not in (suite.TYPE, suite.EXISTS)
-            and target not in self._columns(rule)
+            and project.target not in self._columns(rule)
         ]
 
     def _columns(self, rule: Expectation) -> list[str]:

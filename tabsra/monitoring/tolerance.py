@@ -45,9 +45,8 @@ class Tally:
     not_applied: set[str] = field(default_factory=set)
 
     def add(self, limit: Limit, faulty: int, judged: int) -> None:
-        """Count more rows against a limit."""
-        self.faulty[limit] += int(faulty)
-        self.judged[limit] += int(judged)
+        """Note one piece's rows against a limit, which two rules may have in common."""
+        self.faulty[limit], self.judged[limit] = int(faulty), int(judged)
 
     def update(self, other: "Tally") -> None:
         """Add another piece's counts."""

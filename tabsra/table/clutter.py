@@ -13,7 +13,7 @@ from tabsra.table.sheet import Sheet, stacked
 from tabsra.table.values import NO_NUMBER
 
 EMPTY, ABOVE = "empty line", "title line"
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum(?:me)?:?|gesamt:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum(?:me)?|gesamt)(?: ?\(.*\))?:?", re.IGNORECASE)
 _UNIT = re.compile(
     r"[(\[]?(?:in )?(?:[kmt] ?)?(?:[%$€£¥#]|eur(?:os?)?|usd|gbp|chf|jpy|cny|inr|cad|aud|pln|[sn]ek"
     r"|per ?cent|(?:year|month|week|day|point|dollar)s?|count|[ymd]{2,4}(?:[-./][ymd]+)+)[)\]]?",
@@ -71,7 +71,8 @@ def _starts_with_units(cells: pd.DataFrame) -> bool:
 def _ending(cells: pd.DataFrame) -> str | None:
     """Tell a note such as "Exported on 3 May" below a column of single words, or totals."""
     (column, label), *sums = filled = _filled(cells, -1)
-    is_sentence = not sums and len(label.split()) > 2 and column.name == cells.columns[0]
+    has_words = len(label.split()) > 2 and len(re.findall(r"[^\W\d]{2,}", label)) > 1
+    is_sentence = has_words and not sums and column.name == cells.columns[0]
     if is_sentence and cells.shape[1] > 2 and column[:-1].str.count(" ").mean() < 1:
         return "closing note"
     if any(any(map(str.isalpha, cell)) for _, cell in sums):

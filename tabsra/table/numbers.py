@@ -21,7 +21,10 @@ from tabsra.table.values import (
 )
 
 _UNIT = r"^[A-Z]{3}\s|[%$€£¥]|[A-Z]{3}$"
-_SLIPS = 0.02
+#: Per cell that has two readings, so many that have one only prove a mark, or are evidence of it.
+_PROOF, _EVIDENCE = 0.5, 0.1
+#: So few could be slips.
+_SLIPS = 2
 #: The other way to write a unit. A dollar sign does not say which dollar it is.
 _ALSO = {"€": "EUR", "£": "GBP", "EUR": "€", "GBP": "£", "JPY": "¥", "CNY": "¥"}
 _ALSO |= dict.fromkeys(["USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"], "$")
@@ -63,9 +66,11 @@ def numbers(
     if unit is None and words.dropna().isin(TRUTHS).all():
         codes = {**TRUTHS, **codes}
     bare, units = _bare(filled), _units(filled)
-    own, unclear = _own_mark(bare)
+    own, lead, unclear = _own_mark(bare)
     doubt = f"{unclear:,} numbers have a mark that is for decimals or for thousands, as in 1.234"
-    mark = settled(cells.name, "decimal", own or shown, stated, doubt * (unclear > 0))
+    is_proven = own and lead > max(_PROOF * unclear, _SLIPS)
+    doubt *= unclear > 0 and not is_proven
+    mark = settled(cells.name, "decimal", own or shown, stated, doubt)
     readable = pc.if_else(pc.match_substring_regex(bare, _NUMBER[mark or "."]), bare, None)
     ungrouped = pc.replace_substring(readable, "." if mark == "," else ",", "")
     values = np.array(pc.replace_substring(ungrouped, ",", ".").cast(pa.float64()))
@@ -90,7 +95,8 @@ def share_of_numbers(cells: pd.Series) -> float:
 
 def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
     """Return the decimal mark that these cells show, if they show one."""
-    return _own_mark(_bare(_filled(pd.Series(list(cells), dtype=TEXT))))[0]
+    mark, lead, unclear = _own_mark(_bare(_filled(pd.Series(list(cells), dtype=TEXT))))
+    return mark if lead > min(unclear, _SLIPS) else None
 
 
 def _filled(cells: pd.Series) -> pa.Array:
@@ -116,9 +122,9 @@ def _usual(units: pd.Series) -> str:
     return str(next(filter(None, units.mode()), "") or next(iter(signed.mode()), ""))
 
 
-def _own_mark(bare: pa.Array) -> tuple[DecimalMark | None, int]:
-    """Return the mark that the cells show, and how many could have either. A slip shows none."""
+def _own_mark(bare: pa.Array) -> tuple[DecimalMark | None, int, int]:
+    """Return the mark that the cells show, by how many cells, and how many could have either."""
     patterns = (*_NUMBER.values(), r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
     point, comma, unclear = (pc.match_substring_regex(bare, p).true_count for p in patterns)
-    is_shown = abs(point - comma) > _SLIPS * unclear
-    return ("." if point > comma else ",") if is_shown else None, unclear
+    mark: DecimalMark = "." if point > comma else ","
+    return mark if (lead := abs(point - comma)) > _EVIDENCE * unclear else None, lead, unclear

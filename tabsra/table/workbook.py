@@ -14,7 +14,7 @@ from tabsra.table.layout import HEAD_ROWS, find_header
 from tabsra.table.numbers import decimal_mark
 from tabsra.table.percentages import percent_columns
 from tabsra.table.sheet import Hints, Sheet, frame_of
-from tabsra.table.values import cell_text
+from tabsra.table.values import cell_text, fold
 from tabsra.words import listing
 
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d+)"[^>/]*>')
@@ -28,9 +28,14 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
     """Read the one worksheet that holds the table. Small ones beside it are taken as notes."""
     if zipfile.is_zipfile(io.BytesIO(content)):
         _inspect(zipfile.ZipFile(io.BytesIO(content)), len(content))
-    sheet = _table_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)))
+    sheet, *others = _largest_first(CalamineWorkbook.from_filelike(io.BytesIO(content)))
     rows, (top, left) = sheet.to_python(preserve_errors=True), sheet.start or (0, 0)
     names, above = find_header([list(map(_text, row)) for row in rows[:HEAD_ROWS]], hints.header)
+    if tables := [other.name for other in others if _is_table(other, sheet, names)]:
+        raise InputError(
+            f"its sheets {listing(map(repr, [sheet.name, *tables]))} each hold a table. Save each "
+            "one that is meant as a file of its own"
+        )
     if len(names) != len(rows[0]):
         raise InputError(f"`header` names {len(names)} columns, but it has {len(rows[0])}")
     columns = list(zip(*rows[above:], strict=True)) or [()] * len(names)
@@ -43,7 +48,8 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
     ]
     typed = (cell for row in rows[above:HEAD_ROWS] for cell in row if isinstance(cell, str))
     frame = frame_of(pa.record_batch(cells, names), range(1, len(rows) - above + 1))
-    return Sheet(frame, decimal_mark(typed), {ABOVE: top + max(above - 1, 0)})
+    skipped = {ABOVE: top + max(above - 1, 0), "other sheet": sum(s.height > 0 for s in others)}
+    return Sheet(frame, decimal_mark(typed), skipped)
 
 
 def _text(cell: object) -> str:
@@ -56,7 +62,7 @@ def _percentage(cell: object) -> str:
     )
 
 
-def _table_sheet(book: CalamineWorkbook) -> CalamineSheet:
+def _largest_first(book: CalamineWorkbook) -> list[CalamineSheet]:
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     sheets = sorted(
         (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible),
@@ -64,15 +70,16 @@ def _table_sheet(book: CalamineWorkbook) -> CalamineSheet:
     )
     if not sheets or not sheets[0].height:
         raise InputError("it is empty")
-    tables = [
-        s.name for s in sheets if s.height * s.width * 4 >= sheets[0].height * sheets[0].width
-    ]
-    if len(tables) > 1:
-        raise InputError(
-            f"its sheets {listing(map(repr, tables))} each hold a table. Save the one that is "
-            "meant as a file of its own"
-        )
-    return sheets[0]
+    return sheets
+
+
+def _is_table(other: CalamineSheet, largest: CalamineSheet, names: list[str]) -> bool:
+    """Tell notes from a sheet that is nearly as large, or has rows below the same header."""
+    head = other.to_python()[:HEAD_ROWS][:-1] if other.height else []
+    has_header = any(
+        2 * len(set(map(fold, row)) & set(map(fold, names))) > len(names) for row in head
+    )
+    return has_header or 4 * other.height * other.width >= largest.height * largest.width
 
 
 def _inspect(archive: zipfile.ZipFile, packed_bytes: int) -> None:

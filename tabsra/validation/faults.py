@@ -27,6 +27,7 @@ FAMILIES = {
     "ranges": ("Ranges", f"Look for a change of unit or a new code. {_OR_EDIT}"),
     "categories": ("Categories", f"Look for renamed or misspelt categories. {_OR_EDIT}"),
     "gaps": ("Missing values", f"Find out why the values are missing. {_OR_EDIT}"),
+    "stuck": ("Constant inputs", "Check whether the export fills them with a default."),
     "swapped": ("Swapped columns", "Check that each column of the export has its own header."),
     "other": ("Other data rules", f"Correct the data. {_OR_EDIT}"),
 }

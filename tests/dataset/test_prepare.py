@@ -221,6 +221,15 @@ def test_every_value_has_exactly_one_bin(values):
     assert counts[-3] == (values == -9).sum()
 
 
+@pytest.mark.parametrize(
+    ("given", "family"), [(["伟", "静", "芳"], "陈张刘"), (["John ", "Mary "], ["Smith", "Jones"])]
+)
+def test_a_few_full_names_are_no_input(given, family):
+    names = [g + f if " " in g else f + g for g in given for f in family]
+    frame = applicants(1000).assign(x7=np.resize(names, 1000))
+    assert "names" in dataset(frame).summary.set_aside["x7"]
+
+
 def test_a_customer_number_with_letters_is_no_input_either():
     frame = applicants(1000).assign(customer_number=lambda f: [f"CU{i % 80}" for i in f.index])
     assert "customer_number" in dataset(frame).summary.set_aside

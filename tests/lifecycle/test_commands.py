@@ -7,29 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from tests.support import amend, applicants
-
-BATCH = applicants(60, seed=3).drop(columns="bad")
-
-
-@pytest.fixture
-def score(space, tabsra):
-    def score(name, *options, out="scores.csv"):
-        status, _, errors = tabsra(
-            "score",
-            space.path,
-            space.folder / name,
-            "--out",
-            space.folder / out,
-            "--version",
-            1,
-            *options,
-        )
-        assert status == 0, errors
-        return (pd.read_parquet if out.endswith("parquet") else pd.read_csv)(space.folder / out)
-
-    BATCH.to_csv(space.folder / "batch.csv", index=False)
-    return score
+from tests.support import BATCH, amend
 
 
 def test_scores_keep_the_contract(score, space):

@@ -53,7 +53,7 @@ def test_init_takes_an_approval_as_favourable_and_splits_by_the_earliest_date(tm
     frame.to_csv(tmp_path / "t.csv", index=False)
     tabsra("init", tmp_path / "t.csv", "--target", "approved", "--out", tmp_path / "p.yaml")
     project = load_project(tmp_path / "p.yaml")
-    assert (project.event, project.time, project.decimal) == ("favourable", "day", None)
+    assert (project.event, project.time, project.decimal) == ("favourable", "day", ".")
 
 
 @pytest.fixture

@@ -63,10 +63,15 @@ BROKEN = {
     ),
     "no usable value in 1,000 rows": lambda f: f[["loan_id"]].reindex(columns=f.columns),
     "income is far smaller": lambda f: f.assign(income=f["income"] / 1000),
+    "income is far smaller .* in [34]\\d\\d rows": lambda f: f.assign(
+        income=f["income"].mask(f.index < 400, f["income"] / 1000)
+    ),
     "amount": lambda f: f.assign(amount=f["amount"] * 100),
     "bureau_score": lambda f: f.assign(bureau_score=0),
     "income holds values like those that amount had": lambda f: swapped(f, "income", "amount"),
-    "housing has an unknown category": lambda f: swapped(f, "housing", "purpose"),
+    r"housing has an unknown category in 1,000 rows \(100.0%": lambda f: swapped(
+        f, "housing", "purpose"
+    ),
     "card_use has something other than a number": lambda f: f.assign(card_use="high"),
 }
 
@@ -127,6 +132,19 @@ def test_the_whole_batch_is_judged_however_it_is_cut(space, score, monkeypatch):
         assert (found, f"no usable value in {lost} rows" in result["findings"][0]) == (status, True)
 
 
+@pytest.mark.parametrize(
+    ("batch", "finding"),
+    [
+        (BATCH.assign(debt=20), "debt keeps to one value"),
+        (BATCH.assign(income=BATCH["income"].mask(BATCH.index < 150, 22)), "smaller .* 150 rows"),
+        (BATCH[:0], "No data"),
+    ],
+)
+def test_a_lesser_fault_is_scored_and_named(space, score, batch, finding):
+    status, result = score(space, batch)
+    assert (status, pd.Series(result["findings"]).str.contains(finding).any()) == (0, True)
+
+
 def test_a_case_without_any_input_is_referred_though_each_is_often_missing(tmp_path, quick_reports):
     frame = applicants(3000)
     inputs = ["debt", "income", "home", "late", "noise", "sex"]
@@ -146,6 +164,7 @@ def test_the_suite_s_own_rules_hold_for_scoring_and_monitoring(space, score, eve
             "type": "expect_column_values_to_be_between",
             "kwargs": {"column": "late", "min_value": 0},
         },
+        {"type": "expect_column_values_to_be_unique", "kwargs": {"column": "case"}},
     ]
     (space.folder / "suite.json").write_text(json.dumps({"name": "own", "expectations": rules}))
     applicants().assign(fee=1).to_csv(space.folder / "data.csv", index=False)
@@ -154,6 +173,7 @@ def test_the_suite_s_own_rules_hold_for_scoring_and_monitoring(space, score, eve
     assert (status, "as the batch lacks fee" in result["findings"][0]) == (0, True)
     poor = BATCH.assign(income=BATCH["income"].mask(BATCH.index < 3, 1))
     for batch, words in (
+        (BATCH.iloc[[0, 1, 1]], "case repeats a value in 2 rows"),
         (poor, "on income and debt is broken in 3 rows"),
         (BATCH.assign(fee=1e9), "on income and fee is broken in 1,000 rows"),
         (

@@ -7,29 +7,7 @@ import pytest
 from tabsra.decisions import Scorer
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.table import Sheet
-from tests.support import amend, applicants, overwrite, train, write_project
-
-BATCH = applicants(60, seed=3).drop(columns="bad")
-
-
-@pytest.fixture
-def score(space, tabsra):
-    def score(name, *options, out="scores.csv"):
-        status, _, errors = tabsra(
-            "score",
-            space.path,
-            space.folder / name,
-            "--out",
-            space.folder / out,
-            "--version",
-            1,
-            *options,
-        )
-        assert status == 0, errors
-        return (pd.read_parquet if out.endswith("parquet") else pd.read_csv)(space.folder / out)
-
-    BATCH.to_csv(space.folder / "batch.csv", index=False)
-    return score
+from tests.support import BATCH, amend, applicants, overwrite, train, write_project
 
 
 def test_the_project_file_settles_an_ambiguous_batch_of_a_stored_version(score, space, tabsra):
@@ -119,8 +97,11 @@ def test_a_version_that_recorded_no_units_reads_percentages_unless_it_may_hold_f
     assert (table.frame["debt"].dropna().tolist(), table.unreadable.get("debt", 0)) == expected
 
 
-def test_a_batch_never_overrules_the_decimal_mark_of_the_project_file(score, space, tabsra):
-    BATCH.assign(noise=0.5).to_csv(space.folder / "clear.csv", index=False)
+def test_a_batch_overrules_the_project_s_decimal_mark_only_where_its_cells_prove_it(
+    score, space, tabsra
+):
+    BATCH.to_csv(space.folder / "clear.csv", index=False)
+    BATCH.assign(noise=1.234).to_csv(space.folder / "batch.csv", index=False)
     before = score("clear.csv")
     amend(space, decimal=",")
     pd.testing.assert_frame_equal(score("clear.csv"), before)

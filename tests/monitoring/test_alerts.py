@@ -62,6 +62,7 @@ def test_a_person_closes_an_alert_with_a_reason(live, tabsra):
     line = "close-alert", live.path, alert["number"], "--by", "owner", "--reason"
     assert [tabsra(*line, reason)[0] for reason in (" ", "A campaign", "Twice")] == [2, 0, 2]
     assert (subjects(live), "Open alerts" in inventory(live).text) == ([], False)
+    assert "): A campaign" in tabsra("versions", live.path)[1]
 
 
 def test_unreadable_cells_still_fail_when_a_kept_batch_is_reported_on_again(live):

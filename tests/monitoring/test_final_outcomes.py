@@ -1,6 +1,7 @@
 """No outcome is final because of when its file was written."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tabsra.flows.monitor import monitor
@@ -67,3 +68,13 @@ def test_later_batches_date_a_table_of_outcomes_that_lists_their_cases(folder, e
         [evidence_of(r)["back_test"]["known"] for r in monitor.fn(str(space.path))] for _ in "12"
     ]
     assert known == [[0, 0], [400]]
+
+
+def test_mistyped_years_make_no_outcome_final(folder, events):
+    space = amend(Workspace.open(folder / "project.yaml"), monitor={}, as_of=None)
+    days = (pd.Timestamp("2024-01-01") + pd.to_timedelta(BATCH.index // 5, "D")).to_series(
+        BATCH.index
+    )
+    batch = BATCH.assign(day=days.mask(BATCH.index >= 970, days + pd.DateOffset(years=1)))
+    found = evidence_of(watch(space, batch, version=1))["back_test"]
+    assert (found["as_of"], found["known"]) == ("2024-07-12", 520)

@@ -73,3 +73,11 @@ def test_a_column_that_is_mostly_the_end_of_time_holds_dates(column, pattern):
 
 def test_a_number_too_large_for_the_model_is_infinite(column):
     assert column("1e300", "-1e300", "1e30") == [np.inf, -np.inf, 1e30]
+
+
+def test_a_cell_of_another_column_changes_no_number(tmp_path):
+    rows = "".join(f'"113,{n}00",\n' for n in range(9))
+    (path := tmp_path / "t.csv").write_text(f'salary,note\n{rows}"113,900","2,5"\n')
+    assert (
+        read_table(path)["salary"].min() == read_table(path, decimal=".")["salary"].min() == 113_000
+    )

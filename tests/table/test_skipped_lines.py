@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabsra import read_table
+from tabsra import InputError, read_table
 from tabsra.project.operations import Source
 from tabsra.sources.fetch import fetch
+from tabsra.table import read_sheet
 
 HEADER = "id,score,income"
 CLUTTER = dict.fromkeys(["", "  ", ",", ",,", '"", ,'], "empty line") | {HEADER: "repeated header"}
@@ -111,3 +112,20 @@ def test_read_table_skips_without_a_warning(tmp_path, recwarn):
         {"a": [1, 3], "b": [2, 4]},
         [],
     )
+
+
+def test_a_small_sheet_with_the_same_header_is_no_note(tmp_path):
+    frame = pd.DataFrame({"a": range(100), "b": 1})
+    for name, small in {"cases": frame[:3], "notes": pd.DataFrame({"about": ["a", "b"]})}.items():
+        with pd.ExcelWriter(tmp_path / f"{name}.xlsx") as book:
+            frame.to_excel(book, sheet_name="north", index=False)
+            small.to_excel(book, sheet_name="south", index=False)
+    assert read_sheet(tmp_path / "notes.xlsx").skipped == {"other sheet": 1}
+    with pytest.raises(InputError, match="'north' and 'south' each hold a table"):
+        read_sheet(tmp_path / "cases.xlsx")
+
+
+@pytest.mark.parametrize(("last", "rows"), [("K 99 0001 A,,", 4), ("Total (3 cases),6,6", 3)])
+def test_a_last_line_is_a_case_unless_its_words_say_otherwise(tmp_path, last, rows):
+    (tmp_path / "t.csv").write_text(f"id,a,b\nA,1,1\nB,2,2\nC,3,3\n{last}\n")
+    assert len(read_sheet(tmp_path / "t.csv").cells) == rows
