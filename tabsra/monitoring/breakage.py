@@ -129,6 +129,8 @@ def _usual_sizes(column: Column) -> tuple[float, float]:
         largest = max(-column.low, column.high, 1)
         return min(sizes, default=0) / _FROM_MEDIAN, largest * _BEYOND
     low, median, high = np.quantile(sizes, [0, 0.5, 1])
+    if np.isclose(low, 10.0**-column.decimals):  # the grid rounds smaller sizes to 0
+        low /= 10
     return (
         np.clip(median / _FROM_MEDIAN, low / _BEYOND, low),
         np.clip(median * _FROM_MEDIAN, high, high * _BEYOND),
