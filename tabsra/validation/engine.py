@@ -24,6 +24,7 @@ _MOST_COLUMNS, _MOST_CELLS = 16, 1_000_000
 
 def run_rules(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[Result]:
     """Validate a frame, and return the results in the rules' order."""
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
     context = gx.get_context(mode="ephemeral")  # one per call: a shared one is not thread-safe
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("table").add_dataframe_asset("rows")

@@ -8,7 +8,7 @@ from tabsra.dataset.reading import declared_kinds
 from tabsra.errors import InputError
 from tabsra.project import Project
 from tabsra.records import Check, Record, not_assessable, note
-from tabsra.table import Table, label, labels
+from tabsra.table import Table, categories, label
 from tabsra.validation import suite
 from tabsra.validation.faults import FAMILIES, Fault, describe_breach, reading_faults
 from tabsra.validation.suite import Expectation, Result, Suite, reusable_expectations
@@ -154,7 +154,7 @@ def _comparable(frame: pd.DataFrame, rules: Sequence[Expectation]) -> pd.DataFra
     for rule in rules:
         name = rule.column
         if rule.type == suite.CATEGORIES and name in frame and frame[name].dtype.kind == "O":
-            frame[name] = labels(frame[name], rule.kwargs["value_set"])
+            frame[name] = categories(frame[name], rule.kwargs["value_set"])
     return frame
 
 
