@@ -71,7 +71,7 @@ class BatchRules:
         for name, other in find_swaps(X, schema).items():
             words = f"{name} holds values like those that {other} had in training"
             tally.add(Limit("swapped", name, words, 0, True, per_row=False), len(X), len(X))
-        self._count_expectations(table.frame.assign(**X), tally)
+        self._count_expectations(pd.concat([X, table.frame.drop(columns=X.columns)], axis=1), tally)
         return tally
 
     def judge(self, tally: Tally) -> Validation:

@@ -62,20 +62,22 @@ def fold(value: object) -> str:
 def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     """Return categories, each in its `known` spelling or else its commonest one."""
     codes, distinct = pd.factorize(cells)
-    spellings = text(pd.Series(distinct))
-    counts = (
-        pd.Series(np.bincount(codes[codes >= 0], minlength=len(distinct))).groupby(spellings).sum()
-    )
+    spellings, counts = text(pd.Series(distinct)).tolist(), Counter[str]()
+    for spelling, n in zip(spellings, np.bincount(codes + 1)[1:].tolist(), strict=True):
+        if isinstance(spelling, str):
+            counts[spelling] += n
     names = {fold(name): name for name in known}
     alike = _other_spellings(known)
     respelled = {
         s: names.get(fold(s)) or alike.get(_meaning(s)) or names.setdefault(fold(s), label(s))
-        for s in counts.sort_values(ascending=False, kind="stable").index
+        for s in sorted(counts, key=lambda s: (-counts[s], s))
     }
-    found = pd.Categorical(
-        spellings.map(respelled).astype(TEXT), pd.Index(sorted({*known, *names.values()}), TEXT)
+    position = {name: i for i, name in enumerate(sorted({*known, *names.values()}))}
+    recoded = np.array([*(position[respelled[s]] if s in counts else -1 for s in spellings), -1])
+    found = pd.Categorical.from_codes(
+        recoded[codes], pd.Index(list(position), TEXT), validate=False
     )
-    return pd.Series(found.take(codes, allow_fill=True), cells.index, name=cells.name)
+    return pd.Series(found, cells.index, name=cells.name)
 
 
 def _meaning(value: str) -> str:

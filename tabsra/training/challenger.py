@@ -47,5 +47,7 @@ def challenger_scores(data: Dataset) -> np.ndarray:
 
 def _plain(X: pd.DataFrame, seen: dict[str, pd.Index]) -> pd.DataFrame:
     """Keep to the categories `seen` in training. XGBoost refuses infinities, and some names."""
-    X = X.assign(**{name: X[name].cat.set_categories(known) for name, known in seen.items()})
+    X = X.copy(deep=False)
+    for name, known in seen.items():
+        X[name] = X[name].cat.set_categories(known)
     return X.replace([np.inf, -np.inf], np.nan).set_axis(range(X.shape[1]), axis=1)

@@ -6,6 +6,7 @@ batches. The tests hold these counts to the library's.
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from tabsra.validation import suite
@@ -36,9 +37,11 @@ def _count(rule: Expectation, frame: pd.DataFrame) -> Result | None:
         case suite.FILLED:
             sound, judged = values.count(), len(values)
         case suite.CATEGORIES if "value_set" in arguments:
-            sound, judged = values.dropna().isin(arguments["value_set"]).sum(), values.count()
+            is_known = values.array.isin(arguments["value_set"]) & ~values.array.isna()
+            sound, judged = is_known.sum(), values.count()
         case suite.RANGE if is_numeric:
-            sound, judged = values.between(low, high).sum(), values.count()
+            x = values.to_numpy()
+            sound, judged = ((low <= x) & (x <= high)).sum(), (~np.isnan(x)).sum()
         case _:
             return None
     is_met = not judged or sound / judged >= arguments.get("mostly", 1)

@@ -115,10 +115,9 @@ def apply_rules(
     coded = [r for r in rules if r.type == suite.RANGE and r.column in project.special]
     results = run(frame, [rule for rule in rules if rule not in coded])
     if coded:
-        uncoded = {
-            n: frame[n].mask(frame[n].isin(c)) for n, c in project.special.items() if n in frame
-        }
-        results += run(frame.assign(**uncoded), coded)
+        for name in project.special.keys() & set(frame):
+            frame[name] = frame[name].mask(frame[name].isin(project.special[name]))
+        results += run(frame, coded)
     return results
 
 
@@ -129,7 +128,7 @@ def _in_force(
     kinds = declared_kinds(project)
     for rule in rules:
         name = rule.column or ""
-        is_empty = name in frame and not frame[name].count()
+        is_empty = rule.type == suite.TYPE and name in frame and not frame[name].count()
         if name in project.drop or (rule.type == suite.TYPE and (name in kinds or is_empty)):
             continue
         if rule.type == suite.RANGE and kinds.get(name, "number") != "number":
@@ -150,11 +149,14 @@ def _with_known_values(rule: Expectation, values: pd.Series, project: Project) -
 
 def _comparable(frame: pd.DataFrame, rules: Sequence[Expectation]) -> pd.DataFrame:
     """Spell categories as the suite does, so that letter case alone breaks no rule."""
-    frame = frame.copy(deep=False)
+    known: dict[str, list[str]] = {}
     for rule in rules:
-        name = rule.column
+        name = rule.column or ""
         if rule.type == suite.CATEGORIES and name in frame and frame[name].dtype.kind == "O":
-            frame[name] = categories(frame[name], rule.kwargs["value_set"])
+            known.setdefault(name, []).extend(rule.kwargs["value_set"])
+    frame = frame.copy(deep=False)
+    for name, values in known.items():
+        frame[name] = categories(frame[name], list(dict.fromkeys(values)))
     return frame
 
 
