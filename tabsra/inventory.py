@@ -17,11 +17,11 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from tabsra.errors import EXPECTED, cause_of
-from tabsra.lifecycle.retraining import pending
 from tabsra.lifecycle.workspace import CARD, PAGE, REPORT, SIGN_OFF, Workspace
 from tabsra.network import listen
 from tabsra.registry import open_alerts
 from tabsra.registry.history import overridden
+from tabsra.registry.retraining import pending
 from tabsra.report.pages import environment
 
 _REPORTS = (CARD, REPORT, SIGN_OFF, PAGE)
@@ -46,7 +46,7 @@ def application(project_files: Sequence[Path], auth: str) -> Starlette:
 
     def index(request: Request) -> Response:
         page = template.render(
-            models=[_model(path) for path in project_files], overridden=overridden
+            models=[_model(path) for path in project_files], overridden=overridden, damage=_damage
         )
         return HTMLResponse(page, headers={"Content-Security-Policy": _NOTHING_ELSE})
 
@@ -91,7 +91,6 @@ def _model(path: Path) -> dict[str, Any]:
         "space": space,
         "history": history,
         "alerts": open_alerts(history),
-        "damage": _damage(space) if history.live else None,
         "retraining": space.project.schedule.retrain_on_drift and pending(history),
     }
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -43,6 +43,11 @@ def percent(share: float, decimals: int = 1) -> str:
 def count(n: int, noun: str) -> str:
     """Write '1 row' or '1,200 rows'."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def counts(by_noun: Mapping[str, int]) -> str:
+    """Write '2 empty lines and 1 title line'."""
+    return listing(count(n, noun) for noun, n in by_noun.items())
 
 
 def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:

@@ -100,9 +100,7 @@ class _Watch:
 
     def alarms(self, batch: pd.DataFrame) -> bool:
         typed = self.scorer.read(Sheet(batch), {})
-        checks = (
-            BatchRules(self.scorer, self.suite, self.baseline.segments).validate(typed).checks()
-        )
+        checks = BatchRules(self.scorer, self.suite, self.baseline).validate(typed).checks()
         checks += measure_shift(self.scorer, self.baseline, self._rows(typed.frame)).checks
         return any(check.status != "pass" for check in checks)
 

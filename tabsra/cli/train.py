@@ -17,7 +17,7 @@ from tabsra.cli.console import (
     showing_progress,
 )
 from tabsra.cli.prefect import prefect_server
-from tabsra.words import count, listing, percent
+from tabsra.words import count, counts, listing, percent
 
 RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine")
 RUN_STAGES = 30
@@ -77,7 +77,6 @@ def init(
         aim = f"the event is {listing(project.positive)} ({share} of training rows), which"
     held_out = f"the latest by {project.time}" if summary.split_by == "time" else "drawn by hash"
     held_out += f"; no {project.group} is on both sides" * bool(project.group)
-    skipped = [count(n, what) for what, n in summary.skipped.items()]
     units = [f"{name} in {unit}" for name, unit in draft.units.items()]
     finish(
         as_json,
@@ -94,7 +93,7 @@ def init(
             "stray_dates": summary.stray_dates,
         },
         f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
-        *([f"Skipped:   {listing(skipped)}"] if skipped else []),
+        *([f"Skipped:   {counts(summary.skipped)}"] if summary.skipped else []),
         f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
         f"Inputs:    {listing(draft.data.schema, 12)}",
         f"Test rows: {summary.test.rows:,}, {held_out}",

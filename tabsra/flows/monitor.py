@@ -16,7 +16,6 @@ from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
 from tabsra.lifecycle import batch_reports, batches
 from tabsra.lifecycle.batches import Arrival
-from tabsra.lifecycle.retraining import pending
 from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
 from tabsra.monitoring.approvals import approvals
 from tabsra.monitoring.labels import Outcomes
@@ -25,6 +24,7 @@ from tabsra.monitoring.shift import measure_shift
 from tabsra.progress import timing
 from tabsra.project.operations import Source, source_at
 from tabsra.registry import Version, open_alerts
+from tabsra.registry.retraining import pending
 from tabsra.report import Look, write_with_evidence
 from tabsra.sources.fetch import Fetched, fetch
 
@@ -85,7 +85,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         if len(frame) and all(name in frame for name in scorer.schema):
             rows = batch_rows(scorer, frame, batch.labels)
             population = rows.take(unweighted(rows.weight))
-            shift = stage("Measure drift", measure_shift)(scorer, batch.baseline, population)
+            shift = stage("Measure drift", measure_shift)(scorer, batch.rules.baseline, population)
             estimated = stage("Estimate performance", forecast)(scorer, population.X)
             card = space.evidence(arrival.version.run)
             approved = stage("Count the approvals", approvals)(scorer, rows, card)

@@ -14,7 +14,7 @@ from tabsra.records import Check, findings, note
 from tabsra.registry import Entry, History, open_alerts, private_folder
 from tabsra.registry.alerts import append_alert
 from tabsra.validation import Validation
-from tabsra.words import count, listing
+from tabsra.words import count, counts, listing
 
 _CALLS_FOR_RETRAINING = ("drift.", "outcomes.", "calibration.")
 _MOST_IN_TREND, _MOST_ON_PAGE = 24, 12
@@ -69,7 +69,7 @@ def gather(
         validation=validation,
         features=features,
         score=shift and shift.score,
-        training_mean_score=batch.baseline.mean_score,
+        training_mean_score=batch.rules.baseline.mean_score,
         forecast=forecast,
         approvals=approvals,
         back_test=tested,
@@ -80,7 +80,7 @@ def gather(
 def _remarks(arrival: Arrival, history: History) -> Iterator[Check]:
     """Say what the checks of this report alone would leave unsaid."""
     if skipped := arrival.sheet.skipped:
-        message = f"These are no cases: {listing(count(n, what) for what, n in skipped.items())}."
+        message = f"These are no cases: {counts(skipped)}."
         yield note("data.skipped", "Skipped lines", sum(skipped.values()), message)
     if alerts := [a for a in open_alerts(history) if a.version == arrival.version.number]:
         subjects = listing(dict.fromkeys(alert.subject for alert in alerts), 3)

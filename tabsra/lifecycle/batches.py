@@ -11,7 +11,6 @@ from tabsra.errors import InputError
 from tabsra.evidence.base import EVIDENCE
 from tabsra.files import sha256_of
 from tabsra.lifecycle.workspace import Workspace
-from tabsra.monitoring.baseline import Baseline
 from tabsra.monitoring.labels import Labels, Outcomes, find_labels, label_kinds
 from tabsra.monitoring.rules import BatchRules
 from tabsra.project import Project
@@ -42,7 +41,6 @@ class Opened:
 
     arrival: Arrival
     scorer: Scorer
-    baseline: Baseline
     rules: BatchRules
     table: Table
     labels: Labels | None
@@ -87,7 +85,7 @@ def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) ->
     table = scorer.read(arrival.sheet, also)
     non_events = space.evidence(arrival.version.run)["data"]["non_events"]
     labels = find_labels(table.frame, outcomes, project, non_events)
-    return Opened(arrival, scorer, Baseline.load(folder), rules, table, labels)
+    return Opened(arrival, scorer, rules, table, labels)
 
 
 def _dated_as_now(scorer: Scorer, space: Workspace) -> Project:

@@ -6,12 +6,10 @@ from tabsra.dataset import prepare
 from tabsra.lifecycle import training
 from tabsra.lifecycle.workspace import Workspace
 from tabsra.registry import History
+from tabsra.registry.retraining import STARTED, pending
 from tabsra.sources.fetch import fetch
 from tabsra.sources.secrets import BlockReader
 from tabsra.validation import load_suite
-
-_STARTED = "started"
-_UNANSWERED = "Drift has called for a retraining, and no run has made a version since."
 
 
 def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) -> str | None:
@@ -20,25 +18,12 @@ def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) 
         history = space.registry.history()
         hold = _cooling_down(space, history) or _nothing_new(space, history, read_block)
         if not hold or hold != pending(history):
-            space.registry.record("retraining", None, by, state=hold or _STARTED)
+            space.registry.record("retraining", None, by, state=hold or STARTED)
     return hold
 
 
-def pending(history: History) -> str | None:
-    """Say how a retraining stands that drift asked for. Only a new version ends the request."""
-    since = history.versions[-1].run.number if history.versions else 0
-    asked = [
-        entry.details.get("state", _STARTED)
-        for entry in history.entries[since:]
-        if entry.kind == "retraining" or entry.details.get("retrain")
-    ]
-    if not asked:
-        return None
-    return _UNANSWERED if asked[-1] == _STARTED else str(asked[-1])
-
-
 def _cooling_down(space: Workspace, history: History) -> str | None:
-    starts = [entry for entry in history.of("retraining") if entry.details["state"] == _STARTED]
+    starts = [entry for entry in history.of("retraining") if entry.details["state"] == STARTED]
     hours = space.project.schedule.cooldown_hours
     if starts and (end := starts[-1].time + timedelta(hours=hours)) > datetime.now(UTC):
         return f"Retraining is cooling down until {end:%Y-%m-%d %H:%M} UTC."

@@ -22,13 +22,13 @@ from tabsra.monitoring.tolerance import Tally
 from tabsra.progress import timed
 from tabsra.project import Project
 from tabsra.project.operations import Source
-from tabsra.records import SEVERITY, Check, Record, Verdict, verdict_of
+from tabsra.records import Check, Record, Verdict, findings, verdict_of
 from tabsra.registry import Version
 from tabsra.sources.fetch import Fetched, fetch
 from tabsra.table import Kind, Sheet, Table, respell_columns
 from tabsra.table.values import text
 from tabsra.table.writing import require_writable_kind, write_pieces
-from tabsra.words import count, listing
+from tabsra.words import count, counts, listing
 
 _MOST_CELLS = 1 << 21
 _WORDS = pa.dictionary(pa.int32(), pa.string())
@@ -69,7 +69,7 @@ class Scoring(Record):
 
     def remarks(self) -> list[str]:
         """Name the skipped lines and the findings, and say what to do or where the scores are."""
-        skipped = listing(count(n, what) for what, n in self.skipped.items())
+        skipped = counts(self.skipped)
         mend = "Mend the export or, if the batch is right as it is, score it with --force."
         last = f"Scores: {self.out}" if self.out else mend
         return [*[f"Skipped {skipped}."] * bool(skipped), *self.findings, last]
@@ -86,8 +86,8 @@ class _Seen:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def update(self, other: "_Seen") -> None:
-        for name, counts in vars(other).items():
-            getattr(self, name).update(counts)
+        for name, counted in vars(other).items():
+            getattr(self, name).update(counted)
 
 
 @dataclass
@@ -180,9 +180,9 @@ def score_file(
             done = _summary(job, rules.judge(job.seen.faults).checks(), out, force)
             written = done.out and sha256_of_file(partial)
             require_own(space, out, ())  # a long run gives others time to write there
-            counts = done.model_dump(exclude={"version", "out"})
+            summary = done.model_dump(exclude={"version", "out"})
             hashes = {"data_sha256": files.sha256, "out_sha256": written}
-            space.registry.record("scoring", version.number, by, **counts, **hashes)
+            space.registry.record("scoring", version.number, by, **summary, **hashes)
             if done.out is None:
                 raise _BrokenError
     if done.out is None and version.status == "approved":
@@ -192,14 +192,14 @@ def score_file(
 
 def _summary(job: _Job, checks: list[Check], out: Path, force: bool) -> Scoring:
     seen, verdict = job.seen, verdict_of(checks)
-    gravest_first = sorted(checks, key=lambda check: SEVERITY.index(check.status))
+    remarked = [*findings(checks), *(check for check in checks if check.note)]
     found = Scoring(
         version=job.version.number,
         status=job.version.status,
         verdict=verdict,
         rows=seen.faults.rows,
         skipped=seen.skipped,
-        findings=[c.line() for c in gravest_first if c.status != "pass" or c.note]
+        findings=[check.line() for check in remarked]
         + ["No data. The batch has a header and no rows."] * (not seen.faults.rows),
     )
     if verdict == "fail" and not force:

@@ -39,7 +39,7 @@ class Outcome(Record):
     notes: list[Check] = []
     #: Seconds per stage.
     timings: dict[str, float] = {}
-    #: Who rejected the version that a run on the same inputs made, and why.
+    #: Who rejected the version that a run on the same inputs made, and when.
     rejection: str = ""
     #: The live version's open alerts, after a monitored batch.
     open_alerts: list[Alert] = []

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ from tabsra.dataset.reading import declared_kinds
 from tabsra.decisions import Scorer
 from tabsra.drift.measure import FEWEST_ROWS
 from tabsra.monitoring.baseline import Baseline
-from tabsra.monitoring.breakage import Segments, count_breakage
+from tabsra.monitoring.breakage import count_breakage
 from tabsra.monitoring.swaps import find_swaps
 from tabsra.monitoring.tolerance import Limit, Tally
 from tabsra.table import Kind, Table
@@ -28,19 +29,19 @@ class BatchRules:
 
     scorer: Scorer
     suite: Suite
-    segments: Segments
+    baseline: Baseline
 
     @classmethod
     def load(cls, scorer: Scorer, folder: Path) -> "BatchRules":
         """Read the rules that a version stored."""
         own = Suite.model_validate_json((folder / suite.FILE).read_bytes())
-        return cls(scorer, own, Baseline.load(folder).segments)
+        return cls(scorer, own, Baseline.load(folder))
 
-    @property
+    @cached_property
     def kinds(self) -> dict[str, Kind | None]:
         """The columns that the rules read beside the inputs."""
         project = self.scorer.model.project
-        named = (name for rule in self._expectations() for name in self._columns(rule))
+        named = (name for rule in self._expectations for name in self._columns(rule))
         declared = declared_kinds(project)
         return {name: declared.get(name) for name in (*named, project.group) if name}
 
@@ -66,7 +67,7 @@ class BatchRules:
             return tally
         for name in X.columns.drop(self.scorer.model.estimator.screened_out_):
             unreadable = table.unreadable.get(name, 0)
-            for counted in count_breakage(name, X, unreadable, schema, self.segments):
+            for counted in count_breakage(name, X, unreadable, schema, self.baseline.segments):
                 tally.add(*counted)
         for name, other in find_swaps(X, schema).items():
             words = f"{name} holds values like those that {other} had in training"
@@ -86,7 +87,7 @@ class BatchRules:
 
     def _count_expectations(self, frame: pd.DataFrame, tally: Tally) -> None:
         rules = []
-        for rule in self._expectations():
+        for rule in self._expectations:
             if absent := [name for name in self._columns(rule) if name not in frame]:
                 tally.not_applied.add(f"{rule.title}, as the batch lacks {absent[0]}")
             else:
@@ -106,6 +107,7 @@ class BatchRules:
                 few = count(FEWEST_ROWS, "row")
                 tally.not_applied.add(f"{rule.title}, on any part of the batch with under {few}")
 
+    @cached_property
     def _expectations(self) -> list[Expectation]:
         """A batch is read by the model's schema, so a wrong type shows as unreadable cells."""
         project = self.scorer.model.project

@@ -39,7 +39,7 @@ def find_swaps(X: pd.DataFrame, schema: Schema) -> dict[str, str]:
 
 
 def _misfits(X: pd.DataFrame, schema: Schema) -> Iterator[tuple[str, float]]:
-    for name, column in schema.items() if len(X) else ():
+    for name, column in schema.items():
         divergence = _divergence(X[name], column)
         if divergence >= _LEAST_DIVERGENCE and (
             stats.chi2.sf(2 * len(X) * divergence, np.count_nonzero(column.counts)) < _CHANCE

@@ -10,8 +10,9 @@ from tabsra import InputError
 from tabsra.flows.monitor import monitor
 from tabsra.inventory import application
 from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.retraining import hold_back, pending
+from tabsra.lifecycle.retraining import hold_back
 from tabsra.registry import open_alerts
+from tabsra.registry.retraining import pending
 from tests.support import (
     amend,
     applicants,
