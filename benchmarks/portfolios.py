@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet
 from scipy.special import expit
 
-from tabsra.dataset import Dataset, prepare, project_table
-from tabsra.project import parse_project
-from tabsra.table import Sheet
+from tabsra.config import parse_project
+from tabsra.data import Dataset, prepare, project_table
+from tabsra.data.reader import Sheet
 
 _PIECE_CELLS = 10_000_000
 

@@ -6,11 +6,11 @@ project's folder at the same path as here.
 
 import sys
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.flows.crashes import watch_heartbeats
 from tabsra.flows.deployments import deploy_to_pool
 from tabsra.flows.schedules import check_schedules
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.workflows.workspace import Workspace
 
 if __name__ == "__main__":
     pool, *projects = sys.argv[1:]

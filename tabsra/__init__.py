@@ -10,11 +10,11 @@ _HOMES = {
     "Explanation": "tabsra.model",
     "FeatureAttentionClassifier": "tabsra.model",
     "FeatureAttentionRegressor": "tabsra.model",
-    "InputError": "tabsra.errors",
+    "InputError": "tabsra.core.errors",
     "TabSRALinearClassifier": "tabsra.model",
     "TabSRALinearRegressor": "tabsra.model",
     "load_model": "tabsra.model",
-    "read_table": "tabsra.table",
+    "read_table": "tabsra.data.reader",
     "save_model": "tabsra.model",
 }
 __all__ = list(_HOMES)

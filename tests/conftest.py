@@ -37,7 +37,7 @@ def trained_once(tmp_path_factory):
 @pytest.fixture
 def space(trained_once, tmp_path):
     """A private copy of a project with one candidate version, whose run `modeller` started."""
-    from tabsra.lifecycle.workspace import Workspace
+    from tabsra.workflows.workspace import Workspace
 
     return Workspace.open(shutil.copytree(trained_once, tmp_path / "project") / "project.yaml")
 
@@ -74,7 +74,7 @@ def events(monkeypatch):
 @pytest.fixture
 def live(space, quick_reports, events):
     """The same project, with its version approved."""
-    from tabsra.lifecycle.approval import decide
+    from tabsra.workflows.approve import decide
 
     decide(space, "approval", 1, "validator", "sound", override=True)
     return space

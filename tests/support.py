@@ -16,15 +16,16 @@ import psutil
 import pytest
 from scipy.special import expit
 
-from tabsra.audits import Subject, run_audit
-from tabsra.dataset import prepare, project_table
-from tabsra.decisions import choose_cutoff
+from tabsra.assessment.audits import Subject, run_audit
+from tabsra.assessment.baselines import fit_baselines
+from tabsra.config import parse_project
+from tabsra.core.checks import holm_adjusted
+from tabsra.data import prepare, project_table
+from tabsra.data.reader import Sheet
 from tabsra.flows.run import train_if_new
-from tabsra.lifecycle.workspace import Workspace
-from tabsra.project import parse_project
-from tabsra.records import settle
-from tabsra.table import Sheet
-from tabsra.training import Predictor, fit_baselines
+from tabsra.model.adapter import Predictor
+from tabsra.scoring.cutoff import choose_cutoff
+from tabsra.workflows.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
 TABSRA = [sys.executable, "-m", "tabsra"]
@@ -116,7 +117,7 @@ def with_test_outcomes(model, log_odds):
 
 
 def statuses(name, model):
-    checks = settle(run_audit(name, model).checks, 0.05)
+    checks = holm_adjusted(run_audit(name, model).checks, 0.05)
     return {check.id: "note" if check.note else check.status for check in checks}
 
 

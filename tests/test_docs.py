@@ -10,7 +10,8 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from tabsra.project import card, columns, operations, parse_project, policy, settings
+from tabsra.config import card, columns, operations, parse_project, policy
+from tabsra.config import project as settings
 from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

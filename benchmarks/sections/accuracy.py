@@ -10,7 +10,7 @@ from benchmarks.datasets import Dataset
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import EBM, LINEAR, TABSRA, XGBOOST
 
-GAP = "TabSRALinear − XGBoost"
+MISSING = "TabSRALinear − XGBoost"
 
 
 def main_sets(bench: Bench) -> Findings:
@@ -55,5 +55,7 @@ def _table(scores: pd.DataFrame, sets: Sequence[Dataset]) -> str:
         data.name: {"Rows": len(data.X), "Columns": data.X.shape[1], "Metric": data.metric}
         for data in sets
     }
-    frame = table(shapes, "Data").reindex(scores.index).join(scores.assign(**{GAP: _gaps(scores)}))
-    return markdown(frame, {"Rows": "{:,.0f}", "Columns": "{:.0f}", GAP: "{:+.2f}"})
+    frame = (
+        table(shapes, "Data").reindex(scores.index).join(scores.assign(**{MISSING: _gaps(scores)}))
+    )
+    return markdown(frame, {"Rows": "{:,.0f}", "Columns": "{:.0f}", MISSING: "{:+.2f}"})

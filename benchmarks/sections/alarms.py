@@ -9,15 +9,15 @@ import pandas as pd
 from benchmarks.bench import Bench
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.portfolios import dataset, portfolio
-from tabsra.dataset import Rows, project_table
-from tabsra.decisions import Scorer
-from tabsra.monitoring.baseline import Baseline
+from tabsra.data import Rows, project_table
+from tabsra.data.reader import Sheet
+from tabsra.data.validation import draft_suite
+from tabsra.model.adapter import Predictor
+from tabsra.monitoring.drift import measure_shift
 from tabsra.monitoring.outcomes import batch_rows
+from tabsra.monitoring.profile import TrainingProfile
 from tabsra.monitoring.rules import BatchRules
-from tabsra.monitoring.shift import measure_shift
-from tabsra.table import Sheet
-from tabsra.training import Predictor
-from tabsra.validation import draft_suite
+from tabsra.scoring.scorer import Scorer
 
 SHARE = "{:.1%}"
 #: Batches per batch size.
@@ -90,7 +90,7 @@ class _Watch:
         frame = portfolio(REFERENCE_ROWS, COLUMNS)
         self.data = data = dataset(frame)
         self.scorer = Scorer(Predictor.fit(data.train, data.project), data.schema, None, None)
-        self.baseline = Baseline.fit(self.scorer, data.train)
+        self.profile = TrainingProfile.fit(self.scorer, data.train)
         self.suite = draft_suite(
             project_table(Sheet(frame), data.project).frame, data.project, list(data.schema)
         )
@@ -100,8 +100,8 @@ class _Watch:
 
     def alarms(self, batch: pd.DataFrame) -> bool:
         typed = self.scorer.read(Sheet(batch), {})
-        checks = BatchRules(self.scorer, self.suite, self.baseline).validate(typed).checks()
-        checks += measure_shift(self.scorer, self.baseline, self._rows(typed.frame)).checks
+        checks = BatchRules(self.scorer, self.suite, self.profile).validate(typed).checks()
+        checks += measure_shift(self.scorer, self.profile, self._rows(typed.frame)).checks
         return any(check.status != "pass" for check in checks)
 
     def power(self, name: str, change: Callable[[pd.Series], pd.Series]) -> dict[str, float]:
@@ -110,7 +110,7 @@ class _Watch:
             batch = _batch(1000, seed)
             batch[name] = change(batch[name])
             ours.append(
-                measure_shift(self.scorer, self.baseline, self._rows(batch)).inputs[name].drifted
+                measure_shift(self.scorer, self.profile, self._rows(batch)).inputs[name].drifted
             )
             theirs += self._evidently(batch[[name]])
         return {"tabsra": float(np.mean(ours)), "Evidently's defaults": float(np.mean(theirs))}

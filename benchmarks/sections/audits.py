@@ -9,12 +9,13 @@ import pandas as pd
 from benchmarks.bench import Bench, log
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.portfolios import dataset, portfolio
-from tabsra.audits import AUDITS, Subject, run_audit
-from tabsra.decisions import choose_cutoff
-from tabsra.lifecycle.training import compare
-from tabsra.records import settle
-from tabsra.training import Predictor, fit_baselines
-from tabsra.validation.leaks import leak_checks
+from tabsra.assessment.audits import AUDITS, Subject, run_audit
+from tabsra.assessment.baselines import fit_baselines
+from tabsra.assessment.leaks import leak_checks
+from tabsra.core.checks import holm_adjusted
+from tabsra.model.adapter import Predictor
+from tabsra.scoring.cutoff import choose_cutoff
+from tabsra.workflows.assess import compare
 
 SHARE = "{:.1%}"
 GRADE_RUNS = 100
@@ -93,7 +94,9 @@ def _failed_checks(frame: pd.DataFrame, settings: dict[str, Any]) -> list[str]:
     policy = data.project.policy
     checks = [*leak_checks(data, policy), *compare(model, baselines, None, data).checks]
     checks += [check for result in results for check in result.checks]
-    return [check.id for check in settle(checks, policy.significance) if check.status == "fail"]
+    return [
+        check.id for check in holm_adjusted(checks, policy.significance) if check.status == "fail"
+    ]
 
 
 def _catches_bad_grade(seed: int) -> bool:

@@ -10,8 +10,8 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import Split
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import LINEAR, PAPER_FORM, TABSRA, XGBOOST, Model
-from tabsra.audits.lipschitz import Neighbours
-from tabsra.audits.robustness import NEIGHBOURS
+from tabsra.assessment.audits.lipschitz import Neighbours
+from tabsra.assessment.audits.robustness import NEIGHBOURS
 
 EPSILONS = {"HELOC": 0.01, "Credit Card Fraud": 0.001}
 MODELS = (LINEAR, TABSRA, PAPER_FORM, XGBOOST)

@@ -12,7 +12,7 @@ import typer
 
 from tabsra.cli import govern, install, train, use
 from tabsra.cli.console import BAD_INPUT, say
-from tabsra.errors import EXPECTED, cause_of
+from tabsra.core.errors import EXPECTED, cause_of
 
 app = typer.Typer(
     help="From a table to a governed, self-explaining model and its PDF model card.",

@@ -11,10 +11,10 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from tabsra import progress
+from tabsra.core import stages
 
 if TYPE_CHECKING:
-    from tabsra.lifecycle.workspace import Outcome
+    from tabsra.workflows.workspace import RunResult
 
 BAD_INPUT, FAILED_VERDICT = 2, 3
 
@@ -47,7 +47,7 @@ def finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
 
 
 @contextmanager
-def showing_progress(first: str, stages: int | None = None) -> Iterator[None]:
+def showing_progress(first: str, n_stages: int | None = None) -> Iterator[None]:
     """Show a bar on a terminal, and one line per stage in a log."""
     console = Console(stderr=True, **_PLAIN)
     columns = (
@@ -59,22 +59,22 @@ def showing_progress(first: str, stages: int | None = None) -> Iterator[None]:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task(first, total=stages)
+        task = bar.add_task(first, total=n_stages)
 
         def announce(title: str) -> None:
             done = bar.tasks[0].completed + 1
-            bar.update(task, description=title, completed=min(done, (stages or done) - 1))
+            bar.update(task, description=title, completed=min(done, (n_stages or done) - 1))
             if not console.is_terminal:
                 print(f"{title}...", file=sys.stderr, flush=True)
 
-        token = progress.listener.set(announce)
+        token = stages.listener.set(announce)
         try:
             yield
         finally:
-            progress.listener.reset(token)
+            stages.listener.reset(token)
 
 
-def report(outcome: "Outcome", heading: str, as_json: bool) -> None:
+def report(outcome: "RunResult", heading: str, as_json: bool) -> None:
     """Print a run's or a batch's verdict, findings and files."""
     if as_json:
         finish(True, outcome.model_dump(mode="json"))

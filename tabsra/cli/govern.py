@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabsra.cli.console import FAILED_VERDICT, AsJson, ProjectFile, finish, showing_progress
-from tabsra.errors import InputError
-from tabsra.words import count, number
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count, number
 
 if TYPE_CHECKING:
-    from tabsra.lifecycle.workspace import Workspace
     from tabsra.registry import Decision, Entry, Version
+    from tabsra.workflows.workspace import Workspace
 
 Number = Annotated[int, typer.Argument(metavar="N", help="The version.")]
 Decider = Annotated[str, typer.Option(help="Who decides.")]
-Reason = Annotated[str, typer.Option(help="Why; it is recorded for good.")]
+ReasonOption = Annotated[str, typer.Option(help="Why; it is recorded for good.")]
 _DONE = {"approval": "approved", "rejection": "rejected", "rollback": "restored"}
 
 
@@ -79,7 +79,7 @@ def verify(
     lines = [f"Checked {count(files, 'file')} and {len(entries):,} ledger entries."]
     if rerun is not None and not faults:
         with showing_progress("Fit again"):
-            from tabsra.lifecycle.rerun import rerun as fit_again
+            from tabsra.workflows.rerun import rerun as fit_again
 
             again = fit_again(space, rerun)
         result["rerun"] = again.model_dump()
@@ -96,7 +96,7 @@ def approve(
     project: ProjectFile,
     version: Number,
     by: Decider,
-    reason: Reason,
+    reason: ReasonOption,
     override: Annotated[
         bool,
         typer.Option(
@@ -110,14 +110,22 @@ def approve(
 
 
 def reject(
-    project: ProjectFile, version: Number, by: Decider, reason: Reason, as_json: AsJson = False
+    project: ProjectFile,
+    version: Number,
+    by: Decider,
+    reason: ReasonOption,
+    as_json: AsJson = False,
 ) -> None:
     """Turn a candidate down for good."""
     _decide(project, "rejection", version, by, reason, as_json)
 
 
 def rollback(
-    project: ProjectFile, version: Number, by: Decider, reason: Reason, as_json: AsJson = False
+    project: ProjectFile,
+    version: Number,
+    by: Decider,
+    reason: ReasonOption,
+    as_json: AsJson = False,
 ) -> None:
     """Make version N, which was live before, live again."""
     _decide(project, "rollback", version, by, reason, as_json)
@@ -127,11 +135,11 @@ def close_alert(
     project: ProjectFile,
     number: Annotated[int, typer.Argument(metavar="N", help="The alert's number.")],
     by: Decider,
-    reason: Reason,
+    reason: ReasonOption,
     as_json: AsJson = False,
 ) -> None:
     """Close one of the live version's alerts, which `versions` lists."""
-    from tabsra.lifecycle import approval
+    from tabsra.workflows import approve as approval
 
     approval.close_alert(_open(project), number, by, reason)
     finish(as_json, {"closed": number}, f"Alert {number} is closed.")
@@ -146,7 +154,7 @@ def _decide(
     as_json: bool,
     override: bool = False,
 ) -> None:
-    from tabsra.lifecycle.approval import decide
+    from tabsra.workflows.approve import decide
 
     done = decide(_open(project), kind, version, by, reason, override)
     page = [f"Sign-off: {done.sign_off}"] if done.sign_off else []
@@ -157,7 +165,7 @@ def _decide(
 
 
 def _open(project: Path) -> "Workspace":
-    from tabsra.lifecycle.workspace import Workspace
+    from tabsra.workflows.workspace import Workspace
 
     return Workspace.open(project)
 
@@ -194,7 +202,7 @@ def _describe(version: "Version") -> Iterator[str]:
 
 
 def _facts(space: "Workspace", version: "Version") -> dict[str, Any]:
-    from tabsra.lifecycle.workspace import CARD
+    from tabsra.workflows.workspace import CARD
 
     return {
         "version": version.number,

@@ -59,7 +59,7 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Run Prefect's server and UI, the projects' deployments and schedules, and the inventory."""
-    from tabsra.lifecycle.workspace import Workspace
+    from tabsra.workflows.workspace import Workspace
 
     spaces = [Workspace.open(project) for project in projects]
     say("Starting...", error=True)

@@ -17,9 +17,9 @@ from tabsra.cli.console import (
     showing_progress,
 )
 from tabsra.cli.prefect import prefect_server
-from tabsra.words import count, counts, listing, percent
+from tabsra.core.formatting import count, counts, listing, percent
 
-RUN_MODULES = ("tabsra.flows.run", "tabsra.validation.engine")
+RUN_MODULES = ("tabsra.flows.run", "tabsra.data.validation.engine")
 RUN_STAGES = 30
 
 
@@ -67,7 +67,7 @@ def init(
     }
     options["header"] = [name.strip() for name in header.split(",") if header]
     with showing_progress("Read the table"):
-        from tabsra.lifecycle.draft import draft_project
+        from tabsra.workflows.init import draft_project
 
         draft = draft_project(data, out, {k: v for k, v in options.items() if v}, regression)
     project, summary = draft.data.project, draft.data.summary
@@ -117,8 +117,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Validate, train, compare and audit; store a candidate version with its model card."""
-    from tabsra.lifecycle.workspace import Workspace
     from tabsra.registry import system_account
+    from tabsra.workflows.workspace import Workspace
 
     by = by.strip() or system_account()
     space = Workspace.open(project)  # a faulty project file is refused before anything starts

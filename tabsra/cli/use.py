@@ -18,7 +18,7 @@ from tabsra.cli.console import (
 )
 from tabsra.cli.prefect import prefect_server
 
-MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.drift.engine")
+MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.report.interactive")
 
 
 def score(
@@ -36,14 +36,14 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Write each row's score, decision and reasons, unless the batch is broken."""
-    from tabsra.lifecycle.workspace import Workspace
-    from tabsra.project.operations import source_at
+    from tabsra.config.operations import source_at
     from tabsra.registry import system_account
+    from tabsra.workflows.workspace import Workspace
 
     space = Workspace.open(project)
     space.version(version)  # refuses a missing version before the slow imports
     with showing_progress("Load the model"):
-        from tabsra.lifecycle.scoring import score_file
+        from tabsra.workflows.score import score_file
 
         by, out = by.strip() or system_account(), out.expanduser()
         done = score_file(space, source_at(data), out, by, version, contributions, force)
@@ -62,13 +62,13 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Write a case's decision, reasons and what would reverse it, with a page for the applicant."""
-    from tabsra.lifecycle.workspace import Workspace
-    from tabsra.project.operations import source_at
+    from tabsra.config.operations import source_at
+    from tabsra.workflows.workspace import Workspace
 
     space = Workspace.open(project)
     space.version(version)
     with showing_progress("Explain the case"):
-        from tabsra.lifecycle.casesheet import write_case_sheet
+        from tabsra.workflows.explain import write_case_sheet
 
         sheet, path = write_case_sheet(
             space, source_at(data), id, version, out and out.expanduser()
@@ -89,7 +89,7 @@ def monitor(
     as_json: AsJson = False,
 ) -> None:
     """Report a batch's data faults, drift and, where they are known, its outcomes."""
-    from tabsra.lifecycle.workspace import Workspace
+    from tabsra.workflows.workspace import Workspace
 
     space = Workspace.open(project)
     number = space.version(version).number
@@ -105,7 +105,7 @@ def monitor(
 
 def _absolute(address: str) -> str:
     """A flow reads paths from the project's folder, and its parameters show in the UI."""
-    from tabsra.project.operations import source_at
+    from tabsra.config.operations import source_at
 
     source_at(address)
     return address if "://" in address else str(Path(address).expanduser().absolute())

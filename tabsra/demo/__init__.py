@@ -3,12 +3,12 @@
 from importlib.resources import files
 from pathlib import Path
 
-from tabsra.dataset import project_table
+from tabsra.config import load_project
+from tabsra.core.errors import InputError
+from tabsra.data import project_table
+from tabsra.data.reader import read_sheet
+from tabsra.data.validation import draft_suite
 from tabsra.demo.portfolio import loans
-from tabsra.errors import InputError
-from tabsra.project import load_project
-from tabsra.table import read_sheet
-from tabsra.validation import draft_suite
 
 PER_MONTH = 1000
 

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from tabsra.config.operations import source_at
 from tabsra.demo import create, write_months
 from tabsra.flows.monitor import monitor
 from tabsra.flows.run import governed_run
 from tabsra.flows.stage import result_of
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.casesheet import write_case_sheet
-from tabsra.lifecycle.scoring import score_file
-from tabsra.lifecycle.workspace import Outcome, Workspace
-from tabsra.project.operations import source_at
+from tabsra.workflows.approve import decide
+from tabsra.workflows.explain import write_case_sheet
+from tabsra.workflows.score import score_file
+from tabsra.workflows.workspace import RunResult, Workspace
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Story:
     """What happened at each step, and the file that shows it."""
 
     project_file: Path
-    first: Outcome
+    first: RunResult
     steps: list[tuple[str, Path | None]]
 
 
@@ -30,7 +30,7 @@ def tell(folder: Path) -> Story:
     space = Workspace.open(create(folder))
     project, steps = str(space.path), list[tuple[str, Path | None]]()
 
-    def note(what: str, outcome: Outcome) -> Outcome:
+    def note(what: str, outcome: RunResult) -> RunResult:
         steps.append((f"{what}: verdict {outcome.verdict}. {outcome.headline}.", outcome.report))
         return outcome
 

@@ -21,7 +21,7 @@ from tabsra.flows.monitor import DRIFT_EVENT, monitor, resource_id
 from tabsra.flows.operations import decide, score
 from tabsra.flows.run import governed_run
 from tabsra.flows.server import REPORTS_URL
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.workflows.workspace import Workspace
 
 
 def deploy_to_runner(space: Workspace, runner: Runner) -> Iterator[str]:

@@ -11,12 +11,12 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 
-from tabsra.errors import EXPECTED
+from tabsra.core.errors import EXPECTED
 from tabsra.flows import publish
 from tabsra.flows.notifications import deliver_alerts, report_failure
-from tabsra.lifecycle.workspace import Workspace
 from tabsra.registry import system_account
-from tabsra.registry.history import UNNAMED
+from tabsra.registry.history import UNNAMED_USER
+from tabsra.workflows.workspace import Workspace
 
 P = ParamSpec("P")
 
@@ -55,7 +55,7 @@ def starter(by: str) -> str:
     """Name who starts a run. The server's own account says nothing of who used its form."""
     context = FlowRunContext.get()
     is_deployed = context and context.flow_run and context.flow_run.deployment_id
-    return by.strip() or (UNNAMED if is_deployed else system_account())
+    return by.strip() or (UNNAMED_USER if is_deployed else system_account())
 
 
 def _on_failure(flow: Flow[..., Any], run: FlowRun, state: State[Any]) -> None:

@@ -9,24 +9,25 @@ from typing import Any
 from prefect import State
 from prefect.events import emit_event
 
-from tabsra.dataset.rows import unweighted
-from tabsra.errors import InputError
+from tabsra.config.operations import Source, source_at
+from tabsra.core.errors import InputError
+from tabsra.core.stages import timing
+from tabsra.data.rows import unweighted
+from tabsra.data.sources import Fetched, fetch
 from tabsra.flows import publish
 from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
-from tabsra.lifecycle import batch_reports, batches
-from tabsra.lifecycle.batches import Arrival
-from tabsra.lifecycle.workspace import REPORT, Outcome, Workspace
-from tabsra.monitoring.approvals import approvals
+from tabsra.monitoring.drift import measure_shift
 from tabsra.monitoring.labels import Outcomes
-from tabsra.monitoring.outcomes import back_test, batch_rows, forecast
-from tabsra.monitoring.shift import measure_shift
-from tabsra.progress import timing
-from tabsra.project.operations import Source, source_at
+from tabsra.monitoring.outcomes import approvals, back_test, batch_rows, forecast
+from tabsra.monitoring.retraining import pending
 from tabsra.registry import Version, open_alerts
-from tabsra.registry.retraining import pending
-from tabsra.report import Look, write_with_evidence
-from tabsra.sources.fetch import Fetched, fetch
+from tabsra.report.branding import Branding
+from tabsra.report.pdf import write_with_evidence
+from tabsra.workflows import batches
+from tabsra.workflows import monitor as batch_reports
+from tabsra.workflows.batches import Arrival
+from tabsra.workflows.workspace import REPORT, RunResult, Workspace
 
 DRIFT_EVENT = "tabsra.drift"
 
@@ -72,7 +73,7 @@ def monitor(
     return publish.conclude(space, *reports)
 
 
-def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: str) -> Outcome:
+def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: str) -> RunResult:
     """Take one batch from its cells to its stored report, unless that report exists."""
     with timing() as timings, space.registry.staging() as staged:
         batch = stage("Type the batch", batches.open_batch, retry=True)(space, arrival, outcomes)
@@ -85,7 +86,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
         if len(frame) and all(name in frame for name in scorer.schema):
             rows = batch_rows(scorer, frame, batch.labels)
             population = rows.take(unweighted(rows.weight))
-            shift = stage("Measure drift", measure_shift)(scorer, batch.rules.baseline, population)
+            shift = stage("Measure drift", measure_shift)(scorer, batch.rules.profile, population)
             estimated = stage("Estimate performance", forecast)(scorer, population.X)
             card = space.evidence(arrival.version.run)
             approved = stage("Count the approvals", approvals)(scorer, rows, card)
@@ -95,7 +96,7 @@ def examine(space: Workspace, arrival: Arrival, outcomes: Outcomes | None, by: s
             space, batch, by, validation, shift, estimated, approved, tested
         )
         stage("Write the report", write_with_evidence)(
-            staged / REPORT, evidence, Look.of(space.project, space.folder)
+            staged / REPORT, evidence, Branding.of(space.project, space.folder)
         )
         stage("Write Evidently's page", batch_reports.write_page)(staged, evidence)
         entry = stage("Store the result", batch_reports.store_batch)(staged, space, batch, evidence)
@@ -117,7 +118,7 @@ def _outcomes(space: Workspace, named: str, scratch: Path, expected: bool) -> Ou
 
 def _all_due(
     space: Workspace, live: Version, outcomes: str, by: str, scratch: Path, faults: list[str]
-) -> list[Outcome]:
+) -> list[RunResult]:
     """Examine earlier batches that outcomes may have reached, then the new ones."""
     source = space.project.monitor.batches
     if source is None:

@@ -8,10 +8,10 @@ from prefect import get_run_logger
 from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 
-from tabsra.errors import EXPECTED
+from tabsra.core.errors import EXPECTED
 from tabsra.flows.refusals import for_the_ui
-from tabsra.lifecycle.workspace import Workspace
 from tabsra.registry.alerts import undelivered
+from tabsra.workflows.workspace import Workspace
 
 #: A block that has not answered by then has not delivered.
 PATIENCE_SECONDS = 30.0

@@ -7,14 +7,14 @@ from prefect import State
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed
 
+from tabsra.config.operations import source_at
 from tabsra.flows import publish
 from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import stage
-from tabsra.lifecycle import approval
-from tabsra.lifecycle.approval import Decided
-from tabsra.lifecycle.workspace import Workspace
-from tabsra.project.operations import source_at
 from tabsra.registry import Decision
+from tabsra.workflows import approve as approval
+from tabsra.workflows.approve import Decided
+from tabsra.workflows.workspace import Workspace
 
 _DECISIONS: dict[str, Decision] = {
     "approve": "approval",
@@ -44,7 +44,7 @@ def score(
         by: Who starts the run.
         force: Score the batch although it is broken. The ledger records that.
     """
-    from tabsra.lifecycle.scoring import score_file  # imports torch, which a decision can spare
+    from tabsra.workflows.score import score_file  # imports torch, which a decision can spare
 
     space = Workspace.open(project_file)
     source = source_at(data if "://" in data else str(space.folder / Path(data).expanduser()))

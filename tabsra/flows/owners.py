@@ -14,7 +14,7 @@ from prefect.settings import get_current_settings, temporary_settings
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tabsra.files import abandoned, in_use
+from tabsra.core.files import abandoned, in_use
 
 _HEADER, _FOLDER = "Tabsra-Owner", "owners"
 _STATE_CHANGE = re.compile(r"/api/flow_runs/([0-9a-f-]{36})/set_state")

@@ -11,13 +11,13 @@ from prefect import State
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 from prefect.states import Completed, Failed
 
-from tabsra.files import sha256_of, sha256_of_file
+from tabsra.core.checks import SEVERITY
+from tabsra.core.files import sha256_of, sha256_of_file
+from tabsra.core.formatting import count
 from tabsra.flows.refusals import ChecksFailedError, for_the_ui, refusal
 from tabsra.flows.server import REPORTS_URL
-from tabsra.lifecycle.workspace import Outcome, Workspace
-from tabsra.records import SEVERITY
 from tabsra.registry import Alert
-from tabsra.words import count
+from tabsra.workflows.workspace import RunResult, Workspace
 
 
 def store_id(space: Workspace) -> str:
@@ -30,7 +30,7 @@ def key(space: Workspace, what: str) -> str:
     return f"{space.registry.slug}-{what}-{store_id(space)}"
 
 
-def conclude(space: Workspace, *outcomes: Outcome) -> State[Any]:
+def conclude(space: Workspace, *outcomes: RunResult) -> State[Any]:
     """Publish outcomes, and turn the worst into the run's state."""
     message = "; ".join(show(space, outcome) for outcome in outcomes)
     worst = min(outcomes, key=lambda outcome: SEVERITY.index(outcome.verdict))
@@ -64,7 +64,7 @@ def paragraphs(space: Workspace, what: str, summary: str, lines: Iterable[str]) 
     create_markdown_artifact(text, key(space, what), _text(summary))
 
 
-def show(space: Workspace, outcome: Outcome) -> str:
+def show(space: Workspace, outcome: RunResult) -> str:
     """Attach the verdict, the findings and a link to the PDF to the run; return a summary."""
     what = f"Version {outcome.version}" if outcome.version else "No version"
     summary = f"{what}: verdict {outcome.verdict}, {count(len(outcome.findings), 'finding')}"

@@ -7,7 +7,7 @@ from typing import Any
 from prefect import State
 from prefect.states import Failed
 
-from tabsra.errors import EXPECTED, cause_of
+from tabsra.core.errors import EXPECTED, cause_of
 
 #: Advice for the command line, and the same for the UI's forms.
 _FOR_THE_UI = {

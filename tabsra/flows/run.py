@@ -6,27 +6,31 @@ from typing import Annotated, Any
 from prefect import State
 from pydantic import Field
 
-from tabsra.audits import AUDITS, Subject, run_audit
-from tabsra.dataset import prepare
-from tabsra.decisions import choose_cutoff
-from tabsra.evidence.provenance import Provenance
-from tabsra.evidence.run import Refusal
-from tabsra.explanation import global_effects, sample_cases
+from tabsra.assessment.audits import AUDITS, Subject, run_audit
+from tabsra.assessment.baselines import fit_baselines
+from tabsra.assessment.challenger import challenger_scores
+from tabsra.assessment.effects import global_effects
+from tabsra.assessment.leaks import leak_checks
+from tabsra.core.stages import timing
+from tabsra.data import prepare
+from tabsra.data.sources import Fetched, fetch
+from tabsra.data.validation import Suite, load_suite, validate
 from tabsra.flows import publish
 from tabsra.flows.governed import governed, starter
 from tabsra.flows.stage import read_block, stage
 from tabsra.flows.tuning import tuned
-from tabsra.lifecycle import training, versions
-from tabsra.lifecycle.retraining import hold_back
-from tabsra.lifecycle.workspace import CARD, REPORT, Outcome, Workspace
-from tabsra.progress import timing
+from tabsra.model.adapter import Predictor
 from tabsra.registry import Entry
-from tabsra.report import Look, write_with_evidence
-from tabsra.sources.fetch import Fetched, fetch
-from tabsra.training import Predictor, fit_baselines
-from tabsra.training.challenger import challenger_scores
-from tabsra.validation import Suite, load_suite, validate
-from tabsra.validation.leaks import leak_checks
+from tabsra.report.branding import Branding
+from tabsra.report.card import Refusal
+from tabsra.report.pdf import write_with_evidence
+from tabsra.report.provenance import Provenance
+from tabsra.scoring.cases import sample_cases
+from tabsra.scoring.cutoff import choose_cutoff
+from tabsra.workflows import assess as training
+from tabsra.workflows import train as versions
+from tabsra.workflows.retrain import hold_back
+from tabsra.workflows.workspace import CARD, REPORT, RunResult, Workspace
 
 
 @governed("retrain", "Train")
@@ -48,18 +52,20 @@ def governed_run(
     return publish.conclude(space, train_if_new(space, by))
 
 
-def train_if_new(space: Workspace, by: str) -> Outcome:
+def train_if_new(space: Workspace, by: str) -> RunResult:
     """Make a version, unless these very inputs have made one. A project trains once at a time."""
     project, registry = space.project, space.registry
-    suite, look = load_suite(project, space.folder), Look.of(project, space.folder)
+    suite, branding = load_suite(project, space.folder), Branding.of(project, space.folder)
     with timing() as timings, registry.exclusive("training"), registry.staging() as scratch:
         files = stage("Fetch the data", fetch, retry=True)(
             project.data, space.folder, scratch, project, read_block
         )
-        provenance = Provenance.of(space.path, project, suite, files, look.sha256)
+        provenance = Provenance.of(space.path, project, suite, files, branding.sha256)
         earlier = versions.earlier_run(space, provenance)
         with registry.staging() as staged:
-            entry = earlier or _train(space, by, files, suite, look, provenance, staged, timings)
+            entry = earlier or _train(
+                space, by, files, suite, branding, provenance, staged, timings
+            )
     found = {"timings": timings, "rejection": versions.rejection(space, entry)}
     return space.outcome(entry, is_new=not earlier).model_copy(update=found)
 
@@ -69,7 +75,7 @@ def _train(
     by: str,
     files: Fetched,
     suite: Suite,
-    look: Look,
+    branding: Branding,
     provenance: Provenance,
     staged: Path,
     timings: dict[str, float],
@@ -80,7 +86,7 @@ def _train(
     known: dict[str, Any] = {"by": by, "provenance": provenance, "validation": validation}
     if not validation.passed:
         refusal = Refusal.of(project, validation.checks(), version=None, **known)
-        stage("Write the report", write_with_evidence)(staged / REPORT, refusal, look)
+        stage("Write the report", write_with_evidence)(staged / REPORT, refusal, branding)
         return store(staged, space, refusal)
 
     data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped)
@@ -120,5 +126,5 @@ def _train(
         **known,
     )
     stage("Save the model", versions.stage_model)(staged, space, scorer, data, table.frame, suite)
-    stage("Write the model card", write_with_evidence)(staged / CARD, evidence, look)
+    stage("Write the model card", write_with_evidence)(staged / CARD, evidence, branding)
     return store(staged, space, evidence)

@@ -5,8 +5,8 @@ import re
 
 from prefect.server.schemas.schedules import CronSchedule
 
-from tabsra.errors import InputError
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.core.errors import InputError
+from tabsra.workflows.workspace import Workspace
 
 #: Of each field. A range that ends where it starts, as `23/2` does, makes Prefect go full circle.
 _LAST_VALUES = ("59", "23", "31", "12|dec", "6|sat")

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from prefect.runner import Runner
 
-from tabsra.errors import InputError
-from tabsra.files import replacing
+from tabsra.core.errors import InputError
+from tabsra.core.files import replacing
 from tabsra.flows import server as servers
 from tabsra.flows.crashes import HEARTBEAT_SECONDS, sweeping, watch_heartbeats
 from tabsra.flows.schedules import check_schedules
 from tabsra.flows.server import REPORTS_URL
-from tabsra.inventory import serving
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.web.inventory import serving
+from tabsra.workflows.workspace import Workspace
 
 USER, PASSWORD = "tabsra", "TABSRA_PASSWORD"
 _POLL_SECONDS, _RUNS_AT_ONCE = 2, 4

@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 from prefect.settings import get_current_settings, temporary_settings
 
-from tabsra.errors import InputError, UnavailableError
-from tabsra.files import replacing
+from tabsra.core.errors import InputError, UnavailableError
+from tabsra.core.files import replacing
+from tabsra.core.network import listen
 from tabsra.flows.owners import owning
-from tabsra.network import listen
 
 #: Where the inventory serves the reports, so that artifacts can link to them.
 REPORTS_URL = "TABSRA_REPORTS_URL"

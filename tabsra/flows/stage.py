@@ -11,10 +11,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.context import FlowRunContext
 
-from tabsra.errors import EXPECTED, InputError, UnavailableError
-from tabsra.files import canonical_json
+from tabsra.core.errors import EXPECTED, InputError, UnavailableError
+from tabsra.core.files import canonical_json
+from tabsra.core.stages import timed
 from tabsra.flows.refusals import ChecksFailedError, refusal
-from tabsra.progress import timed
 
 P = ParamSpec("P")
 R = TypeVar("R")

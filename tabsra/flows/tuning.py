@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from prefect import Task
 
-from tabsra.dataset import Dataset
-from tabsra.evaluation.tuning import FoldScore, Runner, Settings, Tuning, score_fold, tune
+from tabsra.assessment.tuning import FoldScore, Runner, Settings, Tuning, score_fold, tune
+from tabsra.config import Project
+from tabsra.core.stages import timed
+from tabsra.data import Dataset
 from tabsra.flows.stage import UNSTORED, stage
-from tabsra.lifecycle.cluster import dask_client
-from tabsra.progress import timed
-from tabsra.project import Project
+from tabsra.workflows.cluster import dask_client
 
 _TITLE = "Score a fold"
 

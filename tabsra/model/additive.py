@@ -12,15 +12,15 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import expit, logit, softmax
 
-from tabsra.model.columns import Column, NumericColumn
-from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, spread
+from tabsra.model.columns import EncodedColumn, NumericColumn
+from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, slot_totals
 
 # The share of a Newton step that each sweep takes. Short steps let correlated columns share an
 # effect; with full ones, whichever came first would take it all.
 SWEEPS = (0.15, 0.25, 0.4, 0.6, 0.6, 0.6, 0.8)
 MAX_STEP = 3.0
 VARIANCES = np.append(0, np.logspace(-4, 1.5, 23))
-OPEN_MIND = 3 / len(VARIANCES)  # a flat prior over the variances, worth three columns
+PRIOR_FLOOR = 3 / len(VARIANCES)  # a flat prior over the variances, worth three columns
 MIN_SPIKE_EVIDENCE = 1.0
 MAX_COUNT_RANGE = 1000
 
@@ -47,7 +47,7 @@ def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = S
     ]
     for share in sweeps:
         # Columns vouch for each other: where many have a weak effect, one more is plausible.
-        prior = OPEN_MIND + np.sum([effect.belief for effect in effects], axis=0)
+        prior = PRIOR_FLOOR + np.sum([effect.belief for effect in effects], axis=0)
         for effect in effects:
             score += effect.improve(*derivatives(score, sample), prior, share)
         residual, curvature = derivatives(score, sample)
@@ -76,7 +76,7 @@ class _Effect:
     """
 
     def __init__(
-        self, column: Column, mass: np.ndarray, slot: np.ndarray, amount: np.ndarray
+        self, column: EncodedColumn, mass: np.ndarray, slot: np.ndarray, amount: np.ndarray
     ) -> None:
         self.column, self.slot, self.amount = column, slot, amount
         self.kernel = _kernel(column, mass) if isinstance(column, NumericColumn) else None
@@ -87,8 +87,8 @@ class _Effect:
         self, residual: np.ndarray, curvature: np.ndarray, prior: np.ndarray, share: float
     ) -> np.ndarray:
         """Take a share of a Newton step, and return the change in each row's score."""
-        pull = spread(self.slot, self.amount, residual, len(self.curve))
-        precision = spread(self.slot, self.amount, curvature, len(self.curve)) + 1e-9
+        pull = slot_totals(self.slot, self.amount, residual, len(self.curve))
+        precision = slot_totals(self.slot, self.amount, curvature, len(self.curve)) + 1e-9
         estimate = self._categories if self.kernel is None else self._scale
         step = estimate(self.curve + pull / precision, precision, prior) - self.curve
         step *= share * MAX_STEP / np.abs(step).max(initial=MAX_STEP)

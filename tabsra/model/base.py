@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from tabsra.errors import InputError
-from tabsra.model.committee import Committee, Form, Reading
+from tabsra.core.errors import InputError
 from tabsra.model.curves import Slopes
 from tabsra.model.declarations import fit_columns
 from tabsra.model.encoding import Cells, Encoding, locate
+from tabsra.model.ensemble import Ensemble, Form, Reading
 from tabsra.model.holdout import hold_out
 from tabsra.model.inputs import (
     as_frame,
@@ -27,9 +27,9 @@ from tabsra.model.inputs import (
     find_columns,
     headers,
 )
-from tabsra.model.preparation import batch_size, prepare
+from tabsra.model.preparation import batch_size, prepare_sample
 from tabsra.model.threads import serial_operations
-from tabsra.model.training import Schedule
+from tabsra.model.training import Hyperparameters
 
 # By encoding, for the settings that default to None.
 HEADS = {"learned": 4, "standard": 1}
@@ -97,7 +97,7 @@ class Core(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "committee_")
+        return hasattr(self, "ensemble_")
 
     def _form(self) -> Form:
         raise NotImplementedError
@@ -120,7 +120,7 @@ class Core(BaseEstimator):
             divided by early stopping, and its rows count for what they add to each other.
         """
         if self.__sklearn_is_fitted__():
-            del self.committee_  # a failed fit must not leave parts of two models
+            del self.ensemble_  # a failed fit must not leave parts of two models
         self._check_settings()
         frame, target, weight, group = _training_rows(X, y, sample_weight, groups)
         target = self._encode_target(target, weight)
@@ -128,17 +128,17 @@ class Core(BaseEstimator):
         declared = {name: getattr(self, name) for name in ("categorical", "special", "monotone")}
         columns = fit_columns(frame, weight, standard=standard, **declared)
         with serial_operations() as threads:
-            encoding, sample = prepare(
+            encoding, sample = prepare_sample(
                 columns, frame, target, weight, group, self.binary, standard, self.screening
             )
             size = batch_size(sample)
             holdout = hold_out(target, self.binary, group, MAX_HELD_BATCHES * size, rng)
-            sample, committee = sample[holdout.order], self._build(encoding, rng)
-            schedule = Schedule(
+            sample, ensemble = sample[holdout.order], self._build(encoding, rng)
+            settings = Hyperparameters(
                 self._learning_rate(), self.weight_decay, size, sample.design_effect
             )
-            self.n_steps_ = committee.fit(sample, holdout, schedule, _device(self.device), threads)
-        self._adopt(committee, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
+            self.n_steps_ = ensemble.fit(sample, holdout, settings, _device(self.device), threads)
+        self._adopt(ensemble, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self
 
     def _check_settings(self) -> None:
@@ -162,18 +162,18 @@ class Core(BaseEstimator):
     def _learning_rate(self) -> float:
         return self.learning_rate or LEARNING_RATE[self.encoding]
 
-    def _build(self, encoding: Encoding, rng: np.random.Generator) -> Committee:
+    def _build(self, encoding: Encoding, rng: np.random.Generator) -> Ensemble:
         n_heads = int(self.n_heads or HEADS[self.encoding])
-        return Committee(encoding, self._form(), n_heads, self.dropout, rng)
+        return Ensemble(encoding, self._form(), n_heads, self.dropout, rng)
 
-    def _adopt(self, committee: Committee, labels: list[Hashable], named: bool) -> None:
-        """Set the fitted attributes that follow from the committee and the training columns."""
-        used = {column.name for column in committee.encoding.columns}
-        self.committee_, self.columns_, self.named_ = committee, labels, named
+    def _adopt(self, ensemble: Ensemble, labels: list[Hashable], named: bool) -> None:
+        """Set the fitted attributes that follow from the ensemble and the training columns."""
+        used = {column.name for column in ensemble.encoding.columns}
+        self.ensemble_, self.columns_, self.named_ = ensemble, labels, named
         self.n_features_in_ = len(labels)
-        self.n_heads_, self.learning_rate_ = committee.networks[0].n_heads, self._learning_rate()
-        self.n_curves_ = self.n_heads_ * len(committee.networks)
-        self.n_parameters_ = sum(parameter.numel() for parameter in committee.parameters())
+        self.n_heads_, self.learning_rate_ = ensemble.networks[0].n_heads, self._learning_rate()
+        self.n_curves_ = self.n_heads_ * len(ensemble.networks)
+        self.n_parameters_ = sum(parameter.numel() for parameter in ensemble.parameters())
         self.screened_out_ = [label for label in labels if str(label) not in used]
 
     @property
@@ -192,7 +192,7 @@ class Core(BaseEstimator):
             Frames with the columns and the index of ``X``, and the intercept.
         """
         table = self._locate(X)
-        if not self.committee_.additive:
+        if not self.ensemble_.additive:
             raise InputError(
                 "With output='mlp' the score is not a sum of contributions, so there are none to "
                 "give. Call attention(X) for the weights, or fit with output='additive'."
@@ -214,7 +214,7 @@ class Core(BaseEstimator):
         deviations of the target for a regressor.
         """
         table = self._locate(X)
-        reading, values = self._read(table), self.committee_.networks[0].values
+        reading, values = self._read(table), self.ensemble_.networks[0].values
         if isinstance(values, Slopes):
             return table.label(reading.attention * values.inputs(table.cells)[0].numpy())
         return table.label(reading.contributions)
@@ -228,16 +228,16 @@ class Core(BaseEstimator):
     def _in_target_units(self, reading: Reading) -> tuple[np.ndarray, float]:
         scale = self.target_deviation_
         contributions = np.multiply(reading.contributions, scale, dtype=np.float64)
-        return contributions, self.target_mean_ + scale * self.committee_.intercept
+        return contributions, self.target_mean_ + scale * self.ensemble_.intercept
 
     def _read(self, table: "_Table") -> Reading:
         with serial_operations() as threads:
-            return self.committee_.read(table.cells, threads)
+            return self.ensemble_.read(table.cells, threads)
 
     def _locate(self, X: Any) -> "_Table":
         """Find the model's columns: by name if it was fitted on a frame and gets one."""
         check_is_fitted(self)
-        frame, columns = as_frame(X), self.committee_.encoding.columns
+        frame, columns = as_frame(X), self.ensemble_.encoding.columns
         by_name = self.named_ and isinstance(X, pd.DataFrame)
         if not by_name and frame.shape[1] != self.n_features_in_:
             raise InputError(

@@ -167,7 +167,7 @@ def _loose(label: str) -> str:
     return label.strip().casefold()
 
 
-Column = NumericColumn | CategoricalColumn
+EncodedColumn = NumericColumn | CategoricalColumn
 
 
 def mean_and_deviation(numbers: np.ndarray, weight: np.ndarray) -> tuple[float, float]:

@@ -8,9 +8,11 @@ from tabsra.model.encoding import Cells, Encoding, line, normal_scores, ranks
 from tabsra.model.layers import add_constants, random_parameter
 
 WAVES = 3
-KNOT_PACE = 0.05  # of a single knot's free value; the smooth shapes move many knots at once
-HALF_PACE_ROWS = 200  # a slot with this many rows learns at half pace
-MANY_LEVELS = 12  # a column with this many categories learns at full pace
+KNOT_RATE_MULTIPLIER = (
+    0.05  # of a single knot's free value; the smooth shapes move many knots at once
+)
+HALF_RATE_ROWS = 200  # a slot with this many rows learns at half the rate
+MANY_LEVELS = 12  # a column with this many categories learns at the full rate
 LINE_TILT = 0.5
 
 
@@ -26,17 +28,25 @@ class Curves(nn.Module):
     start: Tensor
     tilt: Tensor
     shapes: Tensor
-    pace: Tensor
+    multiplier: Tensor
     owner: Tensor
     share: Tensor
 
     def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
         super().__init__()
-        mass, shapes, pace = encoding.mass, _smooth_shapes(encoding), _paces(encoding)
-        add_constants(self, shapes=shapes, pace=pace, owner=encoding.owner, share=encoding.share)
+        mass, shapes, multiplier = (
+            encoding.mass,
+            _smooth_shapes(encoding),
+            _rate_multipliers(encoding),
+        )
+        add_constants(
+            self, shapes=shapes, multiplier=multiplier, owner=encoding.owner, share=encoding.share
+        )
         self.monotone = [(knots, c.direction) for c, knots in encoding.scales if c.direction]
         self.register_buffer("start", torch.zeros(len(mass)))
-        self.register_buffer("tilt", torch.from_numpy(_tilts(encoding, shapes, pace, n_heads, rng)))
+        self.register_buffer(
+            "tilt", torch.from_numpy(_tilts(encoding, shapes, multiplier, n_heads, rng))
+        )
         self.smooth = nn.Parameter(torch.zeros(n_heads, len(shapes), len(encoding.columns)))
         self.free = nn.Parameter(torch.zeros(n_heads, len(mass)))
 
@@ -48,7 +58,7 @@ class Curves(nn.Module):
     def _table(self) -> Tensor:
         """Return the value at every slot, with 0 where no training row fell: (heads, slots)."""
         smooth = (self.smooth.index_select(2, self.owner) * self.shapes).sum(1)
-        table = torch.addcmul(self.start + self.tilt + smooth, self.free, self.pace)
+        table = torch.addcmul(self.start + self.tilt + smooth, self.free, self.multiplier)
         for knots, direction in self.monotone:
             table[:, knots] = direction * _rising(direction * table[:, knots])
         means = torch.zeros_like(self.smooth[:, 0]).index_add(1, self.owner, table * self.share)
@@ -66,7 +76,7 @@ def _smooth_shapes(encoding: Encoding) -> np.ndarray:
     return shapes
 
 
-def _paces(encoding: Encoding) -> np.ndarray:
+def _rate_multipliers(encoding: Encoding) -> np.ndarray:
     """Return how fast each slot's free value learns: slowly where there are few rows.
 
     It is also slow in a column with few categories. That is more often a switch than the thing
@@ -74,16 +84,20 @@ def _paces(encoding: Encoding) -> np.ndarray:
     """
     n_levels = np.bincount(encoding.owner, ~encoding.is_knot & (encoding.mass > 0))
     variety = np.minimum(n_levels / MANY_LEVELS, 1)[encoding.owner] ** 2
-    support = encoding.mass / (encoding.mass + HALF_PACE_ROWS)
-    return support * np.where(encoding.is_knot, KNOT_PACE, variety)
+    support = encoding.mass / (encoding.mass + HALF_RATE_ROWS)
+    return support * np.where(encoding.is_knot, KNOT_RATE_MULTIPLIER, variety)
 
 
 def _tilts(
-    encoding: Encoding, shapes: np.ndarray, pace: np.ndarray, n_heads: int, rng: np.random.Generator
+    encoding: Encoding,
+    shapes: np.ndarray,
+    multiplier: np.ndarray,
+    n_heads: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Return (heads, slots): random across categories; on a scale, a line and then waves."""
-    n_pairs, n_slots = n_heads // 2, len(pace)
-    tilts = pace * ~encoding.is_knot * rng.standard_normal((n_pairs, n_slots))
+    n_pairs, n_slots = n_heads // 2, len(multiplier)
+    tilts = multiplier * ~encoding.is_knot * rng.standard_normal((n_pairs, n_slots))
     tilts[:1] += LINE_TILT * shapes[0]
     tilts[1 : WAVES + 1] += shapes[2 : n_pairs + 1]
     tilts *= np.array([not column.direction for column in encoding.columns])[encoding.owner]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabsra.errors import InputError
-from tabsra.model.columns import CategoricalColumn, Column, NumericColumn, StandardColumn
+from tabsra.core.errors import InputError
+from tabsra.model.columns import CategoricalColumn, EncodedColumn, NumericColumn, StandardColumn
 from tabsra.model.inputs import check_choice, find_columns, headers, holds_numbers
 
 DIRECTIONS = {"increasing": 1, "decreasing": -1}
@@ -23,14 +23,14 @@ def fit_columns(
     categorical: Iterable[Hashable] | None,
     special: Mapping[Any, Iterable[float]] | None,
     monotone: Mapping[Any, str] | None,
-) -> list[Column]:
+) -> list[EncodedColumn]:
     """Describe each column of the frame."""
     names = headers(frame)
     categories = find_columns(_listed(categorical), names, "`categorical`")
     codes = _by_position(special, names, "special")
     trends = _by_position(monotone, names, "monotone")
 
-    def fit_column(position: int, values: pd.Series) -> Column:
+    def fit_column(position: int, values: pd.Series) -> EncodedColumn:
         if holds_numbers(values) and position not in categories:
             kind = StandardColumn if standard else NumericColumn
             direction = _direction(trends[position], values.name) if position in trends else 0

@@ -15,7 +15,7 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from tabsra.model.columns import Column, NumericColumn, mean_and_deviation
+from tabsra.model.columns import EncodedColumn, NumericColumn, mean_and_deviation
 
 
 class Cells(NamedTuple):
@@ -40,13 +40,15 @@ class Cells(NamedTuple):
         )
 
 
-def spans(columns: Sequence[Column]) -> list[slice]:
+def spans(columns: Sequence[EncodedColumn]) -> list[slice]:
     """Return the range of slots that belongs to each column."""
     edges = accumulate((column.n_slots for column in columns), initial=0)
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def locate(columns: Sequence[Column], frame: pd.DataFrame, positions: Sequence[int]) -> Cells:
+def locate(
+    columns: Sequence[EncodedColumn], frame: pd.DataFrame, positions: Sequence[int]
+) -> Cells:
     """Locate every cell of the columns, which lie at the given positions in the frame."""
     values, n_rows = [series for _, series in frame.items()], len(frame)
     slot = np.empty((len(columns), n_rows), dtype=np.int64)
@@ -57,7 +59,9 @@ def locate(columns: Sequence[Column], frame: pd.DataFrame, positions: Sequence[i
     return Cells(torch.from_numpy(slot), torch.from_numpy(amount))
 
 
-def spread(slot: np.ndarray, amount: np.ndarray, weight: np.ndarray, n_slots: int) -> np.ndarray:
+def slot_totals(
+    slot: np.ndarray, amount: np.ndarray, weight: np.ndarray, n_slots: int
+) -> np.ndarray:
     """Share each cell's weight between the knots on its two sides, and total it by slot."""
     total = np.bincount(slot, weight, n_slots)
     if not amount.any():
@@ -71,7 +75,7 @@ def spread(slot: np.ndarray, amount: np.ndarray, weight: np.ndarray, n_slots: in
 class Encoding:
     """The model's columns, and ``mass``: how many training rows fell in each slot."""
 
-    columns: list[Column]
+    columns: list[EncodedColumn]
     mass: np.ndarray
     standard: bool
 
@@ -119,12 +123,12 @@ class Sample:
     def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
         return replace(self, cells=self.cells.rows(rows), y=self.y[rows], weight=self.weight[rows])
 
-    def weigh(self, columns: list[Column], standard: bool) -> Encoding:
+    def weigh(self, columns: list[EncodedColumn], standard: bool) -> Encoding:
         """Count the rows in each slot of the columns."""
         n_slots = spans(columns)[-1].stop
         amounts = self.cells.amount.numpy() * (not standard)  # a z-score is not a share
         pairs = zip(self.cells.slot.numpy(), amounts, strict=True)
-        mass = sum((spread(*pair, self.weight, n_slots) for pair in pairs), np.zeros(n_slots))
+        mass = sum((slot_totals(*pair, self.weight, n_slots) for pair in pairs), np.zeros(n_slots))
         return Encoding(columns, mass, standard)
 
 

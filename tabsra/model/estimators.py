@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model.base import Core
-from tabsra.model.committee import Form
+from tabsra.model.ensemble import Form
 from tabsra.model.inputs import check_choice
 from tabsra.model.layers import gentle_sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 
 HELD_SHARE = 0.15
 

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from tabsra.errors import InputError, did_you_mean
+from tabsra.core.errors import InputError, did_you_mean
 
 _NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 _TIME_KINDS = {"date", "datetime", "datetime64"}
-_MOST_CODES = 50
+_MAX_CODES = 50
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def _spells_amounts(values: pd.Series) -> bool:
         return False
     distinct = pd.Series(values.dropna().unique()).str.strip()
     numbers = pd.to_numeric(distinct[distinct != ""], errors="coerce")
-    return len(numbers) > _MOST_CODES and bool(numbers.notna().all())
+    return len(numbers) > _MAX_CODES and bool(numbers.notna().all())
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:

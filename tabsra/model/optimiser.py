@@ -14,7 +14,7 @@ SCALE_MEMORY = 0.99
 AVERAGE_MEMORY = 0.96
 # By the ending of a weight's name: its share of the learning rate, and the evidence that it needs
 # to stay off zero, in standard errors. Slopes are quick, or attention saturates before they grow.
-PACE = {".0.weight": 1.0, ".weight": 0.5, ".beta": 5.0, "": 1.0}
+RATE_MULTIPLIERS = {".0.weight": 1.0, ".weight": 0.5, ".beta": 5.0, "": 1.0}
 LASSO = {".0.weight": 1.1, ".weight": 0.7, ".smooth": 0.5, ".free": 1.0}
 
 
@@ -33,7 +33,7 @@ class Optimiser:
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)  # now views of the one vector
         self.decay = _by_name(named, {".weight": decay})
-        self.rate = rate * _by_name(named, PACE)
+        self.rate = rate * _by_name(named, RATE_MULTIPLIERS)
         self.threshold = self.full_threshold = self.rate * noise * _by_name(named, LASSO)
         first = network.reader.layers[0].weight
         self.reads_scale = parameters_to_vector(
@@ -43,12 +43,14 @@ class Optimiser:
         self.average = self.weights.clone()
         self.steps = 0
 
-    def step(self, objective: Tensor, pace: float = 1.0) -> None:
-        """Descend once, at ``pace`` times the learning rate."""
-        gradients = torch.autograd.grad(objective, self.parameters)
+    def step(self, loss: Tensor, multiplier: float = 1.0) -> None:
+        """Descend once, at ``multiplier`` times the learning rate."""
+        gradients = torch.autograd.grad(loss, self.parameters)
         direction = self._direction(torch.cat([gradient.reshape(-1) for gradient in gradients]))
-        self.weights.addcmul_(direction.addcmul_(self.weights, self.decay), self.rate, value=-pace)
-        threshold = self.threshold * pace
+        self.weights.addcmul_(
+            direction.addcmul_(self.weights, self.decay), self.rate, value=-multiplier
+        )
+        threshold = self.threshold * multiplier
         self.weights.sub_(self.weights.clamp(-threshold, threshold))
         self.average.lerp_(self.weights, 1 - AVERAGE_MEMORY)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tabsra.model.additive import SWEEPS, derivatives, fit_additive
-from tabsra.model.columns import Column
-from tabsra.model.committee import MIN_ROWS
+from tabsra.model.columns import EncodedColumn
 from tabsra.model.encoding import Encoding, Sample, locate
+from tabsra.model.ensemble import MIN_ROWS
 from tabsra.model.screening import WIDE, screen
 
 BATCH = 512
@@ -17,8 +17,8 @@ MAX_BATCH = 4096
 EVENTS_PER_BATCH = 8
 
 
-def prepare(
-    columns: list[Column],
+def prepare_sample(
+    columns: list[EncodedColumn],
     frame: pd.DataFrame,
     y: np.ndarray,
     weight: np.ndarray,

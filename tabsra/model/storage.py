@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from sklearn.utils.validation import check_is_fitted
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model.base import Core
 from tabsra.model.columns import CategoricalColumn, NumericColumn, StandardColumn
 from tabsra.model.encoding import Encoding
@@ -52,8 +52,8 @@ def save_model(model: Core, folder: str | Path) -> None:
         Made if it does not exist.
     """
     check_is_fitted(model)
-    tensors = {name: tensor.clone() for name, tensor in model.committee_.state_dict().items()}
-    tensors["mass"] = torch.tensor(model.committee_.encoding.mass)
+    tensors = {name: tensor.clone() for name, tensor in model.ensemble_.state_dict().items()}
+    tensors["mass"] = torch.tensor(model.ensemble_.encoding.mass)
     record = json.dumps(_plain(_describe(model)), indent=1, allow_nan=False)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ def _describe(model: Core) -> dict[str, Any]:
         "named": model.named_,
         "labels": [label if isinstance(label, int) else str(label) for label in model.columns_],
         "columns": [
-            {"kind": type(c).__name__, **asdict(c)} for c in model.committee_.encoding.columns
+            {"kind": type(c).__name__, **asdict(c)} for c in model.ensemble_.encoding.columns
         ],
     }
 
@@ -108,7 +108,7 @@ def _rebuild(record: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Core:
         model.classes_ = pd.Series(record["classes"]).to_numpy()
     columns = [_KINDS[column.pop("kind")](**column) for column in record["columns"]]
     encoding = Encoding(columns, tensors.pop("mass").numpy(), model.encoding == "standard")
-    committee = model._build(encoding, np.random.default_rng(0))
-    committee.load_state_dict(tensors)
-    model._adopt(committee, record["labels"], record["named"])
+    ensemble = model._build(encoding, np.random.default_rng(0))
+    ensemble.load_state_dict(tensors)
+    model._adopt(ensemble, record["labels"], record["named"])
     return model

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model.base import Core
 from tabsra.model.columns import mean_and_deviation
 

@@ -3,7 +3,7 @@
 The *gain* is the log of the factor by which training has cut the held-out loss. It tells how much
 the columns interact, so as it grows, attention reads scales more freely. An *excess* over the gains
 of real tables means that there is little noise, and that fine detail repays the time: training then
-waits longer, and settles longer with less shrinkage.
+waits longer, and anneals longer with less shrinkage.
 """
 
 import math
@@ -25,16 +25,16 @@ PATIENCE = 50  # steps
 PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.15  # more of it, as shares of the best step
 MIN_PROGRESS = 1e-3  # the relative fall in the held-out loss that counts as better
 MAX_STEPS = 2000
-SETTLING, SETTLING_PER_GAIN, MAX_SETTLING = 0.3, 0.4, 2.0  # as shares of the steps before
-SETTLING_PACE = 0.7  # of the learning rate, from where it falls to zero
+ANNEALING, ANNEALING_PER_GAIN, MAX_ANNEALING = 0.3, 0.4, 2.0  # as shares of the steps before
+ANNEALING_RATE = 0.7  # of the learning rate, from where it falls to zero
 LASSO_FADE_PER_GAIN = 0.12
-LEAST_LASSO, TELLING_GAIN = 0.35, 0.1  # the share that is kept, and the gain that eases the rest
-CONCISION = 0.005  # the cost of a contribution of 1
+MIN_LASSO, TELLING_GAIN = 0.35, 0.1  # the share that is kept, and the gain that eases the rest
+L1_PENALTY = 0.005  # the cost of a contribution of 1
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Hyperparameters:
     """The settings of one training run."""
 
     learning_rate: float
@@ -44,7 +44,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Tensors:
     """All that a step needs, on the training device."""
 
     cells: Cells
@@ -57,11 +57,11 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice) -> "Rows":
+    def __getitem__(self, rows: slice) -> "Tensors":
         cells, context = self.cells.rows(rows), self.context[:, rows]
-        return Rows(cells, context, self.y[rows], self.weight[rows], self.binary, self.variance)
+        return Tensors(cells, context, self.y[rows], self.weight[rows], self.binary, self.variance)
 
-    def batches(self, size: int) -> Iterator["Rows"]:
+    def batches(self, size: int) -> Iterator["Tensors"]:
         """Cycle through the rows without end. The boundaries move from pass to pass."""
         size = min(size, len(self))
         for start in count(0, size):
@@ -76,23 +76,27 @@ class Rows:
 
 
 @torch.enable_grad()
-def train(network: Network, rows: Rows, fitted: slice, held: slice, schedule: Schedule) -> int:
-    """Descend on ``fitted`` while ``held`` improves, then settle on all rows. Return the steps."""
-    size, fitted_rows = schedule.batch_size, rows[fitted]
-    noise = min(1, size * schedule.design_effect / len(fitted_rows)) ** 0.5
-    optimiser = Optimiser(network, schedule.learning_rate, schedule.weight_decay, noise)
+def train(
+    network: Network, rows: Tensors, fitted: slice, held: slice, settings: Hyperparameters
+) -> int:
+    """Descend on ``fitted`` while ``held`` improves, then anneal on all rows. Return the steps."""
+    size, fitted_rows = settings.batch_size, rows[fitted]
+    noise = min(1, size * settings.design_effect / len(fitted_rows)) ** 0.5
+    optimiser = Optimiser(network, settings.learning_rate, settings.weight_decay, noise)
     steps, excess = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
     optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * excess)
-    settling = int(steps * min(SETTLING + SETTLING_PER_GAIN * excess, MAX_SETTLING))
-    for left, batch in zip(range(settling, 0, -1), rows.batches(size), strict=False):
-        optimiser.step(_objective(network, batch), pace=SETTLING_PACE * left / settling)
+    annealing = int(steps * min(ANNEALING + ANNEALING_PER_GAIN * excess, MAX_ANNEALING))
+    for left, batch in zip(range(annealing, 0, -1), rows.batches(size), strict=False):
+        optimiser.step(
+            _penalised_loss(network, batch), multiplier=ANNEALING_RATE * left / annealing
+        )
     optimiser.swap()
     network.eval()
-    return steps + settling
+    return steps + annealing
 
 
 def _descend(
-    network: Network, optimiser: Optimiser, batches: Iterator[Rows], held: Rows
+    network: Network, optimiser: Optimiser, batches: Iterator[Tensors], held: Tensors
 ) -> tuple[int, float]:
     """Leave the network at its best averaged weights, which may be its first.
 
@@ -102,7 +106,7 @@ def _descend(
     best_step, best_weights, excess = 0, optimiser.average.clone(), 0.0
     while optimiser.steps < _last_step(best_step, excess):
         for batch in islice(batches, CHECK_EVERY):
-            optimiser.step(_objective(network, batch))
+            optimiser.step(_penalised_loss(network, batch))
         loss = _held_out_loss(network, optimiser, held)
         if loss < best_loss * (1 - MIN_PROGRESS):
             best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
@@ -115,7 +119,7 @@ def _descend(
 
 def _lasso_share(gain: float, excess: float) -> float:
     """Without noise the full lasso returns, since sparse weights make the sharpest switches."""
-    return min(1, LEAST_LASSO + (1 - LEAST_LASSO) * math.exp(-gain / TELLING_GAIN) + excess)
+    return min(1, MIN_LASSO + (1 - MIN_LASSO) * math.exp(-gain / TELLING_GAIN) + excess)
 
 
 def _last_step(best_step: int, excess: float) -> float:
@@ -123,17 +127,17 @@ def _last_step(best_step: int, excess: float) -> float:
     return min(best_step + patience, MAX_STEPS)
 
 
-def _objective(network: Network, batch: Rows) -> Tensor:
+def _penalised_loss(network: Network, batch: Tensors) -> Tensor:
     terms = network(batch.cells.packed(), batch.context)
     # A small cost on every head's contribution turns "nearly off" into off.
     size = (terms.attention.sum(0) * terms.values.abs()).sum()
     # Where events are rare the loss is shallow, and the full cost would flatten the model.
-    cost = CONCISION * min(1, 4 * batch.variance) / (len(terms.attention) * len(batch))
+    cost = L1_PENALTY * min(1, 4 * batch.variance) / (len(terms.attention) * len(batch))
     return batch.loss(network.score(terms)).add(size, alpha=cost)
 
 
 @torch.no_grad()
-def _held_out_loss(network: Network, optimiser: Optimiser, held: Rows) -> float:
+def _held_out_loss(network: Network, optimiser: Optimiser, held: Tensors) -> float:
     optimiser.swap()
     network.eval()
     parts = (held[start : start + CHUNK] for start in range(0, len(held), CHUNK))

@@ -10,17 +10,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset import Column, Schema, is_quantity
-from tabsra.dataset.bins import code_name, quantities
+from tabsra.core.formatting import listing, percent
+from tabsra.core.records import MIN_REPORTED
+from tabsra.data import Column, Schema, is_quantity
+from tabsra.data.bins import code_name, quantities
+from tabsra.data.validation.faults import MAX_UNREADABLE
 from tabsra.monitoring.tolerance import Count, Limit
-from tabsra.records import SMALLEST_GROUP
-from tabsra.validation.faults import MOST_UNREADABLE
-from tabsra.words import listing, percent
 
 #: Per input, the bins of other inputs in which it often has no value: one product's, say.
-Segments = dict[str, dict[str, list[int]]]
+MissingSegments = dict[str, dict[str, list[int]]]
 
-_MOST = 0.5
+_MAX_LOST = 0.5
 #: A rise in the share of missing values that warns, and a share past which no more is critical.
 _NOTABLE_RISE, _MOSTLY_MISSING = 0.05, 0.8
 #: A special code that fewer training rows have is what an export writes for a lost value.
@@ -29,18 +29,18 @@ _RARE_CODE = 0.1
 #: times beyond them, or so many times from their median.
 _BEYOND, _FROM_MEDIAN = 3, 30
 #: The share of values that may be, beside the share of training rows that can lie so far out.
-_MOST_OUT_OF_SCALE, _OUTSIDE_GRID = 0.25, 0.025
+_MAX_OUT_OF_SCALE, _OUTSIDE_GRID = 0.25, 0.025
 
 
 def count_breakage(
-    name: str, X: pd.DataFrame, unreadable: int, schema: Schema, segments: Segments
+    name: str, X: pd.DataFrame, unreadable: int, schema: Schema, segments: MissingSegments
 ) -> Iterator[Count]:
     """Count one input's unreadable, missing, unknown and out-of-scale values."""
     column, values = schema[name], X[name]
     yield from _missing(name, X, schema, segments.get(name, {}))
     if column.is_number:
         words = f"{name} has something other than a number in its unit"
-        yield Limit("types", name, words, MOST_UNREADABLE, True), unreadable, len(X)
+        yield Limit("types", name, words, MAX_UNREADABLE, True), unreadable, len(X)
         yield Limit("types", name, words, 0, False), unreadable, len(X)
         yield Limit("ranges", name, f"{name} is infinite", 0, False), np.isinf(values).sum(), len(X)
         yield from _out_of_scale(name, values, column)
@@ -48,21 +48,21 @@ def count_breakage(
         return
     # A column with many categories that were seen once always brings new ones.
     expected = 3 * column.bins.once_seen / max(1, sum(column.counts[:-1]))
-    limit = Limit("categories", name, f"{name} has an unknown category", _MOST + expected, True)
+    limit = Limit("categories", name, f"{name} has an unknown category", _MAX_LOST + expected, True)
     yield limit, column.bins.counts(values)[-2], values.count()
 
 
-def find_segments(X: pd.DataFrame, schema: Schema) -> Segments:
+def find_missing_segments(X: pd.DataFrame, schema: Schema) -> MissingSegments:
     """Find, in the training rows, where an input's having no value is no sign of a fault."""
     absent = pd.DataFrame({name: _is_absent(X[name], schema[name]) for name in schema}, X.index)
     lacking = absent.loc[:, absent.any()]
     often = lacking.mean() + (1 - lacking.mean()) / 3
-    found: Segments = {}
+    found: MissingSegments = {}
     for other, column in schema.items() if lacking.shape[1] else ():
         # Inputs that are lost together must not excuse each other.
         kept = ~absent[other].to_numpy()
         bins = lacking[kept].groupby(column.bins.codes(X[other])[kept])
-        is_often = (bins.mean() >= often)[bins.size() >= SMALLEST_GROUP]
+        is_often = (bins.mean() >= often)[bins.size() >= MIN_REPORTED]
         for name in is_often.columns[is_often.any()]:
             found.setdefault(name, {})[other] = is_often.index[is_often[name]].tolist()
     return found
@@ -81,7 +81,7 @@ def _missing(
         due = np.ones(len(X), dtype=bool)
         for other, bins in segments.items():
             due &= ~np.isin(schema[other].bins.codes(X[other]), bins)
-        yield limit(usual + _MOST * (1 - usual), True), (absent & due).sum(), due.sum()
+        yield limit(usual + _MAX_LOST * (1 - usual), True), (absent & due).sum(), due.sum()
 
 
 def _rare_codes(column: Column) -> dict[float, int]:
@@ -103,7 +103,7 @@ def _out_of_scale(name: str, values: pd.Series, column: Column) -> Iterator[Coun
     sizes = sizes if column.low > 1 else sizes[sizes > 0]  # far from 0, a 0 is a lost value
     for side, is_out in (("smaller", sizes < low), ("larger", sizes > high)):
         limit = partial(Limit, "ranges", name, f"{name} is far {side} than is usual in training")
-        for share, critical in ((_NOTABLE_RISE, False), (_MOST_OUT_OF_SCALE, True)):
+        for share, critical in ((_NOTABLE_RISE, False), (_MAX_OUT_OF_SCALE, True)):
             yield limit(by_nature + share, critical), is_out.sum(), max(len(sizes), usual)
 
 
@@ -112,7 +112,7 @@ def _stuck(name: str, values: pd.Series, column: Column) -> Count:
     x = quantities(values, column.bins.special)
     repeats, judged = (x[1:] == x[:1]).sum(), len(x[1:])
     words = f"{name} keeps to one value, though it varied in training"
-    limit = Limit("stuck", name, words, _MOST, False, per_row=False)
+    limit = Limit("stuck", name, words, _MAX_LOST, False, per_row=False)
     return limit, judged * (repeats == judged), judged
 
 

@@ -6,14 +6,14 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pandas as pd
 
-from tabsra.dataset.target import is_ignored, is_stray, is_too_young, known_outcomes
-from tabsra.errors import InputError
-from tabsra.project import Project
-from tabsra.table import Kind, labels
-from tabsra.words import count
+from tabsra.config import Project
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count
+from tabsra.data.reader import Kind, labels
+from tabsra.data.target import is_ignored, is_stray, is_too_young, known_outcomes
 
 #: To doubt a date only makes fewer outcomes final, so more are doubted here than in training.
-_MOST_STRAY = 0.1
+_MAX_STRAY = 0.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +125,7 @@ def _known_until(found: pd.DataFrame, listed: pd.Series, project: Project) -> pd
     if isinstance(stated, str):
         return found[stated].mask(found[stated] > pd.Timestamp(today) + pd.Timedelta(days=1))
     shown = pd.Series(
-        [listed[~is_stray(listed, today, _MOST_STRAY)].max(), project.as_of], dtype=listed.dtype
+        [listed[~is_stray(listed, today, _MAX_STRAY)].max(), project.as_of], dtype=listed.dtype
     )
     return pd.Series(pd.Timestamp(stated) if stated else shown.max(), found.index, listed.dtype)
 

@@ -1,4 +1,4 @@
-"""A batch's performance: estimated from its scores, and tested once outcomes arrive."""
+"""A batch's approvals and accuracy: estimated from its scores, and back-tested on outcomes."""
 
 from datetime import date
 from typing import Any
@@ -7,19 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tabsra.audits.calibration import Calibration, assess
-from tabsra.audits.subject import MOST_TEST_ROWS, Scored
-from tabsra.dataset import Rows
-from tabsra.dataset.labelled import case_counts, units_of
-from tabsra.decisions import Scorer
-from tabsra.evaluation.metrics import skill, skill_name
-from tabsra.evaluation.uncertainty import Rate, Z, estimate, too_few_outcomes
+from tabsra.assessment.audits.calibration import Calibration, assess
+from tabsra.assessment.audits.subject import MAX_TEST_ROWS, Scored
+from tabsra.config import Project
+from tabsra.core.checks import Check, UnadjustedChecks, judge, not_assessable
+from tabsra.core.formatting import count
+from tabsra.core.metrics import skill, skill_name
+from tabsra.core.records import MIN_REPORTED, Estimate, Record
+from tabsra.core.statistics import Rate, Z, estimate, too_few_outcomes
+from tabsra.data import Rows
+from tabsra.data.labelled import case_counts, units_of
+from tabsra.data.protected import MIN_PER_GROUP, protected_groups
+from tabsra.data.reader import fold
 from tabsra.monitoring.labels import Labels
-from tabsra.project import Project
-from tabsra.records import SMALLEST_GROUP, Check, Estimate, Record, Unsettled, judge, not_assessable
-from tabsra.words import count
+from tabsra.scoring.scorer import Scorer
 
-_FEWEST_ROWS = 50
+_MIN_ROWS = 50
 _ID, _TITLE = "outcomes.skill", "Accuracy on the outcomes"
 _IF_KNOWN_LATER = "If the outcomes were drawn up later, say when with `monitor.as_of`."
 
@@ -47,7 +50,7 @@ class BackTest(Record):
     skill: Estimate | None = None
     tested_skill: Estimate
     calibration: Calibration | None = None
-    checks: Unsettled
+    checks: UnadjustedChecks
 
 
 def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
@@ -97,14 +100,14 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
         "events": events,
         "tested_skill": before,
     }
-    if len(rows) < _FEWEST_ROWS or too_few_outcomes(rows, project):
+    if len(rows) < _MIN_ROWS or too_few_outcomes(rows, project):
         of_them = "" if events is None else f", with {count(events, 'event')}"
         why = (
             f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
         )
         why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
         return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
-    scored = Scored(scorer.model, scorer.cutoff, rows.sample(MOST_TEST_ROWS))
+    scored = Scored(scorer.model, scorer.cutoff, rows.sample(MAX_TEST_ROWS))
     now = estimate(scored.skill(scored.scores), most=1)
     bounds = [grade["high"] for grade in tested["audits"]["calibration"]["grades"][:-1]]
     calibration = assess(scored, bounds, project.policy)
@@ -121,7 +124,7 @@ def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]
 
 def _adverse_among_approved(model: Scored) -> Estimate | None:
     approved = model.rows.take(~model.declined)
-    if model.cutoff is None or len(approved) < SMALLEST_GROUP:
+    if model.cutoff is None or len(approved) < MIN_REPORTED:
         return None
     return Rate.of(model.predictor.adverse(approved.y), approved).estimate()
 
@@ -141,3 +144,45 @@ def _skill_check(now: Estimate, before: Estimate, n: int, project: Project) -> C
         f"{before.value:.3f} when it was tested.",
         action="Retrain, and consider sending more cases to a person until then.",
     )
+
+
+class GroupApprovals(Record):
+    """One group's approval rate in a batch and, if the card gives it, in the test rows."""
+
+    column: str
+    name: str
+    n: int
+    approved: Estimate
+    tested: float | None
+
+
+class Approvals(Record):
+    """The approval rate of the test rows, and the groups that are large enough to be shown."""
+
+    tested: float
+    groups: list[GroupApprovals]
+
+
+def approvals(scorer: Scorer, rows: Rows, card: dict[str, Any]) -> Approvals | None:
+    """Count approvals by each protected column that the batch has. Regression has none."""
+    if scorer.cutoff is None:
+        return None
+    project, audits, found = scorer.model.project, card["audits"], []
+    columns, X = list(rows.protected), rows.X
+    approved = ~scorer.cutoff.declines(scorer.model.risk(X if columns else X.head(0)))
+    for column in columns:
+        groups = protected_groups(rows.protected[column], rows, project)
+        before = {fold(g["name"]): g["approved"] for g in audits["fairness"]["groups"][column]}
+        found += [
+            GroupApprovals(
+                column=column,
+                name=name,
+                n=n,
+                approved=Rate.of(approved, rows, groups == name).estimate(),
+                tested=(before.get(fold(name)) or {}).get("value"),
+            )
+            for name, n in groups.value_counts().items()
+            if n >= MIN_PER_GROUP
+        ]
+    chosen = next(outcome for outcome in audits["cutoff"]["outcomes"] if outcome["chosen"])
+    return Approvals(tested=chosen["approved"]["value"], groups=found)

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from tabsra.dataset.reading import declared_kinds
-from tabsra.decisions import Scorer
-from tabsra.drift.measure import FEWEST_ROWS
-from tabsra.monitoring.baseline import Baseline
+from tabsra.core.formatting import count
+from tabsra.data.drift import MIN_ROWS
+from tabsra.data.reader import Kind, Table
+from tabsra.data.reading import declared_kinds
+from tabsra.data.validation import Suite, Validation, suite
+from tabsra.data.validation.counting import count_rules
+from tabsra.data.validation.faults import Fault, row_fault
+from tabsra.data.validation.gate import apply_rules, distinct
+from tabsra.data.validation.suite import Expectation
 from tabsra.monitoring.breakage import count_breakage
+from tabsra.monitoring.profile import TrainingProfile
 from tabsra.monitoring.swaps import find_swaps
 from tabsra.monitoring.tolerance import Limit, Tally
-from tabsra.table import Kind, Table
-from tabsra.validation import Suite, Validation, suite
-from tabsra.validation.counting import count_rules
-from tabsra.validation.faults import Fault, row_fault
-from tabsra.validation.gate import apply_rules, distinct
-from tabsra.validation.suite import Expectation
-from tabsra.words import count
+from tabsra.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,13 +29,13 @@ class BatchRules:
 
     scorer: Scorer
     suite: Suite
-    baseline: Baseline
+    profile: TrainingProfile
 
     @classmethod
     def load(cls, scorer: Scorer, folder: Path) -> "BatchRules":
         """Read the rules that a version stored."""
         own = Suite.model_validate_json((folder / suite.FILE).read_bytes())
-        return cls(scorer, own, Baseline.load(folder))
+        return cls(scorer, own, TrainingProfile.load(folder))
 
     @cached_property
     def kinds(self) -> dict[str, Kind | None]:
@@ -67,7 +67,7 @@ class BatchRules:
             return tally
         for name in X.columns.drop(self.scorer.model.estimator.screened_out_):
             unreadable = table.unreadable.get(name, 0)
-            for counted in count_breakage(name, X, unreadable, schema, self.baseline.segments):
+            for counted in count_breakage(name, X, unreadable, schema, self.profile.segments):
                 tally.add(*counted)
         for name, other in find_swaps(X, schema).items():
             words = f"{name} holds values like those that {other} had in training"
@@ -100,11 +100,11 @@ class BatchRules:
             elif found.rows is not None:
                 share = 1 - rule.kwargs.get("mostly", 1)
                 tally.add(Limit(family, column, words, share, critical), found.rows, found.of)
-            elif len(frame) >= FEWEST_ROWS:  # such as a mean, which most pieces must meet
+            elif len(frame) >= MIN_ROWS:  # such as a mean, which most pieces must meet
                 limit = Limit(family, column, words, 0.5, critical, per_row=False)
                 tally.add(limit, len(frame) * (not found.met), len(frame))
             else:
-                few = count(FEWEST_ROWS, "row")
+                few = count(MIN_ROWS, "row")
                 tally.not_applied.add(f"{rule.title}, on any part of the batch with under {few}")
 
     @cached_property

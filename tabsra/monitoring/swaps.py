@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from tabsra.dataset import Column, Schema
+from tabsra.data import Column, Schema
 
-_MOST_ROWS, _MOST_SUSPECTS = 2000, 20
+_MAX_SWAP_ROWS, _MAX_SUSPECTS = 2000, 20
 #: A suspect diverges from its own training values by at least this, which chance seldom does.
-_LEAST_DIVERGENCE, _CHANCE = 0.25, 1e-4
+_MIN_DIVERGENCE, _CHANCE = 0.25, 1e-4
 #: How many times better it must fit the other column's.
 _BETTER = 4
 
@@ -21,9 +21,9 @@ def find_swaps(X: pd.DataFrame, schema: Schema) -> dict[str, str]:
     Drift moves a column away from its own training values, but hardly onto another's while that
     one moves onto a third's. Only two flags that are each other's opposite can do that.
     """
-    X = X.iloc[:: max(1, len(X) // _MOST_ROWS)]
+    X = X.iloc[:: max(1, len(X) // _MAX_SWAP_ROWS)]
     misfit = dict(_misfits(X, schema))
-    suspects = sorted(misfit, key=lambda name: -misfit[name])[:_MOST_SUSPECTS]
+    suspects = sorted(misfit, key=lambda name: -misfit[name])[:_MAX_SUSPECTS]
     holds = {}
     for name in suspects:
         fits = {
@@ -41,7 +41,7 @@ def find_swaps(X: pd.DataFrame, schema: Schema) -> dict[str, str]:
 def _misfits(X: pd.DataFrame, schema: Schema) -> Iterator[tuple[str, float]]:
     for name, column in schema.items():
         divergence = _divergence(X[name], column)
-        if divergence >= _LEAST_DIVERGENCE and (
+        if divergence >= _MIN_DIVERGENCE and (
             stats.chi2.sf(2 * len(X) * divergence, np.count_nonzero(column.counts)) < _CHANCE
         ):
             yield name, divergence

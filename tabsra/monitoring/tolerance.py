@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from scipy import stats
 
-from tabsra.validation.faults import Fault, in_rows
+from tabsra.data.validation.faults import Fault, in_rows
 
 #: The share of the policy's chance of a false alarm that the data rules may use.
 _BUDGET = 0.1

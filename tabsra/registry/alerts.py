@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from tabsra.records import Record
+from tabsra.core.records import Record
 from tabsra.registry.history import History
 from tabsra.registry.ledger import Entry, Writer
 

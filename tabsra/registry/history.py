@@ -7,7 +7,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Literal
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.registry.access import system_account
 from tabsra.registry.ledger import Entry
 
@@ -21,7 +21,7 @@ OVERRIDES = {
 }
 _MAKES_LIVE = ("approval", "rollback")
 #: Who starts a run in the Prefect UI and gives no name. The server's account says nothing of them.
-UNNAMED = "an unnamed user of Prefect"
+UNNAMED_USER = "an unnamed user of Prefect"
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class History:
         name = f"Version {version.number}"
         if version.verdict == "fail":
             yield "verdict", f"{name} failed its checks."
-        if version.run.by in (system_account(), UNNAMED):
+        if version.run.by in (system_account(), UNNAMED_USER):
             yield "unnamed", f"{name} may be your own: {version.run.by} ran it and gave no name."
         if self.live and self.live > version.number:
             yield "older", f"{name} is older than version {self.live}, which is live."

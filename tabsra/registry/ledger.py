@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from tabsra.database import engine
-from tabsra.errors import InputError
-from tabsra.files import canonical_json, sha256_of
-from tabsra.outages import failure_class
-from tabsra.records import Record
+from tabsra.core.database import engine
+from tabsra.core.errors import InputError
+from tabsra.core.files import canonical_json, sha256_of
+from tabsra.core.outages import failure_class
+from tabsra.core.records import Record
 from tabsra.registry.access import system_account
 
 #: The newest migration. The tests hold it to the files in migrations/versions.

@@ -11,13 +11,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tabsra.errors import InputError
-from tabsra.files import flush, sha256_of, sha256_of_file
-from tabsra.project import Project
+from tabsra.config import Project
+from tabsra.core.errors import InputError
+from tabsra.core.files import flush, sha256_of, sha256_of_file
+from tabsra.core.secrets import reveal
 from tabsra.registry.access import PRIVATE, admit_group
 from tabsra.registry.history import History, Version
 from tabsra.registry.ledger import Entry, Kind, Ledger, Writer
-from tabsra.sources.secrets import reveal
 
 #: The folders in which each entry's files lie.
 _AREAS = ("versions", "refused", "batches", "sign-offs")

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tabsra.words import number
+from tabsra.core.formatting import number
 
 
 @dataclass(frozen=True)

@@ -11,42 +11,42 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from tabsra.errors import InputError
-from tabsra.evidence.base import EVIDENCE, Evidence
-from tabsra.report.look import Look
-from tabsra.report.pages import environment
+from tabsra.core.errors import InputError
+from tabsra.report.branding import Branding
+from tabsra.report.environment import environment
+from tabsra.report.evidence import EVIDENCE, Evidence
 
 _OPTIONS = {"pdf_variant": "pdf/a-3a"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 
 
-def write_report(evidence: str, path: Path, look: Look | None = None) -> None:
+def write_report(evidence: str, path: Path, branding: Branding | None = None) -> None:
     """Render evidence, and attach it. Unsigned, the same evidence gives the same bytes."""
-    look, facts = look or Look(), json.loads(evidence)
-    html, created = _html(facts, look), datetime.fromisoformat(facts["created"])
+    branding, facts = branding or Branding(), json.loads(evidence)
+    html, created = _html(facts, branding), datetime.fromisoformat(facts["created"])
     with _missing_characters() as missing:
         pdf = _pdf(html, evidence, created)
     if missing:  # an empty box would hide a name, and break PDF/A
         pdf = _pdf(html.translate({code: f"[U+{code:04X}]" for code in missing}), evidence, created)
-    path.write_bytes(look.signed(pdf))
+    path.write_bytes(branding.signed(pdf))
 
 
-def write_with_evidence(path: Path, evidence: Evidence, look: Look) -> None:
+def write_with_evidence(path: Path, evidence: Evidence, branding: Branding) -> None:
     """Write the evidence as a file, and beside it the PDF that is rendered from that very text."""
     text = evidence.text()
     path.with_name(EVIDENCE).write_text(text, encoding="utf-8")
-    write_report(text, path, look)
+    write_report(text, path, branding)
 
 
-def _html(facts: dict[str, Any], look: Look) -> str:
+def _html(facts: dict[str, Any], branding: Branding) -> str:
     """Fill the template, with as much detail on page one as fits there."""
-    template = environment(look.templates).get_template(f"{facts['kind']}.html.j2")
+    template = environment(branding.templates).get_template(f"{facts['kind']}.html.j2")
 
     def fill(**switches: Any) -> str:
         try:
-            return _CONTROL.sub(" ", template.render(facts, logo=look.logo, **switches))
+            return _CONTROL.sub(" ", template.render(facts, logo=branding.logo, **switches))
         except TemplateError as error:
-            if look.templates:
+            if branding.templates:
                 raise InputError(f"A template under `card.templates` fails: {error}") from error
             raise
 

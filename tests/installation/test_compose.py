@@ -11,7 +11,7 @@ import httpx
 from ruamel.yaml import YAML
 
 from tabsra.flows.crashes import HEARTBEAT_SECONDS
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.workflows.workspace import Workspace
 from tests.support import ROOT, applicants, eventually, free_port, kill_family, write_project
 
 DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()

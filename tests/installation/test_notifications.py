@@ -11,8 +11,8 @@ from tabsra.flows import notifications
 from tabsra.flows.monitor import monitor
 from tabsra.flows.run import governed_run
 from tabsra.flows.server import connected
-from tabsra.lifecycle.approval import decide
 from tabsra.registry.alerts import undelivered
+from tabsra.workflows.approve import decide
 from tests.support import amend, applicants
 
 

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import pytest
 from prefect.server.schemas.schedules import CronSchedule
 
-from tabsra.decisions import Scorer
 from tabsra.flows.deployments import _deployments
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.scoring.scorer import Scorer
+from tabsra.workflows.workspace import Workspace
 from tests.support import ROOT, amend, applicants, write_project
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.workflows.approve import decide
+from tabsra.workflows.workspace import Workspace
 from tests.support import amend, applicants, command, eventually, program
 
 

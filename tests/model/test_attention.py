@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model import FeatureAttentionClassifier, TabSRALinearRegressor
 from tabsra.model.layers import sparsemax
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model import TabSRALinearClassifier, TabSRALinearRegressor
 
 pytestmark = pytest.mark.usefixtures("brief")

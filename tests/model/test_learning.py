@@ -57,8 +57,8 @@ def test_additive_data_gives_its_curves_and_no_conditioning(rng):
     [
         pytest.param(lambda X: X.kind.isin(["a", "b"]) * 2, id="category"),
         pytest.param(lambda X: (X.x5 > 0.7) * 2, id="off-centre threshold"),
-        pytest.param(lambda X: np.sign(X.x5), id="reversal"),
-        pytest.param(lambda X: np.where(X.kind < "c", 1, -1), id="reversal by category"),
+        pytest.param(lambda X: np.sign(X.x5), id="counterfactual"),
+        pytest.param(lambda X: np.where(X.kind < "c", 1, -1), id="counterfactual by category"),
     ],
 )
 def test_a_noisy_switch_is_credited_to_the_column_that_it_switches(rng, factor):

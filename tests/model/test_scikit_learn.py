@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model import (
     FeatureAttentionClassifier,
     FeatureAttentionRegressor,

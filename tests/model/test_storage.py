@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tabsra.errors import InputError
+from tabsra.core.errors import InputError
 from tabsra.model import FeatureAttentionClassifier, TabSRALinearClassifier, load_model, save_model
 
 pytestmark = pytest.mark.usefixtures("brief")

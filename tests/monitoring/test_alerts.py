@@ -8,11 +8,11 @@ from starlette.testclient import TestClient
 
 from tabsra import InputError
 from tabsra.flows.monitor import monitor
-from tabsra.inventory import application
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.retraining import hold_back
+from tabsra.monitoring.retraining import pending
 from tabsra.registry import open_alerts
-from tabsra.registry.retraining import pending
+from tabsra.web.inventory import application
+from tabsra.workflows.approve import decide
+from tabsra.workflows.retrain import hold_back
 from tests.support import (
     amend,
     applicants,

@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from tabsra import InputError
 from tabsra.flows import monitor
-from tabsra.lifecycle.retraining import hold_back
-from tabsra.lifecycle.workspace import Workspace
-from tabsra.registry.retraining import pending
+from tabsra.monitoring.retraining import pending
+from tabsra.workflows.retrain import hold_back
+from tabsra.workflows.workspace import Workspace
 from tests.support import (
     amend,
     applicants,

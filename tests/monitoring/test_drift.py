@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tabsra.dataset import Distribution
-from tabsra.drift import drift_check, measure_drift
-from tabsra.drift.statistics import chi_square, stability_index
-from tabsra.project import Policy
+from tabsra.config import Policy
+from tabsra.data import Distribution
+from tabsra.data.drift import chi_square, drift_check, measure_drift, stability_index
 from tests.support import applicants, project_for
 
 RNG = np.random.default_rng(0)

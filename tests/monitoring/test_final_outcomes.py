@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from tabsra.flows.monitor import monitor
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.workspace import Workspace
+from tabsra.workflows.approve import decide
+from tabsra.workflows.workspace import Workspace
 from tests.support import (
     amend,
     applicants,

@@ -19,11 +19,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabsra import InputError
-from tabsra.lifecycle.approval import decide
-from tabsra.lifecycle.casesheet import write_case_sheet
-from tabsra.lifecycle.workspace import Workspace
-from tabsra.project.operations import Source
-from tabsra.report import Look, charts, write_report
+from tabsra.config.operations import Source
+from tabsra.report import charts
+from tabsra.report.branding import Branding
+from tabsra.report.pdf import write_report
+from tabsra.workflows.approve import decide
+from tabsra.workflows.explain import write_case_sheet
+from tabsra.workflows.workspace import Workspace
 from tests.support import (
     ROOT,
     amend,
@@ -237,7 +239,7 @@ def test_a_wrong_password_is_refused_before_training(certificate, monkeypatch):
 def test_a_certificate_out_of_its_dates_signs_nothing(certificate, monkeypatch, year, fault):
     dates = (datetime.datetime(year + n, 3, 4) for n in (0, 1))
     space = with_certificate(certificate, *dates)
-    monkeypatch.setattr("tabsra.training.Predictor.fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr("tabsra.model.adapter.Predictor.fit", lambda *_: pytest.fail("it trained"))
     before = space.registry.history().entries
     with pytest.raises(InputError, match=fault):
         train(space.path)
@@ -254,8 +256,8 @@ def test_a_certificate_that_expires_during_a_run_signs_nothing(certificate, monk
         def now(cls, zone):
             return super().now(zone) + datetime.timedelta(7)
 
-    look = Look.of(certificate.project, certificate.folder)
-    monkeypatch.setattr("tabsra.report.look.datetime", NextWeek)
+    look = Branding.of(certificate.project, certificate.folder)
+    monkeypatch.setattr("tabsra.report.branding.datetime", NextWeek)
     with pytest.raises(InputError, match="expired on"):
         look.signed(b"%PDF")
 
@@ -271,13 +273,13 @@ def test_a_bank_overrides_the_logo_and_a_section_but_reads_no_file(space, tmp_pa
     own += f'<link rel="attachment" href="{space.path.as_uri()}">'
     (space.folder / "own/card/limits.html.j2").write_text(own)
     project = amend(space, card={"logo": "logo.svg", "templates": "own"}).project
-    write_report(evidence, tmp_path / "card.pdf", Look.of(project, space.folder))
+    write_report(evidence, tmp_path / "card.pdf", Branding.of(project, space.folder))
     assert "BANKMARK" in text_of(tmp_path / "card.pdf", 0)
     assert "House rules for version 1" in text_of(tmp_path / "card.pdf")
     assert list(pypdf.PdfReader(tmp_path / "card.pdf").attachments) == ["evidence.json"]
     (space.folder / "own/card/limit.html.j2").touch()
     with pytest.raises(InputError, match=r"Did you mean 'card/limits\.html\.j2'"):
-        Look.of(project, space.folder)
+        Branding.of(project, space.folder)
 
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=5))

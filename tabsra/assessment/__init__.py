@@ -1,0 +1,1 @@
+"""The tests of a trained model: baselines, comparison, leaks, audits and explanations."""

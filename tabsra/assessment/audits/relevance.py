@@ -1,0 +1,234 @@
+"""Which inputs act by themselves, which through others, and which not at all?
+
+An input can decide the outcome and contribute nothing, by switching others on and off.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.assessment.audits.switches import Switch, describe, find_switches
+from tabsra.config import Policy
+from tabsra.core.checks import Check
+from tabsra.core.formatting import listing
+from tabsra.core.metrics import losses
+from tabsra.core.records import Estimate, Record
+from tabsra.core.statistics import estimate, variance_of_mean
+from tabsra.data import Column, Dataset, Rows
+from tabsra.model.adapter import Predictor, with_column
+
+_MAX_SHUFFLED_ROWS, _WORK = 2000, 20_000_000
+_MAX_DETAILED, _MAX_CONDITIONED, _SWITCH_ROWS = 3, 6, 200
+#: An input is conditioned when another one moves this share of its effect.
+_MOVED = 0.3
+#: A role must be this many times what a shuffled probe is credited with.
+_ABOVE_PROBE = 2.0
+#: Standard errors by which shuffling must raise the test loss for a small input to be direct.
+_CLEARLY = 3.0
+#: The same for a larger input on training rows, where fitted noise raises the loss a little too.
+_CLEARLY_IN_TRAINING = 3.0
+_FULL_FREEDOM = 8
+
+Role = Literal["direct", "conditioning", "both", "irrelevant"]
+
+
+class InputRole(Record):
+    """What resampling one input does. Shares are of the sum of all inputs' own changes."""
+
+    role: Role
+    conditions: list[str]
+    own_share: float
+    others_share: float
+    loss_increase: float
+
+
+class Conditioning(Record):
+    """A conditioning input: where it switches, and the AUC or R² that a refit loses without it."""
+
+    sentences: list[str]
+    switches: list[Switch]
+    cost_of_dropping: Estimate
+
+
+class Relevance(AuditResult):
+    """Each input's role, the shares that a role needed, and the main conditioning inputs."""
+
+    rows: int
+    least_own_share: float
+    least_others_share: float
+    inputs: dict[str, InputRole]
+    conditioning: dict[str, Conditioning]
+
+
+_UNUSED = InputRole(role="irrelevant", conditions=[], own_share=0, others_share=0, loss_increase=0)
+
+
+@dataclass(frozen=True)
+class _Moves:
+    """How far contributions move, on average, when each of some inputs is shuffled."""
+
+    #: One column per shuffled input, and one row per contribution.
+    table: pd.DataFrame
+    own: pd.Series
+    #: The other contributions taken together, so that moves which cancel do not count.
+    others: pd.Series
+
+    @classmethod
+    def of(cls, model: Predictor, X: pd.DataFrame, names: list[str]) -> "_Moves":
+        table, others = {}, {}
+        for name in names:
+            change = _context_free(model, _shuffled(X, name), name) - _context_free(model, X, name)
+            table[name] = change.abs().mean()
+            others[name] = (change.sum(axis=1) - change[name]).abs().mean()
+        own = pd.Series({name: table[name][name] for name in names}, dtype=float)
+        return cls(pd.DataFrame(table, names), own, pd.Series(others, dtype=float))
+
+    def conditions(self, least_own: float, least_others: float) -> dict[str, list[str]]:
+        """Return the conditioning inputs, the strongest first, with the inputs that they move.
+
+        Two inputs that act as a product move each other; only the stronger is said to condition.
+        """
+        found: dict[str, list[str]] = {}
+        for name in self.others[self.others >= least_others].sort_values(ascending=False).index:
+            moved = self.table[name].drop(name)
+            enough = np.maximum(_MOVED * self.own.drop(name), max(least_own, moved.max() / 10))
+            leading = moved[moved >= enough].nlargest(_MAX_CONDITIONED)
+            if names := [n for n in moved.index if n in leading and name not in found.get(n, ())]:
+                found[name] = names
+        return found
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
+    """Resample each input in turn, and compare what moves with what moves for a shuffled probe."""
+    predictor = model.predictor
+    used = [name for name in data.schema if name not in predictor.estimator.screened_out_]
+    size = int(np.clip(_WORK // (len(data.schema) * max(1, len(used))), 100, _MAX_SHUFFLED_ROWS))
+    X, unseen = data.train.sample(size).X, model.rows.sample(size)
+    moves = _Moves.of(predictor, X, used)
+    total = moves.own.sum() or 1.0
+    noise = _Moves.of(model.twin, model.with_probes(X), list(model.probes))
+    least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
+    least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
+    conditions = moves.conditions(least_own * total, least_others * total)
+    tested, trained = _Harm(predictor, unseen), _Harm(predictor, data.train.sample(5 * size))
+    inputs = dict.fromkeys(data.schema, _UNUSED)
+    for name in used:
+        own, others = moves.own[name] / total, moves.others[name] / total
+        increase, evidence = tested.of(name)
+        is_direct = (evidence > _CLEARLY and increase > 0.001) or (
+            own >= _least_share(data.schema[name], least_own, policy)
+            and trained.of(name)[1] > _CLEARLY_IN_TRAINING
+        )
+        inputs[name] = InputRole(
+            role=_role(own, others, is_direct, name in conditions),
+            conditions=conditions.get(name, []),
+            own_share=own,
+            others_share=others,
+            loss_increase=increase,
+        )
+    detailed = list(conditions.items())[:_MAX_DETAILED]
+    conditioning = {name: _detail(model, name, conditioned) for name, conditioned in detailed}
+    return Relevance(
+        checks=[_check(list(conditions), inputs, conditioning, len(X), data)],
+        rows=len(X),
+        least_own_share=least_own,
+        least_others_share=least_others,
+        inputs=inputs,
+        conditioning=conditioning,
+    )
+
+
+def _role(own: float, others: float, is_direct: bool, is_conditioning: bool) -> Role:
+    if is_conditioning:
+        return "both" if is_direct and own >= others / 4 else "conditioning"
+    return "direct" if is_direct else "irrelevant"
+
+
+def _least_share(column: Column, least_own: float, policy: Policy) -> float:
+    """The probes have many values. An input with few has less room to fit noise."""
+    freedom = np.count_nonzero(column.counts) - 1
+    return max(policy.min_role_share, least_own * min(1.0, math.sqrt(freedom / _FULL_FREEDOM)))
+
+
+@dataclass(frozen=True)
+class _Harm:
+    """What shuffling an input does to the loss on some rows."""
+
+    model: Predictor
+    rows: Rows
+
+    @cached_property
+    def before(self) -> np.ndarray:
+        return self._losses(self.rows.X)
+
+    def of(self, name: str) -> tuple[float, float]:
+        """Return the rise as a share of the loss, and in standard errors."""
+        rows = self.rows
+        worse = self._losses(_shuffled(rows.X, name)) - self.before
+        rise, loss = (float(np.average(v, weights=rows.weight)) for v in (worse, self.before))
+        error = math.sqrt(variance_of_mean(worse, rows.weight, rows.unit))
+        return rise / (loss or 1), rise / (error or 1)
+
+    def _losses(self, X: pd.DataFrame) -> np.ndarray:
+        return losses(self.rows.y, self.model.score(X), self.model.project.is_binary)
+
+
+def _context_free(model: Predictor, X: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Return contributions, without the pull that softmax gives `name` on all weights alike."""
+    explanation = model.explain(X)
+    if model.project.model.kind != "feature-attention":
+        return explanation.contributions
+    left = (1 - explanation.attention[name]).clip(lower=1e-6)
+    net = explanation.contributions.div(left / left.mean(), axis=0)
+    net[name] = explanation.contributions[name]
+    return net
+
+
+def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
+    return with_column(X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X))))
+
+
+def _detail(model: Subject, name: str, conditioned: list[str]) -> Conditioning:
+    X, column = model.rows.sample(_SWITCH_ROWS).X, model.data.schema[name]
+    switches = find_switches(model.predictor, X, name, column, conditioned)
+    # A refit, since resampling overstates the loss where another input could take over.
+    probed = model.with_probes(model.rows.X)
+    with_it, without = model.twin.score(probed), model.refit(name).score(probed.drop(columns=name))
+    return Conditioning(
+        sentences=describe(switches, model.predictor),
+        switches=switches,
+        cost_of_dropping=estimate(model.skill(with_it) - model.skill(without)),
+    )
+
+
+def _check(
+    flagged: list[str],
+    inputs: dict[str, InputRole],
+    conditioning: dict[str, Conditioning],
+    n: int,
+    data: Dataset,
+) -> Check:
+    message, action = "No single input was found to switch or scale another markedly.", ""
+    if flagged:
+        names, one = listing(map(data.project.label, flagged), 4), len(flagged) == 1
+        example = " ".join(conditioning[flagged[0]].sentences[:2])
+        message = f"{names} change{'s' * one} how much other inputs count. {example}".strip()
+        action = (
+            "Confirm that this makes business sense. A small contribution of its own is no "
+            "reason to drop such an input."
+        )
+    return Check(
+        id="relevance.conditioning",
+        title="Conditioning inputs",
+        status="pass",
+        note=bool(flagged),
+        value=max(role.others_share for role in inputs.values()),
+        n=n,
+        message=message,
+        action=action,
+    )

@@ -1,0 +1,130 @@
+"""Do nearly identical cases get nearly identical explanations?"""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.assessment.audits.lipschitz import Neighbours
+from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.assessment.baselines import Baseline
+from tabsra.config import Policy
+from tabsra.core.checks import Check, judge, not_assessable
+from tabsra.core.formatting import number, percent
+from tabsra.core.records import Estimate, Record
+from tabsra.core.statistics import Rate, kish_units
+from tabsra.data import Dataset, Rows, is_quantity
+from tabsra.model.adapter import Predictor
+
+EPSILON, NEIGHBOURS = 0.01, 100
+_MAX_PERTURBED_ROWS, _MAX_CELLS = 500, 15_000
+_STEADY = "Treat explanations with care for such cases; more rows or fewer inputs steady them."
+
+
+class Spread(Record):
+    """The 5th, 25th, 50th, 75th and 95th percentiles of a figure over cases."""
+
+    lowest: float
+    low: float
+    median: float
+    high: float
+    highest: float
+
+
+class Robustness(AuditResult):
+    """Local Lipschitz estimates per model, and how often a tiny change alters what is said."""
+
+    epsilon: float = EPSILON
+    neighbours: int = NEIGHBOURS
+    rows: int = 0
+    lipschitz: dict[str, Spread] = {}
+    decision_flips: Estimate | None = None
+    top_input_flips: Estimate | None = None
+
+
+def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
+    """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
+    rows, special = model.sample(_MAX_CELLS).sample(_MAX_PERTURBED_ROWS), data.project.special
+    X = rows.X
+    scales = pd.Series({name: c.scale for name, c in data.schema.items() if c.scale > 0})
+    if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
+        why = "No input is a number that could be changed a little."
+        return Robustness(
+            checks=[
+                not_assessable("robustness.lipschitz", "Steady explanations", len(X), why).as_note()
+            ]
+        )
+    near = Neighbours.around(X, scales, EPSILON, NEIGHBOURS, special=special)
+    explainers: dict[str, Predictor | Baseline] = {"tabsra": model.predictor, **model.baselines}
+    lipschitz = {
+        name: _spread(
+            near.lipschitz(explainer.contributions(X), explainer.contributions(near.rows))
+        )
+        for name, explainer in explainers.items()
+    }
+    top, decisions = _flips(model, rows)
+    checks = [_lipschitz_check(lipschitz, len(X), policy)]
+    if top:
+        checks.append(_flip_check("top_input", "leading input", top, policy.max_top_input_flips))
+    if decisions:
+        checks.append(_flip_check("decision", "decision", decisions, policy.max_decision_flips))
+    return Robustness(
+        checks=checks,
+        rows=len(X),
+        lipschitz=lipschitz,
+        top_input_flips=top.estimate() if top else None,
+        decision_flips=decisions.estimate() if decisions else None,
+    )
+
+
+def _flips(model: Subject, rows: Rows) -> tuple[Rate | None, Rate | None]:
+    """Return how often realistic noise changes the leading input, and the decision."""
+    X = rows.X
+    near = Neighbours.realistic(X, model.data, EPSILON, NEIGHBOURS)
+    if near is None:
+        return None, None
+    both = model.predictor.explain(X), model.predictor.explain(near.rows)
+    parts = [explanation.contributions.to_numpy() for explanation in both]
+    top = _changed(rows, *(np.abs(c).argmax(axis=1) for c in parts))
+    decisions = _changed(rows, *(model.declines(both[0].intercept + c.sum(axis=1)) for c in parts))
+    return top, decisions if model.cutoff else None
+
+
+def _spread(values: np.ndarray) -> Spread:
+    quantiles = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95])
+    return Spread(**dict(zip(Spread.model_fields, quantiles, strict=True)))
+
+
+def _changed(rows: Rows, before: np.ndarray, after: np.ndarray) -> Rate:
+    """The neighbours of one case are not independent, so each unit counts once."""
+    shares = (after.reshape(len(before), -1) != before[:, None]).mean(axis=1)
+    return Rate(float(np.average(shares, weights=rows.weight)), kish_units(rows.weight, rows.unit))
+
+
+def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Check:
+    ratio = lipschitz["tabsra"].median / max(lipschitz["lr"].median, 1e-9)
+    return judge(
+        "robustness.lipschitz",
+        "Steady explanations",
+        value=ratio,
+        at_most=policy.max_lipschitz_ratio,
+        n=n,
+        worst="warn",  # a curve that is truly steep must be steeper than a straight line
+        concern="Explanations react sharply to small changes in the inputs.",
+        fact=f"Typically they move {ratio:.1f} times as much as those of plain "
+        "regression; the limit "
+        f"is {number(policy.max_lipschitz_ratio)}.",
+        action="Check on the curves that the steep parts make sense.",
+    )
+
+
+def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
+    return judge(
+        f"robustness.{key}_flips",
+        f"Steady {what}s",
+        value=flips.value,
+        at_most=limit,
+        n=round(flips.n),
+        p_value=flips.p_above(limit),
+        concern=f"Nearly identical cases often differ in their {what}.",
+        fact=f"A tiny change in the inputs alters the {what} {percent(flips.value)} of the time.",
+        action=_STEADY,
+    )

@@ -1,0 +1,214 @@
+"""The keys of a project file."""
+
+import codecs
+from collections.abc import Iterator
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tabsra.config.base import AnyCase, Section, Text, Texts, as_list
+from tabsra.config.card import CardText
+from tabsra.config.columns import Code, ColumnText, Direction, distinct_labels
+from tabsra.config.operations import Monitor, Schedule, Source, Storage
+from tabsra.config.policy import Policy
+
+Jurisdiction = Annotated[Literal["eu", "uk", "us"], AnyCase]
+_OPERATIONS = ("data", "expectations", "schedule", "monitor", "storage", "dask", "notify")
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError as error:
+        raise ValueError(f"{name!r} is no encoding, such as cp1250") from error
+
+
+class ModelSettings(Section):
+    """Which model is trained, and how."""
+
+    kind: Annotated[Literal["tabsra", "feature-attention"], AnyCase] = "tabsra"
+    """TabSRALinear, or feature attention in its additive form."""
+    encoding: Annotated[Literal["learned", "standard"], AnyCase] = "learned"
+    """A learned curve per input, or the paper's z-scores and one-hot columns."""
+    normalizer: Annotated[Literal["softmax", "sparsemax"], AnyCase] | None = None
+    """For feature attention only: how scores become weights."""
+    n_heads: Annotated[int, Field(ge=1, le=64)] | None = None
+    """Number of attention heads."""
+    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Step size of the optimiser."""
+    weight_decay: Annotated[float, Field(ge=0)] | None = None
+    """Shrinkage of the weights."""
+    device: Text | None = None
+    """`cuda` trains on a GPU."""
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    """The same seed gives the same model."""
+    trials: Annotated[int, Field(ge=0, le=1000)] = 0
+    """Settings for Optuna to try, inside the training rows."""
+    folds: Annotated[int, Field(ge=2, le=20)] | None = None
+    """Folds of a cross-validation inside the training rows. A search uses 3 unless told."""
+    challenger: bool = False
+    """Add XGBoost to the comparison, so that the card states what transparency costs."""
+
+    @model_validator(mode="after")
+    def _normalizer_needs_feature_attention(self) -> Self:
+        if self.normalizer and self.kind != "feature-attention":
+            raise ValueError("`normalizer` needs `kind: feature-attention`")
+        return self
+
+
+class CutoffSettings(Section):
+    """Where approval ends. By default as many training rows are declined as went badly."""
+
+    probability: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The event's probability at which the decision changes."""
+    approval_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """The share of training rows to approve."""
+    cost_ratio: Annotated[float, Field(gt=0)] | None = None
+    """The cost of approving a case that goes badly, over that of declining a good one."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) > 1:
+            raise ValueError("give only one of `probability`, `approval_rate` and `cost_ratio`")
+        return self
+
+
+class Project(Section):
+    """A project file. Paths are relative to it."""
+
+    name: Annotated[Text, Field(min_length=1, max_length=100)]
+    """The model's name."""
+    data: Source
+    """The table to learn from."""
+    target: Text
+    """The column to predict."""
+    positive: Texts = []
+    """The target's value, or values, that mark the event. Absent for regression."""
+    negative: Texts = []
+    """The values that mark a non-event, where the target has more than two. Others are left out."""
+    ignore: Texts = []
+    """Target values whose rows are left out."""
+    event: Annotated[Literal["adverse", "favourable"], AnyCase] = "adverse"
+    """Whether the event, or for regression a high value, is bad or good for the case."""
+    id: Text | None = None
+    """The column that names a case."""
+    group: Text | None = None
+    """The column that names the customer, who may have several cases."""
+    time: Text | None = None
+    """The column with the case's date. The latest rows are then the test rows."""
+    outcome_days: Annotated[int, Field(ge=0, le=36_500)] = 0
+    """Days from `time` until an outcome is final. Younger cases count as having none."""
+    as_of: date | None = None
+    """The day up to which the training table knows outcomes; by default its latest `time`."""
+    weight: Text | None = None
+    """The column with each row's weight, for a table that is a weighted sample."""
+    count: Text | None = None
+    """The column with the number of cases that each row stands for."""
+    dates: Annotated[Literal["day-first", "month-first"], AnyCase] | None = None
+    """How to read a date such as 01/02/2024."""
+    date_origin: date | None = None
+    """Day 0 of dates that are saved as a count of days, such as 1960-01-01 from SAS."""
+    decimal: Literal[".", ","] | None = None
+    """How to read a number such as 1.234: the decimal mark."""
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    """The code page of text files that are not Unicode; by default `cp1252`."""
+    header: Texts = []
+    """The columns' names, for files that have no header row."""
+    drop: Texts = []
+    """Columns that are not inputs."""
+    categorical: Texts = []
+    """Columns to read as categories, although they hold numbers or very many values."""
+    protected: Texts = []
+    """Columns that are audited and kept out of the model."""
+    allow_protected: Texts = []
+    """Protected columns that may be inputs all the same."""
+    no_protected_reason: Text = ""
+    """Why no protected column is declared, such as that all borrowers are companies."""
+    jurisdictions: Annotated[list[Jurisdiction], BeforeValidator(as_list)] = []
+    """Any of `eu`, `uk` and `us`: whose regulations the card indexes."""
+    special: dict[Text, Annotated[list[Code], BeforeValidator(as_list)]] = {}
+    """Per column, the codes that are no quantities, such as -9 or `N` for "no record"."""
+    monotone: dict[Text, Direction] = {}
+    """Per column, the only way that the score may move as the column rises."""
+    expectations: Text | None = None
+    """The Great Expectations suite, a JSON file."""
+    reasons: Annotated[Literal["near-cutoff", "all-applicants"], AnyCase] = "all-applicants"
+    """The reference group against which a declined case's shortfalls are measured."""
+    grades: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=30)] = []
+    """Probabilities of the adverse outcome that separate the rating grades."""
+    cutoff: CutoffSettings = CutoffSettings()
+    columns: dict[Text, ColumnText] = {}
+    model: ModelSettings = ModelSettings()
+    policy: Policy = Policy()
+    card: CardText = CardText()
+    schedule: Schedule = Schedule()
+    monitor: Monitor = Monitor()
+    storage: Storage = Storage()
+    dask: Text | None = None
+    """A Dask scheduler's address, or `local`, for searches, folds and partitioned scoring."""
+    notify: Text | None = None
+    """The Prefect notification block for alerts and failures, such as `slack-webhook/risk`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.negative and not self.positive:
+            raise ValueError("`negative` needs `positive`")
+        if not self.positive and (self.cutoff != CutoffSettings() or self.grades):
+            raise ValueError("`cutoff` and `grades` need `positive`: regression makes no decisions")
+        if self.monitor.needs_id and not self.id:
+            raise ValueError("`monitor.outcomes`, and batches from a query, need the `id` column")
+        if self.outcome_days and not self.time:
+            raise ValueError("`outcome_days` needs the `time` column")
+        if stray := set(self.allow_protected) - set(self.protected):
+            raise ValueError(f"`allow_protected` names {min(stray)!r}, but `protected` does not")
+        if stray := set(self.categorical) & {*self.special, *self.monotone}:
+            raise ValueError(f"{min(stray)!r} is categorical, so it cannot be special or monotone")
+        if self.count and self.count == self.weight:
+            raise ValueError(f"{self.count!r} cannot be both `count` and `weight`")
+        if self.target in {
+            self.id,
+            self.group,
+            self.time,
+            self.weight,
+            self.count,
+            *self.protected,
+        }:
+            raise ValueError(f"the target {self.target!r} cannot have a second role")
+        return self
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the target is an event rather than a quantity."""
+        return bool(self.positive)
+
+    def named_columns(self) -> Iterator[tuple[str, str]]:
+        """Yield each column that the file names, after the key that names it."""
+        for key in ("target", "id", "group", "time", "weight", "count"):
+            if name := getattr(self, key):
+                yield key, name
+        for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):
+            yield from ((key, name) for name in getattr(self, key))
+
+    def modelling(self) -> dict[str, Any]:
+        """Return the settings that shape a version, without those that only say how to run."""
+        unshaping: dict[str, Any] = dict.fromkeys(_OPERATIONS, True) | {"card": {"certificate"}}
+        return self.model_dump(mode="json", exclude=unshaping)
+
+    def spelled_like(self, current: "Project") -> "Project":
+        """Read new files as the project file says now, not as it did when this was stored."""
+        spelling = {"decimal", "dates", "date_origin", "encoding"}
+        return self.model_copy(update=current.model_dump(include=spelling))
+
+    def about(self, name: str) -> ColumnText:
+        """Return what the file says about a column, if anything."""
+        return self.columns.get(name) or ColumnText()
+
+    def label(self, name: str) -> str:
+        """Return the name under which readers see a column."""
+        label = self.about(name).label
+        return distinct_labels(self.labels()).get(name, name) if label else name
+
+    def labels(self) -> dict[str, str]:
+        """Return the labels as the file gives them."""
+        return {name: column.label for name, column in self.columns.items() if column.label}

@@ -1,0 +1,1 @@
+"""What every other package uses: records, checks, errors, statistics and objectives."""

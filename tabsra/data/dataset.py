@@ -1,0 +1,169 @@
+"""From a typed table to training and test rows."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count, listing
+from tabsra.core.records import Record
+from tabsra.data.labelled import Labelled, label_rows
+from tabsra.data.overlap import Overlap, find_overlap
+from tabsra.data.reader import limits
+from tabsra.data.reading import require_column
+from tabsra.data.roles import set_aside
+from tabsra.data.rows import Rows
+from tabsra.data.schema import Column, Schema
+from tabsra.data.split import Split, SplitBy, hashed_rows, latest_rows, split_rows
+from tabsra.data.units import input_hashes, row_hashes
+
+_MIN_PER_SIDE = 10
+_MIN_PER_CLASS = 3
+_OVERLAPPING = "a date in the test period, but a customer or a copy from before it"
+
+
+class Side(Record):
+    """The size, mean outcome and dates of the training or the test rows."""
+
+    rows: int
+    #: Customers, or other sets of rows that are not independent of each other.
+    units: int
+    mean: float
+    events: int | None
+    first_date: date | None
+    last_date: date | None
+
+
+class DataSummary(Overlap):
+    """What became of the table's rows and columns."""
+
+    rows: int
+    columns: int
+    #: The lines of the files that were no rows, by what they were instead.
+    skipped: dict[str, int]
+    left_out: dict[str, int]
+    #: The day up to which outcomes are taken as known, where they take time to arrive.
+    as_of: date | None
+    #: The target's values that were read as non-events.
+    non_events: list[str]
+    #: A hash of the usable rows alone, which changes only when there is more to learn from.
+    labelled_sha256: str
+    set_aside: dict[str, str]
+    split_by: SplitBy
+    train: Side
+    test: Side
+    stray_dates: list[date]
+    date_columns: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Dataset:
+    """The rows to learn from, the rows to test on, and a description of both."""
+
+    train: Rows
+    test: Rows
+    schema: Schema
+    summary: DataSummary
+    project: Project
+    #: For each usable case: its row in the table, its outcome, and whether it is a test case.
+    positions: np.ndarray
+    y: np.ndarray
+    is_test: np.ndarray
+
+
+def prepare(
+    frame: pd.DataFrame,
+    project: Project,
+    expected: Collection[str] = (),
+    skipped: Mapping[str, int] = {},
+) -> Dataset:
+    """Label the rows, choose the inputs, and hold out the test rows."""
+    for key, name in project.named_columns():
+        if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
+            require_column(frame, key, name)
+    labelled = label_rows(frame, project, datetime.now(UTC).date())
+    aside = set_aside(frame, project, expected)
+    rows = labelled.rows(_inputs(frame, aside, project), project)
+    split = split_rows(rows, project)
+    train, test = rows.take(split.is_train), rows.take(split.is_test)
+    overlapping = len(rows) - len(train) - len(test)
+    summary = DataSummary(
+        rows=len(frame),
+        columns=frame.shape[1],
+        skipped=dict(skipped),
+        left_out=labelled.left_out | ({_OVERLAPPING: overlapping} if overlapping else {}),
+        as_of=labelled.as_of if project.outcome_days else None,
+        non_events=sorted(labelled.frame[project.target][rows.y == 0].unique())
+        if project.is_binary
+        else [],
+        labelled_sha256=hashlib.sha256(
+            np.sort(rows.unit ^ pd.util.hash_array(rows.y)).tobytes()
+        ).hexdigest(),
+        set_aside=aside,
+        split_by=split.by,
+        train=_side(train, "training", project),
+        test=_side(test, "test", project),
+        stray_dates=labelled.stray_dates,
+        date_columns=[n for n in frame.select_dtypes("datetime") if n not in project.protected],
+        **dict(find_overlap(labelled.frame, rows, split, project)),
+    )
+    schema = {name: _column(values, train, project) for name, values in train.X.items()}
+    return Dataset(train, test, schema, summary, project, labelled.positions, rows.y, split.is_test)
+
+
+def _column(values: pd.Series, train: Rows, project: Project) -> Column:
+    column = Column.fit(values, project.special.get(values.name, ()), train.groups)
+    return column.model_copy(update={"meanings": project.about(values.name).codes})
+
+
+def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> list[str]:
+    names = [name for name in frame if name != project.target and name not in aside]
+    if not names:
+        reasons = listing(f"{name!r}, as {why}" for name, why in aside.items())
+        raise InputError(f"No column is left to learn from. Set aside: {reasons or 'none'}.")
+    for name in frame.head(0)[names].select_dtypes(exclude="number"):
+        if frame[name].nunique() > limits.CATEGORIES:
+            raise InputError(
+                f"{name!r} has more than the limit of {limits.CATEGORIES:,} categories. Group "
+                "them, or add the column to `drop`."
+            )
+    return names
+
+
+def _side(rows: Rows, name: str, project: Project) -> Side:
+    events = int(rows.y.sum()) if project.is_binary else None
+    if len(rows) < _MIN_PER_SIDE:
+        raise InputError(f"The split leaves {count(len(rows), name + ' row')}: too few to go on.")
+    if events is not None and min(events, len(rows) - events) < _MIN_PER_CLASS:
+        raise InputError(
+            f"The {name} rows have {count(events, 'event')} and "
+            f"{count(len(rows) - events, 'non-event')}; at least {_MIN_PER_CLASS} of each are "
+            "needed. If the latest cases have no outcome yet, leave their target blank."
+        )
+    return Side(
+        rows=len(rows),
+        units=rows.count_units(),
+        mean=np.average(rows.y, weights=rows.weight),
+        events=events,
+        first_date=None if rows.time is None else rows.time.min().date(),
+        last_date=None if rows.time is None else rows.time.max().date(),
+    )
+
+
+def split_as_stored(
+    frame: pd.DataFrame, project: Project, inputs: list[str], format: int, day: date
+) -> tuple[Labelled, Rows, Split]:
+    """Split a table as a version did on its `day`. Format 1 divided copies, and dated customers."""
+    labelled = label_rows(frame, project, day if format > 1 else None)
+    rows = labelled.rows(inputs, project)
+    if format > 1:
+        return labelled, rows, split_rows(rows, project)
+    key = labelled.frame.get(project.group or project.id)
+    rows = replace(rows, unit=row_hashes(input_hashes(rows.X), key))
+    is_test = hashed_rows(rows.unit) if rows.time is None else latest_rows(rows.time)
+    return labelled, rows, Split("inputs" if rows.time is None else "time", ~is_test, is_test)

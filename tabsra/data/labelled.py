@@ -1,0 +1,137 @@
+"""The rows of a table that can be learned from, and why the others cannot."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count, listing
+from tabsra.data.reader import limits
+from tabsra.data.rows import Rows
+from tabsra.data.target import (
+    is_ignored,
+    is_stray,
+    is_too_young,
+    is_undeclared,
+    outcomes,
+    require_variation,
+)
+from tabsra.data.units import are_copies, find_units, input_hashes
+
+
+@dataclass(frozen=True, repr=False)
+class Labelled:
+    """The usable cases of a table. A row that stands for several is written out."""
+
+    frame: pd.DataFrame
+    y: np.ndarray
+    #: Each case's row in the table.
+    positions: np.ndarray
+    left_out: dict[str, int]
+    as_of: date
+    stray_dates: list[date]
+
+    def rows(self, inputs: list[str], project: Project) -> Rows:
+        """Take these inputs, with each case's weight and unit."""
+        frame, X = self.frame, as_inputs(self.frame[inputs])
+        weight = frame[project.weight].to_numpy() if project.weight else np.ones(len(frame))
+        return Rows(
+            X=X,
+            y=self.y,
+            weight=weight / weight.mean(),
+            unit=units_of(frame, X, project, self.y),
+            protected=frame[project.protected],
+            time=frame.get(project.time),
+        )
+
+
+def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Labelled:
+    """Keep the rows whose outcome is known and final, and count the others by their fault.
+
+    Without `today`, no date is doubted, as in format 1.
+    """
+    y, time = outcomes(frame[project.target], project), frame.get(project.time)
+    faults = {
+        "an outcome that the project file ignores": is_ignored(frame[project.target], project),
+        "an outcome that is neither event nor non-event": is_undeclared(
+            frame[project.target], project
+        ),
+        "no known outcome": y.isna(),
+    }
+    as_of, stray = project.as_of or date.max, list[date]()
+    if time is not None:
+        faults["no date"] = time.isna()
+        faults["a stray date"] = is_stray(time, today) if today else pd.Series(False, frame.index)
+        stray = sorted(set(time[faults["a stray date"]].dt.date))
+        as_of = project.as_of or _latest(time[~faults["a stray date"]])
+        faults["an outcome that is not yet final"] = is_too_young(time, project, as_of)
+    if project.weight:
+        weight = frame[project.weight]
+        if bad := int((~np.isfinite(weight) | (weight < 0)).sum()):
+            raise InputError(f"{project.weight!r} has {count(bad, 'missing or negative weight')}.")
+        faults["a weight of zero"] = weight == 0
+    if project.count:
+        faults["a count of zero"] = frame[project.count] == 0
+    usable, left_out = pd.Series(True, frame.index), {}
+    for reason, fault in faults.items():
+        if n := int((usable & fault).sum()):
+            left_out[reason] = n
+        usable &= ~fault
+    if not usable.any():
+        why = listing(f"{n:,} have {fault}" for fault, n in left_out.items())
+        raise InputError(f"No row can be learned from: {why or 'the table has none'}.")
+    require_variation(y[usable], frame[project.target], project)
+    positions = np.repeat(np.arange(len(frame)), case_counts(frame, project) * usable.to_numpy())
+    is_whole = usable.all() and not project.count
+    kept = (frame if is_whole else frame.iloc[positions]).reset_index(drop=True)
+    return Labelled(kept, y.to_numpy()[positions], positions, left_out, as_of, stray)
+
+
+def case_counts(frame: pd.DataFrame, project: Project) -> np.ndarray:
+    """Return the number of cases that each row stands for: 1, unless it has a `count`."""
+    if project.count not in frame:
+        return np.ones(len(frame), dtype=int)
+    counts = frame[project.count]
+    if bad := int((~((counts >= 0) & (counts % 1 == 0))).sum()):
+        raise InputError(
+            f"`count` names {project.count!r}, but that is no whole number of cases in "
+            f"{count(bad, 'row')}. For sampling weights, use `weight`."
+        )
+    most = min(limits.COUNTED_CASES, limits.CELLS // frame.shape[1])
+    if counts.sum() > most:
+        raise InputError(
+            f"{project.count!r} adds up to more than the limit of {most:,} cases. Give a sample."
+        )
+    return np.asarray(counts, dtype=int)
+
+
+def units_of(
+    frame: pd.DataFrame, X: pd.DataFrame, project: Project, y: np.ndarray | None = None
+) -> np.ndarray:
+    """Tie together the rows of one customer or case, and copies of one row."""
+    key = frame.get(project.group or (None if project.count else project.id))
+    return find_units(identities(frame, X, project, y), key, y)
+
+
+def identities(
+    frame: pd.DataFrame, X: pd.DataFrame, project: Project, y: np.ndarray | None
+) -> np.ndarray:
+    """Hash what identical rows share: their inputs and, unless copies differ in it, their date."""
+    same = input_hashes(X)
+    is_dated = project.time in frame and frame[project.time].dtype.kind == "M"
+    if is_dated and (y is None or not are_copies(same, y)):
+        return same ^ input_hashes(frame[[project.time]])
+    return same
+
+
+def as_inputs(frame: pd.DataFrame) -> pd.DataFrame:
+    """Store text columns as categories, which are small and quick to encode."""
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+
+
+def _latest(time: pd.Series) -> date:
+    """A table was drawn up no earlier than its latest case. When it was copied says nothing."""
+    return time.max().date() if time.count() else date.max

@@ -1,0 +1,165 @@
+"""What `init` proposes from names and values: the columns' roles and special codes."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.core.formatting import percent
+from tabsra.core.records import MIN_REPORTED
+from tabsra.data import roles
+from tabsra.data.dataset import Dataset
+from tabsra.data.overlap import find_entities
+from tabsra.data.reader import infer_kind
+from tabsra.data.reader.dates import dates
+from tabsra.data.reader.values import is_numeric, text
+from tabsra.data.units import input_hashes
+
+_GROUP_NAME = re.compile(
+    r"customer|cust\b|client|borrower|member|user|household|applicant"
+    r"|^(?:loan|account|contract|policy)(?: seq\w*)? ?(?:id|no|nr|num\w*|key|ref\w*)?$"
+)
+_DECIDED = re.compile(r"appli|issue|origin|decision|request|start")
+_COUNT = re.compile(
+    r"^(?:(?:n|num|no|nr|number|count)(?: of)? ?)?(?:obs\w*|cases|rows|records)(?: count)?$"
+    r"|^(?:n|count|cnt|freq|frequency)$"
+)
+_AFTERWARDS = re.compile(
+    r"\b(?:recover\w*|repaid|collect(?:ion|ed)s?|charged? ?off|writ(?:e|ten) ?off|settle\w*"
+    r"|foreclos\w*|reposses\w*|hardship|outstanding|out prncp|closed?|closure|payoff|loss(?:es)?"
+    r"|(?:last|next|total|final) (?:pymnt|payment|paid|rec)|(?:interest|principal|amount) paid"
+    r"|(?:loan|current|final) status|days past due|dpd|after)\b"
+)
+_CUSTOMARY = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
+#: A scale has more values than this. Other codes lie so many times its range away from it.
+_MIN_SCALE_VALUES, _FAR, _MAX_CODES = 10, 5, 5
+
+
+def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
+    """Propose the keys of a project file that give columns a role."""
+    target = project.target
+    frame = table.drop(columns=target)
+    frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
+    protected = [name for name in frame if roles.seems_protected(name)]
+    unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]
+    ids = [name for name in unfit if roles.seems_id(frame[name])]
+    unique = [
+        name for name in ids if frame[name].count() == frame[name].nunique() > 0.99 * len(frame)
+    ]
+    times = [name for name in unfit if frame[name].dtype.kind == "M" and _can_split(frame[name])]
+    counted = _count(frame.drop(columns=unfit), table[target])
+    repeated = [name for name in ids if name not in unique]
+    chosen = {
+        "id": max(unique, key=roles.named_like_id, default=None),
+        "group": None if counted else _group(frame.drop(columns=unique), table[target], repeated),
+        "time": min(times, key=lambda name: _lateness(frame[name]), default=None),
+        "count": counted,
+    }
+    inputs = frame.drop(columns=[*unfit, *filter(None, chosen.values())])
+    special = dict(project.special)
+    for name, values in inputs.select_dtypes("number").items():
+        known = special.get(name, [])
+        special[name] = [*known, *number_codes(values, known)]
+    proposals = chosen | {
+        "drop": [name for name in unfit if name not in chosen.values()],
+        "protected": protected,
+        "special": {name: codes for name, codes in special.items() if codes},
+    }
+    return {key: value for key, value in proposals.items() if value}
+
+
+def after_decision(frame: pd.DataFrame, data: Dataset) -> dict[str, str]:
+    """Point out inputs whose name, and dates whose values, say that they follow the decision."""
+    found = {
+        name: "its name suggests it"
+        for name in data.schema
+        if _AFTERWARDS.search(roles.words_of(name))
+    }
+    if time := data.project.time:
+        for name, values in frame.select_dtypes("datetime").items():
+            if (later := (values > frame[time])[values.notna()].mean()) > 0.5:
+                found[name] = f"it is later than {time} in {percent(later, 0)} of its rows"
+    return found
+
+
+def _holds_months(values: pd.Series) -> bool:
+    """Tell months that are written as 202203."""
+    if not pd.api.types.is_numeric_dtype(values) or not 190_001 <= values.min() <= 209_912:
+        return False
+    months = values.dropna().unique()
+    return len(months) > 2 and bool(
+        months.max() <= 209_912 and np.isin(months % 100, range(1, 13)).all()
+    )
+
+
+def _count(frame: pd.DataFrame, target: pd.Series) -> str | None:
+    """Find a column that is named like a number of cases, in a table whose rows are cells."""
+    for name, values in frame.select_dtypes("number").items():
+        if _COUNT.search(roles.words_of(name)) and ((values >= 0) & (values % 1 == 0)).all():
+            others = frame.drop(columns=name)
+            is_cell = not others.assign(**{str(target.name): target}).duplicated().any()
+            if is_cell and len(others.columns) and others.duplicated().any():
+                return str(name)
+    return None
+
+
+def _group(frame: pd.DataFrame, target: pd.Series, repeated: list[str]) -> str | None:
+    """Take a repeated id that is named after a customer or loan, or else what acts like one."""
+    named = [name for name in repeated if _GROUP_NAME.search(roles.words_of(name))]
+    if named:
+        return min(named, key=lambda name: frame[name].nunique())
+    if frame.columns.empty:
+        return None
+    found = find_entities(frame, target.to_numpy(), input_hashes(frame))
+    return next((entity.column for entity in found if entity.is_key), None)
+
+
+def _can_split(time: pd.Series) -> bool:
+    """A warehouse's 9999-12-31 is no day on which anything was decided."""
+    return bool((time.dt.year < 2200).mean() >= 0.95 and time.nunique() > 2)
+
+
+def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
+    """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
+    return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
+
+
+def letter_codes(cells: pd.Series) -> list[str]:
+    """Find SAS's and Stata's `.N`, and one or two letters that recur, among numbers."""
+    if is_numeric(cells) or cells.dtype.kind == "M":
+        return []
+    counts = text(cells).value_counts()
+    is_letters = counts.index.str.fullmatch(r"\.?[A-Za-z]{1,2}")
+    letters, others = counts[is_letters], counts.index[~is_letters].to_series(name=cells.name)
+    if letters.empty or len(others) <= _MIN_SCALE_VALUES or infer_kind(others) != "number":
+        return []
+    codes = letters.index[(letters >= MIN_REPORTED) | letters.index.str.startswith(".")]
+    return sorted(set(codes.str.lstrip(".").str.upper()))
+
+
+def number_codes(values: pd.Series, known: Collection[float] = ()) -> list[float]:
+    """Find customary codes that lie apart from all other values, and any that lie very far."""
+    counts = values[np.isfinite(values) & ~values.isin(known)].value_counts().sort_index()
+    far = _far_off(counts) + [-code for code in _far_off(counts[::-1].rename(np.negative))]
+    others = counts.index.difference([*_CUSTOMARY, *far])
+    customary = [
+        code
+        for code in _CUSTOMARY
+        if counts.get(code, 0) >= MIN_REPORTED
+        and len(others) > (_MIN_SCALE_VALUES if code == -1 else 1)
+        and (others.min() >= 0 if code < 0 else code > 2 * others.max())
+    ]
+    return list(dict.fromkeys([*customary, *far]))
+
+
+def _far_off(counts: pd.Series) -> list[float]:
+    """Return the highest values, if each is common and a void lies between them and the rest."""
+    x = counts.index.to_numpy()
+    for n in range(min(_MAX_CODES, len(x) - _MIN_SCALE_VALUES - 1), 0, -1):
+        is_far = x[-n] - x[-n - 1] > _FAR * (x[-n - 1] - x[0])
+        if is_far and counts.iloc[-n:].min() >= MIN_REPORTED:
+            return list(x[-n:].tolist())
+    return []

@@ -1,0 +1,61 @@
+"""A sheet, typed as the project file says."""
+
+from collections.abc import Collection, Mapping
+
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.config.columns import code_as_written
+from tabsra.core.errors import InputError, did_you_mean
+from tabsra.core.formatting import listing
+from tabsra.data.reader import Kind, Sheet, Table, respell_columns, type_columns
+from tabsra.data.reader.numbers import is_unit
+from tabsra.data.reader.values import TRUTHS
+
+
+def declared_kinds(project: Project) -> dict[str, Kind]:
+    """Return the kind of each column that the project file settles."""
+    named: list[tuple[Kind, Collection[str | None]]] = [
+        ("key", [project.id, project.group]),
+        ("category", [*project.categorical, project.target if project.is_binary else None]),
+        ("number", [*project.special, *project.monotone, project.weight, project.count]),
+        ("date", [project.time]),
+    ]
+    return {name: kind for kind, names in named for name in names if name}
+
+
+def declared_units(project: Project) -> dict[str, str]:
+    """Return those of the project file's units that a cell could hold."""
+    return {name: about.unit for name, about in project.columns.items() if is_unit(about.unit)}
+
+
+def project_table(sheet: Sheet, project: Project, expected: Collection[str] = ()) -> Table:
+    """Type a sheet as the project says, with the project's spelling of the columns' names."""
+    sheet = respell_columns(sheet, [*expected, *(name for _, name in project.named_columns())])
+    require_column(sheet.cells, "target", project.target)
+    return typed(sheet, declared_kinds(project), project, declared_units(project))
+
+
+def typed(
+    sheet: Sheet,
+    kinds: Mapping[str, Kind | None],
+    project: Project,
+    units: Mapping[str, str],
+    flags: Collection[str] = (),
+) -> Table:
+    """Type a sheet in the project's notation. In the columns `flags`, yes is 1 and no is 0."""
+    codes: dict[str, Mapping[str, float]] = dict.fromkeys(flags, TRUTHS)
+    for name, special in project.special.items():
+        codes[name] = {
+            **codes.get(name, {}),
+            **{str(code_as_written(c)).lower(): c for c in special},
+        }
+    notation = project.decimal, project.dates, project.date_origin
+    return type_columns(sheet, kinds, *notation, units, codes)
+
+
+def require_column(frame: pd.DataFrame, key: str, name: str) -> None:
+    """Refuse a table that lacks a column which the project file names under `key`."""
+    if name not in frame:
+        hint = did_you_mean(name, frame.columns) or f" It has {listing(map(repr, frame), 12)}."
+        raise InputError(f"`{key}` names the column {name!r}, which the data does not have.{hint}")

@@ -1,1 +1,0 @@
-"""Gather the results in one JSON document, from which each report is rendered."""

@@ -1,0 +1,131 @@
+"""The fitted model: the mean of networks that were trained side by side."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from tabsra.model.additive import fit_additive
+from tabsra.model.context import Context
+from tabsra.model.encoding import Cells, Encoding, Sample
+from tabsra.model.holdout import Holdout
+from tabsra.model.networks import Design, Network
+from tabsra.model.threads import run_jobs
+from tabsra.model.training import CHUNK, Hyperparameters, Tensors, train
+
+MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
+MIN_EVENTS = 7  # so that the held-out rows have one
+CHUNKS_PER_THREAD = 2
+CONTEXT_ROWS = 16_384  # described at once; the working copies are several times the result
+ALIGNMENT = 64  # rows
+
+Form = Callable[[Design, np.random.Generator], Network]
+
+
+class Reading(NamedTuple):
+    """What the model makes of some rows, on the scale of the standardised target."""
+
+    contributions: np.ndarray  # (columns, rows)
+    attention: np.ndarray  # (columns, rows)
+    remainder: np.ndarray  # what an MLP adds to the intercept and the contributions: (rows,)
+
+
+class Ensemble(nn.Module):
+    """Two networks, each stopped on other rows than the other; in the paper's form, one.
+
+    Each has its own random generator, so the result does not depend on which runs first.
+    """
+
+    def __init__(
+        self, encoding: Encoding, form: Form, n_heads: int, dropout: float, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.encoding, self.context = encoding, Context(encoding)
+        design = Design(encoding, self.context, n_heads, dropout)
+        self.networks = [form(design, own) for own in rng.spawn(1 if encoding.standard else 2)]
+        for index, network in enumerate(self.networks):
+            self.add_module(str(index), network)
+        self.float().eval()
+
+    @property
+    def additive(self) -> bool:
+        return self.networks[0].additive
+
+    @property
+    def intercept(self) -> float:
+        return float(np.mean([network.intercept.item() for network in self.networks]))
+
+    def fit(
+        self,
+        sample: Sample,
+        holdout: Holdout,
+        settings: Hyperparameters,
+        device: torch.device,
+        threads: int,
+    ) -> int:
+        """Train on rows in the holdout's order; return the most steps that any network kept."""
+        if _too_few(sample) and not self.encoding.standard:
+            for network in self.networks:
+                self._start(network, sample)
+            return 0
+        rows = self._rows(sample, device)
+        _, first, last = holdout
+        splits = [(slice(first, None), slice(first)), (slice(-last), slice(-last, None))]
+
+        def fit_one(index: int) -> int:
+            network, (fitted, held) = self.networks[index], splits[index]
+            if not self.encoding.standard:
+                self._start(network, sample[fitted])
+            return train(network.to(device), rows, fitted, held, settings)
+
+        steps = run_jobs(fit_one, range(len(self.networks)), threads)
+        self.cpu()
+        return max(steps)
+
+    def _start(self, network: Network, sample: Sample) -> None:
+        fit = fit_additive(self.encoding, sample)
+        network.start_from(fit.intercept + self.encoding.share @ fit.curves, fit.curves)
+
+    def _rows(self, sample: Sample, device: torch.device) -> Tensors:
+        cells = Cells(*(part.to(device) for part in sample.cells))
+        weight = sample.weight / sample.weight.mean()
+        y, w = (torch.from_numpy(v).to(device, torch.float32) for v in (sample.y, weight))
+        variance = float(np.cov(sample.y, aweights=weight, ddof=0))
+        context = torch.empty(self.context.width, len(sample), device=device)
+        for start in range(0, len(sample), CONTEXT_ROWS):
+            rows = slice(start, start + CONTEXT_ROWS)
+            context[:, rows] = self.context(sample.cells.rows(rows))
+        return Tensors(cells, context, y, w, sample.binary, variance)
+
+    def read(self, cells: Cells, threads: int) -> Reading:
+        """Score rows, a chunk at a time."""
+        shape = cells.slot.shape
+        whole = Reading(
+            np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape[1])
+        )
+        starts = range(0, shape[1], CHUNK)
+
+        def read_chunk(start: int) -> None:
+            rows = slice(start, start + CHUNK)
+            for into, part in zip(whole, self._read(cells.rows(rows)), strict=True):
+                into[..., rows] = part
+
+        run_jobs(read_chunk, starts, min(threads, len(starts) // CHUNKS_PER_THREAD))
+        return whole
+
+    @torch.inference_mode()
+    def _read(self, cells: Cells) -> list[np.ndarray]:
+        # Padded, so that every row takes the same vector instructions whatever its batch.
+        n_rows = cells.slot.shape[1]
+        cells = Cells(*(nn.functional.pad(part, (0, -n_rows % ALIGNMENT)) for part in cells))
+        context = self.context(cells)
+        readings = [network.read(cells, context) for network in self.networks]
+        means = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
+        return [mean[..., :n_rows].numpy() for mean in means]
+
+
+def _too_few(sample: Sample) -> bool:
+    rarer = min(sample.y.sum(), (1 - sample.y).sum())
+    return len(sample) < MIN_ROWS or (sample.binary and rarer < MIN_EVENTS)

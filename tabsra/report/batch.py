@@ -1,0 +1,52 @@
+"""The evidence of a monitored batch."""
+
+from typing import Literal
+
+from tabsra.core.formatting import count
+from tabsra.core.records import Record
+from tabsra.data.drift import ColumnDrift
+from tabsra.data.validation import Validation
+from tabsra.monitoring.drift import InputShift
+from tabsra.monitoring.outcomes import Approvals, BackTest, Forecast
+from tabsra.report.evidence import Evidence
+
+
+class Trend(Record):
+    """One batch in a line. The ledger keeps these, and each report shows those before it."""
+
+    batch: str
+    batch_sha256: str
+    version: int
+    rows: int
+    drifted: int
+    mean_score: float | None
+    approved: float | None
+    estimated_skill: float | None
+    observed_skill: float | None
+    observed_mean: float | None
+
+
+class Batch(Evidence):
+    """A batch's data, drift, estimated performance and, where known, outcomes."""
+
+    kind: Literal["batch"] = "batch"
+    status: str
+    validation: Validation
+    #: Those that move the score most come first.
+    features: dict[str, InputShift]
+    score: ColumnDrift | None
+    training_mean_score: float
+    forecast: Forecast | None
+    approvals: Approvals | None
+    back_test: BackTest | None
+    #: Earlier batches, and last this one.
+    trend: list[Trend]
+
+    def headline(self) -> str:
+        """Sum the batch up in a line."""
+        now = self.trend[-1]
+        if not now.rows:
+            return "No data"
+        measured = any(shift.drift for shift in self.features.values())
+        drift = f"{count(now.drifted, 'input')} drifted" if measured else "drift not measured"
+        return f"{count(now.rows, 'row')}, {drift}"

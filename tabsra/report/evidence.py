@@ -1,0 +1,77 @@
+"""The evidence: the JSON document from which a PDF is rendered."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, computed_field
+
+from tabsra.config import Project
+from tabsra.config.columns import distinct_labels
+from tabsra.config.policy import Loosened
+from tabsra.core.checks import Check, Verdict, holm_adjusted, verdict_of
+from tabsra.core.records import Record
+
+FORMAT = 1
+EVIDENCE = "evidence.json"
+
+
+class Document(Record):
+    """The facts behind one PDF. Its `kind` names the template."""
+
+    format: int = FORMAT
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    version: int | None
+    project: dict[str, Any]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def labels(self) -> dict[str, str]:
+        """The names under which readers see the columns that have a label."""
+        columns = self.project["columns"]
+        return distinct_labels({name: c["label"] for name, c in columns.items() if c["label"]})
+
+    def text(self) -> str:
+        """Write strict JSON."""
+        return self.model_dump_json(indent=1)
+
+
+class Evidence(Document):
+    """A document with checks and a verdict. It holds aggregates, never a row or an id."""
+
+    by: str
+    checks: list[Check]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        """The worst status of any check."""
+        return verdict_of(self.checks)
+
+    @classmethod
+    def of(cls, project: Project, checks: Iterable[Check], **parts: Any) -> Self:
+        """Weigh the checks against each other, and bind them to the settings."""
+        settled = holm_adjusted(list(checks), project.policy.significance)
+        return cls(project=project.modelling(), checks=settled, **parts)
+
+
+class SignOff(Evidence):
+    """Who made a version live, and why. Its checks are the findings that they accepted."""
+
+    kind: Literal["signoff"] = "signoff"
+    decision: str
+    reason: str
+    account: str
+    #: Whether the card's verdict is fail.
+    override: bool
+    #: The obstacles that an approval set aside: `verdict`, `unnamed` or `older`.
+    overridden: list[str]
+    started_by: str
+    started_by_account: str | None
+    headline: str
+    #: The score at which the decision changes; None for regression.
+    cutoff: float | None
+    replaces: int | None
+    loosened: list[Loosened]
+    #: The hashes of the version's card, evidence and weights, and of its ledger entry.
+    hashes: dict[str, str]

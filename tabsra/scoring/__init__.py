@@ -1,0 +1,1 @@
+"""What a model can do, and how its scores become decisions with reasons."""

@@ -1,0 +1,59 @@
+"""The cut-off, which turns a score into a decision."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, logit
+
+from tabsra.core.records import Record
+from tabsra.data import Rows
+from tabsra.model.adapter import Predictor
+
+
+class Cutoff(Record):
+    """Cases whose risk is above `risk` are declined."""
+
+    set_by: Literal["default", "probability", "approval_rate", "cost_ratio"]
+    #: Log-odds of the adverse outcome.
+    risk: float
+    #: The same point as a score: the probability of the event.
+    score: float
+    #: The cost of an approval that goes badly, over that of declining a good case, for which
+    #: this cut-off is the best one.
+    cost_ratio: float
+    training_approval_rate: float
+
+    def declines(self, risk: np.ndarray) -> np.ndarray:
+        """Mark the cases that are declined."""
+        return risk > self.risk
+
+
+def choose_cutoff(model: Predictor, rows: Rows) -> Cutoff | None:
+    """Place the cut-off as the project file says, on the training rows. Regression has none."""
+    if not model.project.is_binary:
+        return None
+    setting, risks = model.project.cutoff, model.risk(rows.X)
+    if setting.probability:
+        risk = model.sign * logit(setting.probability)
+    elif setting.cost_ratio:
+        risk = -np.log(setting.cost_ratio)
+    else:
+        approve = setting.approval_rate or 1 - np.average(
+            model.adverse(rows.y), weights=rows.weight
+        )
+        risk = _between_cases(risks, rows.weight, approve)
+    return Cutoff(
+        set_by=next(iter(setting.model_dump(exclude_none=True)), "default"),
+        risk=risk,
+        score=expit(model.sign * risk),
+        cost_ratio=np.exp(-risk),
+        training_approval_rate=np.average(risks <= risk, weights=rows.weight),
+    )
+
+
+def _between_cases(risks: np.ndarray, weight: np.ndarray, approve: float) -> float:
+    """Cut halfway between two distinct risks, so that rounding cannot flip a block of ties."""
+    distinct, which = np.unique(risks.round(5), return_inverse=True)
+    approved = np.bincount(which, weight).cumsum() / weight.sum()
+    last = np.abs(approved - approve).argmin()
+    return float((distinct[last] + np.append(distinct, distinct[-1] + 1)[last + 1]) / 2)

@@ -1,0 +1,225 @@
+"""A trained model with all that it needs to decide new cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.core.errors import InputError, did_you_mean
+from tabsra.core.formatting import listing
+from tabsra.core.records import Record
+from tabsra.data import Schema
+from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
+from tabsra.data.reading import declared_units, typed
+from tabsra.model import load_model, save_model
+from tabsra.model.adapter import Predictor, with_cells
+from tabsra.scoring.cutoff import Cutoff
+from tabsra.scoring.reasons import MAX_REASONS, Reasons, principal_reasons
+from tabsra.scoring.reference import Reference, with_real_answers
+from tabsra.scoring.wording import Phrase, Phrasebook
+
+_FILE = "scorer.json"
+FORMAT = 2
+DECISIONS = APPROVE, DECLINE, REFER = "approve", "decline", "refer"
+
+
+class _Stored(Record):
+    format: int
+    project: Project
+    inputs: Schema
+    cutoff: Cutoff | None
+    reference: Reference | None
+    #: None in a version that did not record them. The project file then says, or else the batch.
+    units: dict[str, str] | None = None
+    #: Inputs of such a version that may be 0.135 for 13.5%, whatever unit they are shown with.
+    fractions: list[str] = []
+
+
+@dataclass(frozen=True, repr=False)
+class Scorer:
+    """The model, its inputs' schema and, for a binary target, its cut-off and reference group."""
+
+    model: Predictor
+    schema: Schema
+    cutoff: Cutoff | None
+    reference: Reference | None
+    #: The unit in which training had each input, or "". One that is not here has a batch's own.
+    units: dict[str, str] = field(default_factory=dict)
+    #: The format in which it was stored, which also says how its rows were split.
+    format: int = FORMAT
+
+    def save(self, folder: Path) -> None:
+        """Write safetensors and JSON; nothing is pickled."""
+        save_model(self.model.estimator, folder)
+        stored = _Stored(
+            format=self.format,
+            project=self.model.project,
+            inputs=self.schema,
+            cutoff=self.cutoff,
+            reference=self.reference,
+            units=self.units,
+        )
+        (folder / _FILE).write_text(stored.model_dump_json(exclude={"fractions"}), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path, current: Project) -> "Scorer":
+        """Read what `save` wrote. The `current` project says how new files are spelled."""
+        stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
+        model = Predictor(load_model(folder), stored.project.spelled_like(current))
+        reference = stored.reference
+        if reference and stored.format == 1:
+            reference = with_real_answers(reference, model, stored.inputs)
+        if (units := stored.units) is None:
+            units = declared_units(current) | dict.fromkeys(stored.fractions, "")
+        return cls(model, stored.inputs, stored.cutoff, reference, units, stored.format)
+
+    def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
+        """Type a batch by the model's own schema, whatever its cells would suggest.
+
+        Only the inputs are kept, and those columns of `also` that the batch has; None is any kind.
+        """
+        kinds: dict[str, Kind | None] = {
+            name: "number" if column.is_number else "category"
+            for name, column in self.schema.items()
+        }
+        kinds = {**also, **kinds}
+        sheet = respell_columns(sheet, kinds)
+        wanted = replace(sheet, cells=sheet.cells[[name for name in kinds if name in sheet.cells]])
+        flags = [name for name, column in self.schema.items() if column.is_flag]
+        return typed(wanted, kinds, self.model.project, self.units, flags)
+
+    def require_inputs(self, sheet: Sheet) -> None:
+        """Refuse a batch that lacks an input."""
+        found = respell_columns(sheet, self.schema).cells.columns
+        if missing := [name for name in self.schema if name not in found]:
+            raise InputError(
+                f"{sheet.file or 'The data'} lacks {listing(map(repr, missing))}, which the model "
+                f"needs.{did_you_mean(missing[0], found.difference(list(self.schema)))}"
+            )
+
+    def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Take the inputs from a typed batch, with categories spelled as in training."""
+        return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
+
+    def _input(self, values: pd.Series) -> pd.Series:
+        column = self.schema[str(values.name)]
+        return (
+            values
+            if column.is_number
+            else categories(values, [*column.bins.common, *column.bins.rare])
+        )
+
+    def decide(
+        self,
+        X: pd.DataFrame,
+        contributions: bool = False,
+        unreadable: Mapping[str, np.ndarray] | None = None,
+    ) -> pd.DataFrame:
+        """Give each case its score, decision, reasons, and unusual or `unreadable` inputs."""
+        explanation = self.model.explain(X)
+        parts = explanation.contributions.to_numpy()
+        total = explanation.intercept + parts.sum(axis=1)
+        decision = self.decisions(X, total, unreadable)
+        declined = np.asarray(decision == DECLINE)
+        inputs, phrases = np.full((2, len(X), MAX_REASONS), -1)
+        found: list[Phrase] = []
+        if declined.any():
+            cases, width = X[declined], min(MAX_REASONS, X.shape[1])
+            reasons = self.reasons(cases, parts[declined])
+            inputs[declined, :width] = reasons.inputs
+            unread = {name: cells[declined] for name, cells in (unreadable or {}).items()}
+            phrases[declined, :width], found = self.worded(cases, reasons, unread)
+        columns = {
+            "score": self.model.to_score(total),
+            "decision": decision,
+            **_numbered("reason", phrases, [phrase.text for phrase in found]),
+            "unusual_inputs": self._unusual(X, unreadable or {}),
+            **_numbered("reason_input", inputs, list(X)),
+            **_numbered("reason_code", phrases, [phrase.code or None for phrase in found]),
+        }
+        if contributions:
+            columns["intercept"] = explanation.intercept
+            columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}
+        return pd.DataFrame(columns, index=X.index, copy=False)
+
+    def decisions(
+        self, X: pd.DataFrame, sums: np.ndarray, unreadable: Mapping[str, np.ndarray] | None = None
+    ) -> pd.Categorical:
+        """Approve or decline by the cut-off, and refer what hangs on an unexpectedly missing input.
+
+        It hangs on them if their best or their worst common answers would turn it around.
+        """
+        if not (self.cutoff and self.reference):
+            return pd.Categorical.from_codes(np.full(len(X), -1), DECISIONS)
+        declined = self.cutoff.declines(self.model.sign * sums)
+        codes, unknown = declined.astype(int), self._unknown(X, unreadable or {})
+        for worst in (False, True):
+            cases = np.flatnonzero(unknown.any(axis=1) & (declined != worst))
+            if len(cases):
+                answers = self.reference.extremes(self.schema, worst)
+                risk = self.model.risk(with_cells(X.iloc[cases], unknown[cases], answers))
+                codes[cases[self.cutoff.declines(risk) == worst]] = DECISIONS.index(REFER)
+        return pd.Categorical.from_codes(codes, DECISIONS)
+
+    def reasons(self, X: pd.DataFrame, contributions: np.ndarray) -> Reasons:
+        """Rank the reasons of declined cases."""
+        assert self.reference is not None
+        return principal_reasons(self.model, self.schema, self.reference, X, contributions)
+
+    def phrasebook(self, name: str) -> Phrasebook:
+        """Return the words for one input."""
+        return Phrasebook(name, self.schema[name], self.model.project)
+
+    def worded(
+        self, X: pd.DataFrame, reasons: Reasons, unreadable: Mapping[str, np.ndarray]
+    ) -> tuple[np.ndarray, list[Phrase]]:
+        """Return the distinct phrases of these reasons, after the position of each reason's."""
+        assert self.reference is not None
+        positions, phrases = np.full(reasons.inputs.shape, -1), list[Phrase]()
+        for j in np.unique(reasons.inputs[reasons.inputs >= 0]):
+            name, (cases, places) = X.columns[j], np.nonzero(reasons.inputs == j)
+            book = self.phrasebook(name)
+            which, found = book.phrases(
+                X[name].iloc[cases], self.reference, reasons.against_best[cases]
+            )
+            if name in unreadable:
+                which[unreadable[name][cases]] = len(found)
+                found.append(book.unreadable())
+            positions[cases, places] = len(phrases) + which
+            phrases += found
+        return positions, phrases
+
+    def _unknown(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Mark the cells that are unreadable, or missing where that is not a usual answer.
+
+        A case without any input is never a usual one.
+        """
+        unknown = np.zeros(X.shape, dtype=bool, order="F")
+        for j, (name, column) in enumerate(self.schema.items()):
+            if None not in column.levels or self.model.project.about(name).required:
+                unknown[:, j] = ~np.isfinite(X[name]) if column.is_number else X[name].isna()
+            unknown[:, j] |= unreadable.get(name, False)
+        return unknown | X.isna().all(axis=1).to_numpy()[:, None]
+
+    def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
+        """Name, per case, the inputs in use whose values training never saw."""
+        used = X.columns.drop(self.model.estimator.screened_out_)
+        flags = np.zeros((len(X), len(used)), dtype=bool, order="F")
+        for j, name in enumerate(used):
+            flags[:, j] = self.schema[name].is_unusual(X[name]) | unreadable.get(name, False)
+        flagged, codes = flags.any(axis=1), np.full(len(X), -1)
+        patterns, which = np.unique(flags[flagged], axis=0, return_inverse=True)
+        codes[flagged] = which.ravel()
+        names = pd.Categorical(["; ".join(used[pattern]) for pattern in patterns])
+        return names.take(codes, allow_fill=True)
+
+
+def _numbered(
+    prefix: str, positions: np.ndarray, texts: Sequence[str | None]
+) -> dict[str, pd.Categorical]:
+    """Turn each column of positions in `texts` into a column of the scores; -1 is empty."""
+    known = pd.Categorical(texts, pd.Index(sorted(set(filter(None, texts))), dtype=str))
+    return {f"{prefix}_{i}": known.take(p, allow_fill=True) for i, p in enumerate(positions.T, 1)}

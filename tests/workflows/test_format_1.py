@@ -1,0 +1,84 @@
+"""What the first release stored keeps opening, scoring and growing."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from tabsra import read_table
+from tabsra.data.labelled import as_inputs
+from tabsra.workflows.workspace import Workspace
+from tests.support import ROOT, evidence_of, train
+
+pytestmark = pytest.mark.usefixtures("quick_reports")
+
+
+@pytest.fixture
+def stores(tmp_path):
+    return shutil.copytree(ROOT / "tests/stores/format-1", tmp_path / "stores")
+
+
+def test_it_verifies_and_is_reproduced(stores, tabsra):
+    assert tabsra("verify", stores / "copies/project.yaml")[0] == 0
+    status, output, _ = tabsra("verify", stores / "loans/project.yaml", "--rerun", 1, "--json")
+    assert (status, json.loads(output)["rerun"]["reproduced"]) == (0, True)
+
+
+def test_its_missing_reference_value_gives_way_to_a_real_answer(stores):
+    space = Workspace.open(stores / "loans/project.yaml")
+    scorer = space.scorer(space.version())
+    X = scorer.inputs(read_table(space.folder / "data.csv"))
+    blamed = scorer.decide(X).filter(like="reason_input").eq("marks").any(axis=1)
+    assert X["marks"][blamed].min() == 1
+
+
+@pytest.mark.parametrize("deduplicated", [False, True])
+def test_no_row_of_which_it_learned_a_copy_is_used_to_compare(stores, deduplicated):
+    frame = read_table(stores / "copies/data.csv")
+    inputs = as_inputs(frame.drop(columns="bad"))
+    same = pd.util.hash_pandas_object(inputs[sorted(inputs)], index=False)
+    numbered = pd.DataFrame({"inputs": same, "occurrence": same.groupby(same).cumcount()})
+    was_test = pd.util.hash_pandas_object(numbered, index=False) % 10_000 < 2000
+    unseen = was_test.groupby(same).transform("all")
+    if deduplicated:
+        frame.drop_duplicates().to_csv(stores / "copies/data.csv", index=False)
+    space = Workspace.open(stores / "copies/project.yaml")
+    assert was_test.sum() == space.evidence(space.version(1).run)["data"]["test"]["rows"]
+    changes = evidence_of(train(space.path))["changes"]
+    assert changes["rows"] == (same[unseen].nunique() if deduplicated else unseen.sum())
+
+
+def test_it_scores_the_same(stores, tabsra):
+    folder = stores / "loans"
+    arguments = folder / "batch.csv", "--out", folder / "now.csv", "--contributions"
+    assert tabsra("score", folder / "project.yaml", *arguments)[0] == 0
+    then, now = (pd.read_csv(folder / name) for name in ("scores.csv", "now.csv"))
+    kept = [name for name in then if not name.startswith("reason_")]
+    pd.testing.assert_frame_equal(now[kept], then[kept], atol=1e-6)
+    assert now["reason_1"].notna().equals(then["reason_1"].notna())
+
+
+def test_it_takes_new_runs_and_decisions(stores, tabsra):
+    project = stores / "loans/project.yaml"
+    project.write_text(project.read_text().replace("seed: 1", "seed: 2"))
+    outcome = train(project)
+    assert (outcome.version, evidence_of(outcome)["changes"]["version"]) == (3, 1)
+    assert evidence_of(outcome)["changes"]["rows"] > 150
+    for command, version in (("approve", 2), ("rollback", 1), ("approve", 3)):
+        assert tabsra(command, project, version, "--by", "validator", "--reason", "Fine")[0] == 0
+    registry = Workspace.open(project).registry
+    assert (registry.history().live, registry.faults()) == (3, [])
+
+
+def test_it_explains_and_monitors(stores, tabsra):
+    from tabsra.data.reader import read_sheet
+    from tabsra.flows.monitor import examine
+    from tabsra.workflows.batches import Arrival
+
+    space = Workspace.open(stores / "loans/project.yaml")
+    data = space.folder / "data.csv"
+    assert tabsra("explain", space.path, data, "--id", "C1-0003")[0] == 0
+    arrival = Arrival("again", "0" * 64, read_sheet(data), space.version())
+    trend = evidence_of(examine(space, arrival, None, "engineer"))["trend"]
+    assert [(line["rows"], line["drifted"]) for line in trend] == [(45, 0), (900, 0)]
