@@ -1,54 +1,85 @@
-"""The one place that runs Evidently, which draws the interactive page.
+"""A batch's interactive page. Evidently draws the report's results and tests nothing itself."""
 
-Its own tests drop missing values, ignore sample size and treat the reference's shares as exact,
-so it is given the verdicts that were already reached.
-"""
-
+import html
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from evidently import DataDefinition, Dataset, Report
-from evidently.legacy.calculations.stattests.registry import (
-    StatTest,
-    register_stattest,
-)
-from evidently.legacy.core import ColumnType
-from evidently.metrics import ValueDrift
+from evidently import Report
+from evidently.core.container import MetricContainer
+from evidently.widgets import CounterData, GraphData, counter, plotly_graph
 
-if TYPE_CHECKING:
-    from tabsra.data.drift import ColumnDrift
+from tabsra.core.checks import findings
+from tabsra.core.formatting import count
+from tabsra.data.drift import ColumnDrift
+from tabsra.report.batch import Batch
 
-#: The page's counts are per this many rows on each side.
-_PAGE_ROWS = 1000
+_MAX_INPUTS, _MAX_LABEL = 12, 30
+_VERDICTS = {"pass": "pass", "warn": "pass with warnings", "fail": "fail"}
 
 
-def interactive_page(columns: Sequence[tuple[str, "ColumnDrift"]]) -> str:
-    """Draw Evidently's page from shares per bin, with the verdicts that were already reached."""
-    shown = {f"{i}. {_inert(name)}": drift for i, (name, drift) in enumerate(columns, 1)}
-    verdicts = StatTest("tabsra_verdict", "PSI, tested for chance", [ColumnType.Categorical], 0.1)
-    register_stattest(
-        verdicts, lambda column, *_: (shown[column.name].psi, shown[column.name].drifted)
-    )
+def interactive_page(evidence: Batch) -> str:
+    """Return an HTML page with the verdict, the findings and each column's shares per bin."""
+    batch = evidence.trend[-1].batch
+    title = _inert(f"{evidence.project['name']}, version {evidence.version}: batch {batch}")
+    page = _Page()
+    page._widgets = list(_widgets(evidence, title))
+    run = Report([page]).run(pd.DataFrame({"batch": [batch]}))  # it refuses an empty table
+    text = run.get_html_str(as_iframe=False)
+    return text.replace("</head>", f"<title>{html.escape(title)}</title></head>", 1)
 
-    def dataset(side: str) -> Dataset:
-        steps = (np.arange(_PAGE_ROWS) + 0.5) / _PAGE_ROWS
-        frame = {
-            name: np.array(
-                [f"bin {i}: {_inert(b)}" for i, b in enumerate(drift.bins, 1)], dtype=object
-            )[np.searchsorted(np.cumsum(getattr(drift, side)), steps)]
-            for name, drift in shown.items()
-        }
-        definition = DataDefinition(categorical_columns=list(shown))
-        return Dataset.from_pandas(pd.DataFrame(frame, dtype=object), data_definition=definition)
 
-    report = Report([ValueDrift(column=name, method=verdicts.name) for name in shown])
-    page = report.run(current_data=dataset("current"), reference_data=dataset("reference"))
-    return str(page.get_html_str(as_iframe=False))
+class _Page(MetricContainer):
+    """A container that shows the given widgets and computes no metrics."""
+
+    _widgets: list[Any]
+
+    def generate_metrics(self, context: Any) -> list[Any]:
+        return []
+
+    def render(self, context: Any, child_widgets: Any = None) -> list[Any]:
+        return self._widgets
+
+
+def _widgets(evidence: Batch, title: str) -> Iterator[Any]:
+    inputs = [(f.label, f.drift) for f in evidence.features.values() if f.drift]
+    drifted = sum(drift.drifted for _, drift in inputs)
+    facts = f"{count(evidence.trend[-1].rows, 'row')}, {drifted} of {count(len(inputs), 'input')}"
+    verdict = CounterData(f"{facts} drifted", f"Verdict: {_VERDICTS[evidence.verdict]}")
+    yield counter(title=title, counters=[verdict])
+    for check in findings(evidence.checks):
+        yield _paragraph(f"{check.result.capitalize()}: {check.title}", check.message)
+    if evidence.score:
+        yield _chart("Model score", evidence.score)
+    yield from (_chart(label, drift) for label, drift in inputs[:_MAX_INPUTS])
+    if rest := [drift.drifted for _, drift in inputs[_MAX_INPUTS:]]:
+        yield _paragraph(f"Not shown: {count(len(rest), 'input')}", f"{sum(rest)} of them drifted.")
+
+
+def _paragraph(title: str, text: str) -> Any:
+    return counter(title=_inert(title), counters=[]).copy(update={"details": _inert(text)})
+
+
+def _chart(name: str, drift: ColumnDrift) -> Any:
+    """Draw bars by position, since plotly would merge equal labels and sort numeric ones."""
+    x, labels = list(range(len(drift.bins))), [_inert(label) for label in drift.bins]
+    bar = {"type": "bar", "x": x, "hovertext": labels, "hovertemplate": "%{hovertext}: %{y:.1%}"}
+    bars: Any = [
+        bar | {"name": "Training", "y": drift.reference},
+        bar | {"name": "Batch", "y": drift.current},
+    ]
+    ticks = [s if len(s) <= _MAX_LABEL else f"{s[: _MAX_LABEL - 1]}…" for s in labels]
+    layout = {
+        "xaxis": {"tickvals": x, "ticktext": ticks, "automargin": True},
+        "yaxis": {"title": {"text": "Share of rows"}, "tickformat": ".1~%"},
+        "margin": {"t": 30},
+    }
+    title = f"{name}: {'drifted' if drift.drifted else 'not drifted'}, PSI {drift.psi:.3f}"
+    title += f"; {drift.change}" if drift.change else ""
+    return plotly_graph(graph_data=GraphData(_inert(title), bars, layout))
 
 
 def _inert(text: str) -> str:
-    """Evidently writes names into a script and into Markdown without escaping them."""
-    return re.sub(r"[^\w .,%+-]", "_", text)[:80]
+    """Break tags and entities with an invisible word joiner: Evidently escapes nothing."""
+    return re.sub(r"(?<=[<&])(?=\S)", "\N{WORD JOINER}", text)

@@ -95,9 +95,7 @@ def write_page(staged: Path, evidence: Batch) -> None:
     from tabsra.report.interactive import interactive_page  # takes seconds to import
 
     if evidence.score:
-        inputs = [(f.label, f.drift) for f in evidence.features.values() if f.drift]
-        shown = [("Model score", evidence.score), *inputs[:_MAX_ON_PAGE]]
-        (staged / PAGE).write_text(interactive_page(shown), encoding="utf-8")
+        (staged / PAGE).write_text(interactive_page(evidence), encoding="utf-8")
 
 
 def store_batch(staged: Path, space: Workspace, batch: Opened, evidence: Batch) -> Entry:
