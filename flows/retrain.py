@@ -2,10 +2,10 @@
 
 import sys
 
+from tabsra.flows.governed import result_of
 from tabsra.flows.run import governed_run
 from tabsra.flows.server import connected
-from tabsra.flows.stage import result_of
-from tabsra.registry import system_account
+from tabsra.registry.access import system_account
 
 if __name__ == "__main__":
     with connected() as server:

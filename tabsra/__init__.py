@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "Explanation": "tabsra.model",
-    "FeatureAttentionClassifier": "tabsra.model",
-    "FeatureAttentionRegressor": "tabsra.model",
-    "InputError": "tabsra.core.errors",
-    "TabSRALinearClassifier": "tabsra.model",
-    "TabSRALinearRegressor": "tabsra.model",
-    "load_model": "tabsra.model",
-    "read_table": "tabsra.data.reader",
-    "save_model": "tabsra.model",
+    "Explanation": "model.base",
+    "FeatureAttentionClassifier": "model.estimators",
+    "FeatureAttentionRegressor": "model.estimators",
+    "InputError": "core.errors",
+    "TabSRALinearClassifier": "model.estimators",
+    "TabSRALinearRegressor": "model.estimators",
+    "load_model": "model.storage",
+    "read_table": "data.reader",
+    "save_model": "model.storage",
 }
 __all__ = list(_HOMES)
 
@@ -23,7 +23,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tabsra' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"tabsra.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tabsra.registry.events import Approved
+
 # Before Prefect is imported: no test may reach the developer's own Prefect server.
 for name in [name for name in os.environ if name.startswith(("PREFECT_", "TABSRA_"))]:
     del os.environ[name]
@@ -76,7 +78,7 @@ def live(space, quick_reports, events):
     """The same project, with its version approved."""
     from tabsra.workflows.approve import decide
 
-    decide(space, "approval", 1, "validator", "sound", override=True)
+    decide(space, Approved, 1, "validator", "sound", override=True)
     return space
 
 

@@ -16,18 +16,21 @@ import psutil
 import pytest
 from scipy.special import expit
 
-from tabsra.assessment.audits import Subject, run_audit
+from tabsra.assessment.audits import run_audit
+from tabsra.assessment.audits.subject import Subject
 from tabsra.assessment.baselines import fit_baselines
 from tabsra.config import parse_project
 from tabsra.core.checks import holm_adjusted
 from tabsra.data import prepare, project_table
 from tabsra.data.reader import Sheet
-from tabsra.flows.run import train_if_new
-from tabsra.model.adapter import Predictor
-from tabsra.scoring.cutoff import choose_cutoff
+from tabsra.model.adapter import GlassBox
+from tabsra.registry.events import AlertRaised
+from tabsra.scoring.scorer import Scorer
+from tabsra.workflows.run import run_project
 from tabsra.workflows.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
+EVENT = AlertRaised(findings=["any"])
 TABSRA = [sys.executable, "-m", "tabsra"]
 
 
@@ -106,8 +109,8 @@ def dataset(frame, **settings):
 
 def subject(frame, **settings):
     data = dataset(frame, **settings)
-    model = Predictor.fit(data.train, data.project)
-    return Subject.of(model, choose_cutoff(model, data.train), fit_baselines(data), data)
+    scorer = Scorer.fit(GlassBox.fit(data.train, data.project), data)
+    return Subject.of(scorer, fit_baselines(data), data)
 
 
 def with_test_outcomes(model, log_odds):
@@ -134,7 +137,7 @@ def amend(space, **settings):
 
 
 def train(project_file, by="modeller"):
-    return train_if_new(Workspace.open(project_file), by)
+    return run_project(Workspace.open(project_file), by)
 
 
 def evidence_of(outcome):

@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference matches the code."""
 
+import gzip
 import json
 import re
 import shlex
@@ -12,7 +13,7 @@ from ruamel.yaml import YAML
 
 from tabsra.config import card, columns, operations, parse_project, policy
 from tabsra.config import project as settings
-from tests.support import ROOT, command
+from tests.support import ROOT, command, public_data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
@@ -32,6 +33,21 @@ def test_each_command_runs_in_the_order_of_the_pages(tmp_path):
     for line in lines:
         done = command(*shlex.split(line)[1:], cwd=tmp_path)
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+
+
+def test_the_walk_through_ends_in_an_approved_model(tmp_path):
+    workbook = gzip.decompress(public_data("credit_default.xls.gz").read_bytes())
+    (tmp_path / "cards.xls").write_bytes(workbook)
+    page = (ROOT / "docs/walk-through.md").read_text()
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", page, re.S):
+        if language == "yaml":
+            with (tmp_path / "cards.yaml").open("a") as project:
+                project.write(block)
+        for line in block.splitlines() if language == "console" else ():
+            done = command(*shlex.split(line)[1:], cwd=tmp_path)
+            assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    listed = json.loads(command("versions", "cards.yaml", "--json", cwd=tmp_path).stdout)
+    assert [(v["status"], v["card"]) for v in listed["versions"]] == [("approved", 2)]
 
 
 def test_the_python_examples_run(tmp_path):

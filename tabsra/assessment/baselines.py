@@ -1,22 +1,23 @@
-"""The rivals that a bank has today: logistic or linear regression, plain and on bins."""
+"""What the model is compared with: a GLM, plain and on bins, and boosted trees as a challenger."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, mean_squared_error
 
+from tabsra.config import Project
+from tabsra.core.errors import InputError
 from tabsra.data import Bins, Dataset, Rows, is_quantity
-from tabsra.data.bins import quantities
+from tabsra.data.schema import quantities
 from tabsra.data.split import inner_holdout
+from tabsra.scoring.protocols import Explains
 
 _BINS = 20
-#: Penalties that the binned baseline chooses from, so that it is a fair rival at any size.
+#: Penalties that the binned baseline chooses from, so that it is a fair baseline at any size.
 _PENALTIES = (3.0, 30.0, 300.0)
 _MAX_ROWS_TO_CHOOSE = 20_000
+_STOPPING_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -37,38 +38,36 @@ class _Term:
 
 
 @dataclass(frozen=True, repr=False)
-class Baseline:
-    """A fitted regression that explains itself as the model does."""
+class Baseline(Explains):
+    """A fitted GLM that explains itself as the model does."""
 
+    project: Project
     terms: dict[str, _Term]
     weights: np.ndarray
-    intercept: float
-    is_binary: bool
+    intercept: float = 0.0
 
-    def contributions(self, X: pd.DataFrame) -> np.ndarray:
-        """Return one contribution per row and input."""
+    def total(self, X: pd.DataFrame) -> np.ndarray:
+        return np.asarray(_design(self.terms, X) @ self.weights + self.intercept)
+
+    def explain(self, X: pd.DataFrame) -> pd.DataFrame:
         design = _design(self.terms, X)
-        return np.asarray(design.data * self.weights[design.indices]).reshape(len(X), -1)
-
-    def score(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the event's probability, or the predicted quantity."""
-        total = _design(self.terms, X) @ self.weights + self.intercept
-        return np.asarray(expit(total) if self.is_binary else total)
+        parts = (design.data * self.weights[design.indices]).reshape(len(X), -1)
+        return pd.DataFrame(parts, X.index, list(self.terms), copy=False)
 
 
 def fit_baselines(data: Dataset) -> dict[str, Baseline]:
     """Fit `lr` and `lr_binned` on the training rows."""
-    rows, is_binary = data.train, data.project.is_binary
+    rows, project = data.train, data.project
     plain, binned = {}, {}
     for name, column in data.schema.items():
         special = column.bins.special
         x = quantities(rows.X[name], special) if column.is_number else np.empty(0)
         plain[name] = _Term(column.bins, (x.mean(), x.std() or 1.0) if len(x) else None)
         binned[name] = _Term(Bins.fit(rows.X[name], special, _BINS))
-    penalty = _best_penalty(binned, rows.sample(_MAX_ROWS_TO_CHOOSE), is_binary)
+    penalty = _best_penalty(binned, rows.sample(_MAX_ROWS_TO_CHOOSE), project)
     return {
-        "lr": _fit(plain, rows, is_binary, 1.0),
-        "lr_binned": _fit(binned, rows, is_binary, penalty),
+        "lr": _fit(plain, rows, project, 1.0),
+        "lr_binned": _fit(binned, rows, project, penalty),
     }
 
 
@@ -83,20 +82,62 @@ def _design(terms: dict[str, _Term], X: pd.DataFrame) -> sparse.csr_array:
     return sparse.csr_array((sizes.ravel(), positions.ravel(), starts), (len(X), width))
 
 
-def _fit(terms: dict[str, _Term], rows: Rows, is_binary: bool, penalty: float) -> Baseline:
-    regression = (
-        LogisticRegression(C=1 / penalty, max_iter=2000, tol=1e-4 * min(1, 5 * rows.y.var()))
-        if is_binary
-        else Ridge(alpha=penalty, tol=1e-6)
-    ).fit(_design(terms, rows.X), rows.y, sample_weight=rows.weight)
-    return Baseline(terms, regression.coef_.ravel(), np.ravel(regression.intercept_)[0], is_binary)
+def _fit(terms: dict[str, _Term], rows: Rows, project: Project, penalty: float) -> Baseline:
+    glm = project.objective.glm(penalty, rows.y)
+    glm.fit(_design(terms, rows.X), rows.y, sample_weight=rows.weight)
+    return Baseline(project, terms, glm.coef_.ravel(), np.ravel(glm.intercept_)[0])
 
 
-def _best_penalty(terms: dict[str, _Term], rows: Rows, is_binary: bool) -> float:
+def _best_penalty(terms: dict[str, _Term], rows: Rows, project: Project) -> float:
     held = inner_holdout(rows, 0.25)
     fit, check = rows.take(~held), rows.take(held)
     if min(len(np.unique(fit.y)), len(np.unique(check.y))) < 2:
         return _PENALTIES[1]
-    loss = log_loss if is_binary else mean_squared_error
-    scores = (_fit(terms, fit, is_binary, penalty).score(check.X) for penalty in _PENALTIES)
-    return _PENALTIES[np.argmin([loss(check.y, s, sample_weight=check.weight) for s in scores])]
+    objective, known, unseen = project.objective, _design(terms, fit.X), _design(terms, check.X)
+    glms = (objective.glm(p, fit.y).fit(known, fit.y, fit.weight) for p in _PENALTIES)
+    totals = (unseen @ glm.coef_.ravel() + glm.intercept_ for glm in glms)
+    losses = [check.weight @ objective.losses(check.y, objective.inverse_link(t)) for t in totals]
+    return _PENALTIES[np.argmin(losses)]
+
+
+def challenger_scores(data: Dataset) -> np.ndarray:
+    """Fit XGBoost, stopped early on part of the training rows, and score the test rows."""
+    try:
+        import xgboost
+    except ImportError as error:
+        raise InputError("`model.challenger` needs tabsra's `challenger` extra.") from error
+
+    rows = data.train
+    stops = inner_holdout(rows, _STOPPING_SHARE)
+    fit, stop = rows.take(~stops), rows.take(stops)
+    seen = {
+        name: values.cat.remove_unused_categories().cat.categories
+        for name, values in rows.X.select_dtypes("category").items()
+    }
+    trees = xgboost.XGBRegressor(
+        objective=data.project.objective.xgboost,
+        n_estimators=3000,
+        learning_rate=0.03,
+        max_depth=5,
+        subsample=0.8,
+        colsample_bytree=0.6,
+        early_stopping_rounds=100,
+        enable_categorical=True,
+        random_state=data.project.model.seed,
+    ).fit(
+        _plain(fit.X, seen),
+        fit.y,
+        sample_weight=fit.weight,
+        eval_set=[(_plain(stop.X, seen), stop.y)],
+        sample_weight_eval_set=[stop.weight],
+        verbose=False,
+    )
+    return np.asarray(trees.predict(_plain(data.test.X, seen)), dtype=float)
+
+
+def _plain(X: pd.DataFrame, seen: dict[str, pd.Index]) -> pd.DataFrame:
+    """Keep to the categories `seen` in training. XGBoost refuses infinities, and some names."""
+    X = X.copy(deep=False)
+    for name, known in seen.items():
+        X[name] = X[name].cat.set_categories(known)
+    return X.replace([np.inf, -np.inf], np.nan).set_axis(range(X.shape[1]), axis=1)

@@ -1,7 +1,7 @@
 """What a retraining changed: the old and the new model on rows that neither trained on."""
 
-import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -10,18 +10,23 @@ import pandas as pd
 
 from tabsra.assessment.comparison import Difference, difference
 from tabsra.assessment.effects import Point, curve
-from tabsra.assessment.unseen import IncomparableError, unseen_by
-from tabsra.config import Policy
-from tabsra.config.columns import ColumnText
-from tabsra.core.checks import Check, UnadjustedChecks, judge, not_assessable
-from tabsra.core.metrics import skill, skill_name
-from tabsra.core.records import Estimate, Record
-from tabsra.core.statistics import Rate, bootstrap_weights, estimate, if_enough_outcomes, p_above
+from tabsra.assessment.leaks import suspects_leak
+from tabsra.config import Project
+from tabsra.config.stored import Setting, StoredSettings
+from tabsra.core.checks import Check, UnadjustedChecks, Verdict, judge, not_assessable
+from tabsra.core.formatting import listing
+from tabsra.core.records import Estimate, Record, Stored, found_at
+from tabsra.core.statistics import Rate, bootstrap_weights, estimate, p_above
 from tabsra.data import Dataset, Rows
-from tabsra.data.protected import MIN_PER_GROUP, protected_groups
+from tabsra.data.dataset import split_as_stored
+from tabsra.data.labelled import as_inputs, unit_key, units_of
+from tabsra.data.protected import large_groups, protected_groups
+from tabsra.data.reader import Sheet
+from tabsra.data.rows import input_hashes, is_profile, row_hashes
+from tabsra.data.split import hashed_rows
 from tabsra.scoring.scorer import APPROVE, DECLINE, Scorer
 
-_MIN_ROWS, _MAX_COMPARED_ROWS, _CURVES, _REASONS = 50, 20_000, 4, 6
+_MAX_COMPARED_ROWS, _CURVES, _REASONS = 20_000, 4, 6
 _ID, _TITLE = "changes.skill", "Comparison with the previous version"
 
 
@@ -34,28 +39,28 @@ class MovedCurve(Record):
     new: list[Point]
 
 
-class Predecessor(Record):
-    """What the record says of the version that a new one is compared with."""
+class OlderCard(Stored):
+    """What the comparison reads in the evidence of the older version."""
+
+    verdict: Verdict
+    checks: list[Check]
+    split_by: str = found_at("data.split_by")
+    last_date: date | None = found_at("data.train.last_date")
+    train_rows: int = found_at("data.train.rows")
+    test_rows: int = found_at("data.test.rows")
+
+
+@dataclass(frozen=True, repr=False)
+class Predecessor:
+    """The version that a new one is compared with."""
 
     version: int
     status: str
-    verdict: str
-    had_leak: bool
     made_on: date
-    #: The last training date, if the test rows were the later ones.
-    trained_until: date | None
-    train_rows: int
-    test_rows: int
-    #: The status of each fairness check, by its title.
-    fairness: dict[str, str]
-
-
-class Setting(Record):
-    """One key of the project file, with its old and its new value as JSON."""
-
-    key: str
-    old: str
-    new: str
+    scorer: Scorer
+    card: OlderCard
+    #: Its copy of its data, if it kept one.
+    snapshot: pd.DataFrame | None
 
 
 class GroupChange(Record):
@@ -68,9 +73,17 @@ class GroupChange(Record):
     new: float
 
 
-class Changes(Predecessor):
+class Changes(Record):
     """The new version beside an older one."""
 
+    version: int
+    status: str
+    verdict: str
+    had_leak: bool
+    train_rows: int
+    test_rows: int
+    #: The status of each of the older version's fairness checks, by its title.
+    fairness: dict[str, str]
     old_cutoff: float | None
     #: The keys of the project file that differ.
     settings: list[str]
@@ -95,73 +108,57 @@ class Changes(Predecessor):
 
 
 def compare_versions(
-    new: Scorer,
-    data: Dataset,
-    frame: pd.DataFrame,
-    old: Scorer,
-    about: Predecessor,
-    old_rows: pd.DataFrame | None,
+    new: Scorer, data: Dataset, frame: pd.DataFrame, older: Predecessor
 ) -> Changes:
-    """Score both on those test rows that the old version did not train on either.
-
-    `old_rows` are the old version's copy of its data, if it kept one.
-    """
-    before, now = old.model.project.modelling(), new.model.project.modelling()
-    settings = [key for key in now if before.get(key) != now[key]]
-    outline = about.model_dump() | {
+    """Score both on those test rows that the older version did not train on either."""
+    old, card = older.scorer, older.card
+    values = StoredSettings.of(old.project).changes_to(StoredSettings.of(new.project))
+    settings = list(dict.fromkeys(setting.key.partition(".")[0] for setting in values))
+    fairness = (check for check in card.checks if check.id.startswith("fairness."))
+    outline: dict[str, Any] = card.model_dump(include={"verdict", "train_rows", "test_rows"}) | {
+        "version": older.version,
+        "status": older.status,
+        "had_leak": suspects_leak(card.checks),
+        "fairness": {c.title: "note" if c.note else c.status for c in fairness},
         "old_cutoff": old.cutoff and old.cutoff.score,
         "settings": settings,
-        "values": list(_differences(before, now)),
+        "values": values,
         "added": [name for name in new.schema if name not in old.schema],
         "removed": [name for name in old.schema if name not in new.schema],
     }
 
     def impossible(why: str) -> Changes:
-        message = f"It cannot be compared with version {about.version}: {why}."
+        message = f"It cannot be compared with version {older.version}: {why}."
         return Changes(**outline, checks=[not_assessable(_ID, _TITLE, 0, message)])
 
     if {"target", "positive", "event"} & set(settings):
         return impossible("they predict different things")
     try:
-        table, unseen = unseen_by(old, about.made_on, about.trained_until, old_rows, frame, data)
+        table, unseen = unseen_by(older, frame, data)
     except IncomparableError as error:
         return impossible(str(error))
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:_MAX_COMPARED_ROWS]
     rows = data.test.take(chosen)
-    if len(rows) < _MIN_ROWS or np.ptp(rows.y) == 0:
+    if len(rows) < data.project.policy.min_batch_rows or np.ptp(rows.y) == 0:
         return impossible("too few rows are new to both")
     old_X = old.inputs(table.iloc[chosen]).reset_index(drop=True)
     then, today = old.decide(old_X), new.decide(rows.X)
-    weights, is_binary = bootstrap_weights(rows), data.project.is_binary
-    was, is_now = (skill(rows.y, d["score"].to_numpy(), weights, is_binary) for d in (then, today))
-    check = _check(was, is_now, about, len(rows), is_binary, data.project.policy)
+    weights, primary = bootstrap_weights(rows), data.project.objective.primary
+    was, is_now = (primary(rows.y, d["score"].to_numpy(), weights) for d in (then, today))
+    check = _check(was, is_now, older, len(rows), data.project)
     return Changes(
         **outline,
-        **(_decisions(then, today, rows, data) if is_binary else {}),
+        **(_decisions(then, today, rows, data) if new.cutoff else {}),
         rows=len(rows),
         old=estimate(was, most=1),
         new=estimate(is_now, most=1),
         difference=difference(is_now - was),
         curves=_moved_curves(old, new, old_X.head(1000), rows.X.head(1000)),
-        checks=if_enough_outcomes([check], rows, data.project),
+        checks=rows.if_enough_outcomes(data.project, check),
     )
 
 
-def _differences(old: Any, new: Any, key: str = "") -> Iterator[Setting]:
-    """Descend into sections. A column that only one version describes has defaults in the other."""
-    if key.startswith("columns.") and None in (old, new) and isinstance(old or new, dict):
-        old, new = (side or ColumnText().model_dump(mode="json") for side in (old, new))
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in old | new:
-            yield from _differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
-    elif old != new:
-        was, now = (json.dumps(side, ensure_ascii=False) for side in (old, new))
-        yield Setting(key=key, old=was, new=now)
-
-
-def _decisions(
-    then: pd.DataFrame, today: pd.DataFrame, rows: Rows, data: Dataset
-) -> dict[str, object]:
+def _decisions(then: pd.DataFrame, today: pd.DataFrame, rows: Rows, data: Dataset) -> dict:
     (was_approved, was_declined), (approved, declined) = (
         [np.asarray(d["decision"] == kind) for kind in (APPROVE, DECLINE)] for d in (then, today)
     )
@@ -183,10 +180,9 @@ def _decisions(
 def _by_group(was: np.ndarray, now: np.ndarray, rows: Rows, data: Dataset) -> Iterator[GroupChange]:
     for column, values in rows.protected.items():
         groups = protected_groups(values, data.train, data.project)
-        for name in groups.categories:
-            if rows.count_units(inside := groups == name) >= MIN_PER_GROUP:
-                old, new = (Rate.of(approved, rows, inside).value for approved in (was, now))
-                yield GroupChange(column=column, name=name, n=inside.sum(), old=old, new=new)
+        for name, inside in large_groups(groups, rows, data.project).items():
+            old, new = (Rate.of(approved, rows, inside).value for approved in (was, now))
+            yield GroupChange(column=column, name=name, n=inside.sum(), old=old, new=new)
 
 
 def _moved_curves(
@@ -197,39 +193,76 @@ def _moved_curves(
         for n, c in new.schema.items()
         if n in old.schema and c.values and c.is_number == old.schema[n].is_number
     ]
-    change = (
-        new.model.explain(new_X).contributions[shared]
-        - old.model.explain(old_X).contributions[shared]
-    )
+    change = new.model.explain(new_X)[shared] - old.model.explain(old_X)[shared]
     moved = (change - change.mean()).abs().mean().nlargest(_CURVES)
-    return {
-        name: MovedCurve(
-            moved=size,
-            unshown=new.schema[name].unshown,
-            old=curve(
-                old.model, old_X.head(200).astype({name: new_X[name].dtype}), name, new.schema[name]
-            ),
-            new=curve(new.model, new_X.head(200), name, new.schema[name]),
-        )
-        for name, size in moved.items()
-    }
+    curves = {}
+    for name, size in moved.items():
+        column, context = new.schema[name], old_X.head(200).astype({name: new_X[name].dtype})
+        was = curve(old.model, context, name, column)
+        now = curve(new.model, new_X.head(200), name, column)
+        curves[name] = MovedCurve(moved=size, unshown=column.unshown, old=was, new=now)
+    return curves
 
 
-def _check(
-    was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, is_binary: bool, policy: Policy
-) -> Check:
+def _check(was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, project: Project) -> Check:
+    metric, had_leak = project.objective.metric_name, suspects_leak(old.card.checks)
     return judge(
         _ID,
         _TITLE,
+        f"{metric} less the older version’s",
         value=now[0] - was[0],
-        at_least=-policy.max_baseline_gap,
+        at_least=-project.policy.max_baseline_gap,
         n=n,
         p_value=p_above(was - now),
-        worst="pass" if old.had_leak else "warn",
+        worst="pass" if had_leak else "warn",
         concern=f"The model is less accurate than version {old.version}.",
-        fact=f"On rows that neither trained on, its {skill_name(is_binary)} is {now[0]:.3f}, "
+        fact=f"On rows that neither trained on, its {metric} is {now[0]:.3f}, "
         f"against {was[0]:.3f} for version {old.version}."
         + " That version had a suspected leak, so its figure is no standard."
-        * old.had_leak,
+        * had_leak,
         action="Keep the older version, unless it had a fault that this one mends.",
     )
+
+
+class IncomparableError(Exception):
+    """It cannot be told which rows the older version learned. The message says why."""
+
+
+def unseen_by(
+    older: Predecessor, frame: pd.DataFrame, data: Dataset
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return today's test rows as the older version reads them, and mark those new to it.
+
+    A row is not new if the version trained on its customer, its id, or a copy of it. Without a
+    `snapshot`, the version's rule is applied to today's table to tell what it trained on.
+    """
+    old, made_on, snapshot = older.scorer, older.made_on, older.snapshot
+    trained_until = older.card.last_date if older.card.split_by == "time" else None
+    project, inputs, key = old.project, list(old.schema), unit_key(old.project)
+    kinds = {name: kind for name, kind in ((project.time, "date"), (key, "key")) if name}
+    if missing := [name for name in (*inputs, *kinds) if name not in frame]:
+        raise IncomparableError(f"the data lacks {listing(missing)}")
+    cells = frame[[*inputs, *kinds]].iloc[data.positions].reset_index(drop=True)
+    now = old.read(Sheet(cells), kinds).frame  # type: ignore[arg-type]
+    X = as_inputs(now[inputs])
+    same = input_hashes(X)
+    own = row_hashes(same, now.get(key))
+    if snapshot is not None:
+        labelled, rows, split = split_as_stored(snapshot, project, inputs, old.format, made_on)
+        then, learned = labelled.frame, split.is_train
+        was = input_hashes(rows.X)
+    else:
+        then, was = now, same
+        unit = own if old.format == 1 else units_of(now, X, project, data.y)
+        learned = _until(now, project.time, trained_until) if trained_until else ~hashed_rows(unit)
+    had = row_hashes(was, then.get(key))
+    if key and not trained_until and (np.isin(was, same) & ~np.isin(had, own)).mean() > 0.5:
+        raise IncomparableError("the same cases have other ids, so it is unknown which it learned")
+    seen = np.isin(own, had[learned]) | np.isin(same, was[learned]) & ~is_profile(same, data.y)
+    if trained_until:
+        seen |= _until(now, project.time, trained_until)
+    return now[data.is_test], ~seen[data.is_test]
+
+
+def _until(frame: pd.DataFrame, time: str | None, last: date) -> np.ndarray:
+    return np.asarray(~(frame[time].dt.normalize() > pd.Timestamp(last)))

@@ -1,33 +1,175 @@
-"""Leaks: inputs that give the target away, and cases on both sides of the split."""
+"""Leaks: inputs that give the target away, and cases on both sides of the split.
+
+Each simple rule is learned on half of the units and scored on the other half.
+"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 
-from tabsra.assessment.leak_search import MAX_LEAK_ROWS, find_leaks
+import numpy as np
+import pandas as pd
+
 from tabsra.config import Policy
 from tabsra.core.checks import Check, judge
-from tabsra.core.formatting import count, listing, number, percent
-from tabsra.data import Dataset
+from tabsra.core.formatting import count, listing, percent
+from tabsra.core.objectives import Objective
+from tabsra.core.records import Record
+from tabsra.data import Dataset, Rows, is_quantity
+from tabsra.data.schema import quantile_edges
+from tabsra.data.split import inner_holdout
 
+MAX_LEAK_ROWS, _PAIR_ROWS = 20_000, 4000
+_BINS, _SHORTLIST = 32, 8
+#: Honest inputs can prove an outcome that is more common than this.
+_MAX_COMMON = 0.7
+#: Pairs are formed among this many of the strongest inputs, and from the most correlated.
+_STRONGEST, _CORRELATED = 12, 100
 _MAX_NAMED = 6
-#: While one of these fails, the test figures cannot be believed.
-LEAKS = ("leak.inputs", "leak.score", "leak.id", "leak.entity")
+_LEAKS = ("leak.inputs", "leak.score", "leak.id", "leak.entity")
 
 
-def leak_checks(data: Dataset, policy: Policy) -> list[Check]:
+class Leak(Record):
+    """Inputs that, alone or together, all but equal the target."""
+
+    columns: list[str]
+    strength: float
+    limit: float
+    how: str
+
+
+def find_leaks(rows: Rows, objective: Objective, policy: Policy) -> tuple[list[Leak], float]:
+    """Return all suspected leaks, and the AUC or R² of the strongest single input.
+
+    With the named inputs dropped, a second search finds nothing.
+    """
+    search = _Search(_sampled(rows, MAX_LEAK_ROWS, objective), objective, policy)
+    quick = _Search(_sampled(rows, _PAIR_ROWS, objective), objective, policy)
+    leaks = [leak for name in rows.X if (leak := search.alone([name], search.views[name], ""))]
+    while True:
+        rest = [name for name in rows.X if not any(name in leak.columns for leak in leaks)]
+        if not (found := list(quick.pairs(rest)) or search.sums(rest)):
+            return leaks, max(search.strengths.values())
+        leaks += found
+
+
+def _sampled(rows: Rows, most: int, objective: Objective) -> Rows:
+    """Bound the work by sampling each outcome by itself, so that rare events stay."""
+    if not objective.classes or len(rows) <= most:
+        return rows.sample(most)
+    y = rows.y
+    keep = np.maximum(most / len(y), most / 20 / np.where(y == 1, y.sum(), len(y) - y.sum()))
+    return rows.take(np.random.default_rng(0).random(len(y)) < keep)
+
+
+class _Search:
+    """Simple rules on a column as it is, and on the mean outcome of its bin."""
+
+    def __init__(self, rows: Rows, objective: Objective, policy: Policy) -> None:
+        self.X, self.y, self.objective, self.policy = rows.X, rows.y, objective, policy
+        self.fit = inner_holdout(rows, 0.5)
+        self.views = {name: self._views(values) for name, values in rows.X.items()}
+        self.strengths = {name: self._strength(views) for name, views in self.views.items()}
+
+    def alone(self, names: list[str], views: np.ndarray, through: str) -> Leak | None:
+        """Test one column: does it give the outcome, or prove many of one kind?"""
+        limit, strength = self.policy.leak_single, self._strength(views)
+        pure = self.policy.leak_purity
+        if strength >= limit:
+            return Leak(columns=names, strength=strength, limit=limit, how=through or "on its own")
+        for kind, outcome in self.objective.classes.items():
+            has_it = (self.y == outcome)[~self.fit]
+            sure = np.abs(views[~self.fit, 0] - outcome) < 1 - pure
+            proven = (sure & has_it).sum()
+            is_many = has_it.mean() <= _MAX_COMMON and proven >= max(30, has_it.sum() / 3)
+            if is_many and (purity := has_it[sure].mean()) >= pure:
+                how = f"{through} for {percent(proven / has_it.sum(), 0)} of the {kind}s".strip()
+                return Leak(columns=names, strength=purity, limit=pure, how=how)
+        return None
+
+    def pairs(self, names: list[str]) -> Iterator[Leak]:
+        """Try the difference, ratio and product of numbers that are strong, or alike."""
+        numbers = self.X[names].select_dtypes("number")
+        strongest = sorted(numbers, key=lambda name: -self.strengths[name])[:_STRONGEST]
+        likeness = np.triu(numbers.head(2000).rank().fillna(0).corr().abs().fillna(0), 1)
+        alike = np.unravel_index(np.argsort(-likeness, None)[:_CORRELATED], likeness.shape)
+        chosen = {*combinations(sorted(numbers.columns.get_indexer(strongest)), 2)}
+        for i, j in sorted(chosen | {(i, j) for i, j in zip(*alike, strict=True) if i < j}):
+            if leak := next(self._derived(*numbers.columns[[i, j]]), None):
+                yield leak
+
+    def sums(self, names: list[str]) -> list[Leak]:
+        """Try weighted sums of two, or else three, of the heaviest inputs of a regression."""
+        if len(names) < 2:
+            return []
+        limit, owners = self.policy.leak_combined, [n for n in names for _ in self.views[n].T]
+        weights = pd.Series(np.abs(self._regress(self._joined(names))[1][:-1]), owners)
+        heaviest = weights.groupby(level=0).sum().nlargest(_SHORTLIST).index
+        shortlist, leaks = [name for name in names if name in heaviest], list[Leak]()
+        for size in (2, 3) if self._strength(self._joined(shortlist)) >= limit - 0.01 else ():
+            leaks = leaks or [
+                Leak(columns=columns, strength=strength, limit=limit, how="together")
+                for columns in map(list, combinations(shortlist, size))
+                if (strength := self._strength(self._joined(columns))) >= limit
+            ]
+        return leaks
+
+    def _derived(self, a: str, b: str) -> Iterator[Leak]:
+        one, other = self.X[a].to_numpy(), self.X[b].to_numpy()
+        with np.errstate(all="ignore"):
+            trials = [("difference", one - other), ("ratio", one / other), ("product", one * other)]
+            trials += [] if self.objective.classes else [("ratio", other / one)]
+        for name, values in trials:
+            if leak := self.alone([a, b], self._views(pd.Series(values)), f"through their {name}"):
+                yield leak
+
+    def _views(self, values: pd.Series) -> np.ndarray:
+        """Return the mean outcome of each value's bin and, for numbers, the value itself."""
+        if not pd.api.types.is_numeric_dtype(values):
+            return self._bin_means(pd.factorize(values)[0] + 1)[:, None]
+        x, known = values.to_numpy(dtype=float), is_quantity(values)
+        edges = quantile_edges(np.sort(x[known & self.fit]), _BINS)
+        codes = np.where(known, np.searchsorted(edges, x, side="right") + 1, 0)
+        return np.column_stack([self._bin_means(codes), np.where(known, x, 0.0)])
+
+    def _bin_means(self, codes: np.ndarray) -> np.ndarray:
+        size, prior = codes.max() + 1, 0.01
+        totals = np.bincount(codes[self.fit], self.y[self.fit], size) + prior * self.y.mean()
+        return np.asarray(totals / (np.bincount(codes[self.fit], minlength=size) + prior))[codes]
+
+    def _joined(self, names: list[str]) -> np.ndarray:
+        return np.hstack([self.views[name] for name in names])
+
+    def _regress(self, views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centred = views - views.mean(axis=0)
+        design = np.column_stack([centred / centred.std(axis=0).clip(1e-12), np.ones(len(views))])
+        known = design[self.fit]
+        gram = known.T @ known + 1e-6 * np.eye(design.shape[1])
+        return design, np.linalg.solve(gram, known.T @ self.y[self.fit])
+
+    def _strength(self, views: np.ndarray) -> float:
+        """Return the AUC or R² of a weighted sum, on the rows that did not choose the weights."""
+        design, weights = self._regress(views)
+        y, predicted = self.y[~self.fit], design[~self.fit] @ weights
+        if not len(y) or not np.ptp(y):
+            return 0.0
+        return float(self.objective.primary(y, predicted, np.ones((1, len(y))))[0])
+
+
+def leak_checks(data: Dataset) -> list[Check]:
     """Search the training rows for leaks, and report what the two sides have in common."""
-    return [
-        _input_check(data, policy),
-        *_overlap_checks(data, policy),
-        *_entity_check(data, policy),
-        *_copies_check(data, policy),
-        *_stray_check(data),
-    ]
+    others = _overlap_checks, _entity_check, _copies_check, _stray_check
+    return [_input_check(data), *(check for find in others for check in find(data))]
 
 
-def _input_check(data: Dataset, policy: Policy) -> Check:
+def suspects_leak(checks: Iterable[Check]) -> bool:
+    """Say whether a check has failed that puts the test figures in doubt."""
+    return any(check.id in _LEAKS and check.status == "fail" for check in checks)
+
+
+def _input_check(data: Dataset) -> Check:
     project, rows = data.project, data.train
-    leaks, strongest = find_leaks(rows, project.is_binary, policy)
+    leaks, strongest = find_leaks(rows, project.objective, data.project.policy)
     message = "No blatant leak was found. Only a person can rule out a subtler one."
     action, gravest = "", max(leaks, key=lambda leak: leak.strength, default=None)
     if leaks:
@@ -48,27 +190,29 @@ def _input_check(data: Dataset, policy: Policy) -> Check:
     return Check(
         id="leak.inputs",
         title="Inputs that give the outcome away",
+        measure=f"{project.objective.metric_name} of the strongest simple rule",
         status="fail" if leaks else "pass",
         value=gravest.strength if gravest else strongest,
-        threshold=gravest.limit if gravest else policy.leak_single,
+        threshold=gravest.limit if gravest else data.project.policy.leak_single,
         n=min(len(rows), MAX_LEAK_ROWS),
         message=message,
         action=action,
     )
 
 
-def _overlap_checks(data: Dataset, policy: Policy) -> Iterator[Check]:
+def _overlap_checks(data: Dataset) -> Iterator[Check]:
     n = len(data.test)
     for key, noun in (("id", "case"), ("group", "customer")):
         if (shared := data.summary.shared.get(key)) is None:
             continue
-        column, grave = getattr(data.project, key), shared / n > policy.max_shared_ids
+        column, grave = getattr(data.project, key), shared / n > data.project.policy.max_shared_ids
         yield Check(
             id=f"leak.{key}",
             title=f"{noun.capitalize()}s on both sides of the test",
+            measure="Share of test rows",
             status="fail" if grave else "warn" if shared else "pass",
             value=shared / n,
-            threshold=policy.max_shared_ids,
+            threshold=data.project.policy.max_shared_ids,
             n=n,
             message=f"The model learned from the same {noun} ({column}) as in "
             f"{count(shared, 'test row')} ({percent(shared / n)}), which can flatter the test."
@@ -79,7 +223,7 @@ def _overlap_checks(data: Dataset, policy: Policy) -> Iterator[Check]:
         )
 
 
-def _entity_check(data: Dataset, policy: Policy) -> Iterator[Check]:
+def _entity_check(data: Dataset) -> Iterator[Check]:
     entity, share, n = data.summary.entity, data.summary.twins, len(data.test)
     fact = (
         f"For {percent(share, 0)} of a sample of test rows, a training row has the same values in "
@@ -96,8 +240,9 @@ def _entity_check(data: Dataset, policy: Policy) -> Iterator[Check]:
         yield judge(
             "leak.entity",
             "Customers that the project does not declare",
+            "Share of test rows",
             value=share,
-            at_most=policy.max_shared_ids,
+            at_most=data.project.policy.max_shared_ids,
             n=n,
             worst="warn" if entity and not entity.outcomes_alike else "fail",
             concern="One customer or loan seems to fill several rows, on both sides of the test.",
@@ -108,21 +253,22 @@ def _entity_check(data: Dataset, policy: Policy) -> Iterator[Check]:
         )
 
 
-def _copies_check(data: Dataset, policy: Policy) -> Iterator[Check]:
+def _copies_check(data: Dataset) -> Iterator[Check]:
     if copies := data.summary.copies:
-        n, write = len(data.y), percent if data.project.is_binary else number
+        n, write = len(data.y), data.project.objective.write
         yield judge(
             "leak.copies",
             "Repeated rows",
+            "Share of rows",
             value=copies.rows / n,
-            at_most=policy.max_copies,
+            at_most=data.project.policy.max_copies,
             n=n,
             worst="warn" if copies.beyond_chance else "pass",
             concern="The table seems to hold copies of its rows.",
             fact=f"{count(copies.rows, 'row')} ({percent(copies.rows / n)}) "
             f"repeat{'s' * (copies.rows == 1)} an earlier row’s inputs and outcome. "
             + (
-                f"Counting each once, the {'event rate' if data.project.is_binary else 'mean'} is "
+                f"Counting each once, the {'event rate' if data.project.positive else 'mean'} is "
                 f"{write(copies.mean_without)}; with them it is {write(copies.mean)}."
                 if copies.beyond_chance
                 else "The outcomes do not show whether these are copies or coincidences."
@@ -134,14 +280,15 @@ def _copies_check(data: Dataset, policy: Policy) -> Iterator[Check]:
 def _stray_check(data: Dataset) -> Iterator[Check]:
     if dates := data.summary.stray_dates:
         n = data.summary.left_out.get("a stray date", 0)
-        yield Check(
-            id="data.dates",
-            title="Stray dates",
-            status="warn",
+        yield judge(
+            "data.dates",
+            "Stray dates",
+            "Dates",
             value=len(dates),
-            threshold=0,
+            at_most=0,
             n=data.summary.rows,
-            message=f"In {data.project.time}, {listing(dates, 4)} {'lie' if dates[1:] else 'lies'} "
+            worst="warn",
+            fact=f"In {data.project.time}, {listing(dates, 4)} {'lie' if dates[1:] else 'lies'} "
             f"in the future, or far beyond all other dates. That leaves out "
             f"{count(n, 'row')} with an outcome.",
             action="Correct these dates at their source.",

@@ -7,10 +7,9 @@ import numpy as np
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.core.metrics import losses, skill
 from tabsra.core.records import Record
 from tabsra.data import Rows
-from tabsra.model.adapter import Predictor
+from tabsra.scoring.protocols import Predicts
 
 Settings = dict[str, Any]
 #: Trials are asked for this many at a time, however many workers there are, so that a cluster
@@ -32,6 +31,7 @@ class Tuning(Record):
     trials: int
     chosen: Settings
     folds: list[FoldScore]
+    mean: float
     untuned_skill: float
 
 
@@ -39,16 +39,18 @@ class Tuning(Record):
 Runner = Callable[[Sequence[tuple[Settings, int]]], list[FoldScore]]
 
 
-def score_fold(rows: Rows, project: Project, settings: Settings, fold: int) -> FoldScore:
+def score_fold(
+    fit: Callable[..., Predicts], rows: Rows, project: Project, settings: Settings, fold: int
+) -> FoldScore:
     """Fit on all folds but one. A customer's rows share a fold."""
     held = (rows.unit >> np.uint64(20)) % np.uint64(_folds(project)) == fold
     test = rows.take(held)
     if len(np.unique(test.y)) < 2:
         raise InputError(f"One of {_folds(project)} folds has one outcome only. Use fewer `folds`.")
-    scores = Predictor.fit(rows.take(~held), project, **settings).score(test.X)
+    scores = fit(rows.take(~held), project, **settings).score(test.X)
     return FoldScore(
-        skill=skill(test.y, scores, test.weight[None], project.is_binary)[0],
-        loss=np.average(losses(test.y, scores, project.is_binary), weights=test.weight),
+        skill=project.objective.primary(test.y, scores, test.weight[None])[0],
+        loss=np.average(project.objective.losses(test.y, scores), weights=test.weight),
     )
 
 
@@ -66,14 +68,13 @@ def tune(project: Project, run: Runner) -> Tuning:
         for done in range(0, project.model.trials, _BATCH):
             trials = [study.ask() for _ in range(min(_BATCH, project.model.trials - done))]
             candidates = [_suggest(trial, project) for trial in trials]
-            for trial, settings, folds in zip(
-                trials, candidates, cross_validate(candidates), strict=True
-            ):
+            results = cross_validate(candidates)
+            for trial, settings, folds in zip(trials, candidates, results, strict=True):
                 study.tell(trial, _loss(folds))
                 tried.append((settings, folds))
     chosen, folds = min(tried, key=lambda candidate: _loss(candidate[1]))
-    untuned = np.mean([fold.skill for fold in tried[0][1]])
-    return Tuning(trials=project.model.trials, chosen=chosen, folds=folds, untuned_skill=untuned)
+    best, own = (np.mean([fold.skill for fold in each]) for each in (folds, tried[0][1]))
+    return Tuning(trials=len(tried) - 1, chosen=chosen, folds=folds, mean=best, untuned_skill=own)
 
 
 def _folds(project: Project) -> int:

@@ -20,21 +20,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, and so applicants' rows
 )
-for command in (
-    install.demo,
-    train.init,
-    train.run,
-    use.score,
-    use.explain,
-    use.monitor,
-    govern.versions,
-    govern.verify,
-    govern.approve,
-    govern.reject,
-    govern.rollback,
-    govern.close_alert,
-    install.serve,
-):
+_MAKE_AND_USE = install.demo, train.init, train.run, use.score, use.explain, use.monitor
+_DECIDE = govern.approve, govern.reject, govern.rollback, govern.close_alert
+for command in (*_MAKE_AND_USE, govern.versions, govern.verify, *_DECIDE, install.serve):
     app.command()(command)
 
 

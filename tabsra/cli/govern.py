@@ -3,41 +3,48 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from tabsra.cli.console import FAILED_VERDICT, AsJson, ProjectFile, finish, showing_progress
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, number
+from tabsra.registry.alerts import open_alerts
+from tabsra.registry.events import (
+    AlertClosed,
+    Approved,
+    CardMade,
+    Decision,
+    Entry,
+    Event,
+    Rejected,
+    RolledBack,
+)
+from tabsra.registry.history import Version
+from tabsra.registry.rules import OVERRIDES
+from tabsra.workflows.workspace import CARD, Workspace
 
-if TYPE_CHECKING:
-    from tabsra.registry import Decision, Entry, Version
-    from tabsra.workflows.workspace import Workspace
-
-Number = Annotated[int, typer.Argument(metavar="N", help="The version.")]
+Number = Annotated[int, typer.Argument(metavar="N", help="Its number.")]
 Decider = Annotated[str, typer.Option(help="Who decides.")]
-ReasonOption = Annotated[str, typer.Option(help="Why; it is recorded for good.")]
-_DONE = {"approval": "approved", "rejection": "rejected", "rollback": "restored"}
+Why = Annotated[str, typer.Option(help="Why; it is recorded for good.")]
+At = Annotated[str | None, typer.Option(help="A day or moment in UTC, such as 2027-01-31.")]
+RerunOption = Annotated[int | None, typer.Option(metavar="N", help="Also fit version N again.")]
+CardRead = Annotated[int | None, typer.Option(help="The card that you read. It must be the last.")]
+_OVERRIDE = "Accept a failed verdict, an older version, or your unnamed run."
+Override = Annotated[bool, typer.Option("--override", help=_OVERRIDE)]
 
 
-def versions(
-    project: ProjectFile,
-    at: Annotated[
-        str | None, typer.Option(help="A day or moment in UTC, such as 2027-01-31.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+def versions(project: ProjectFile, at: At = None, as_json: AsJson = False) -> None:
     """List the versions, what was live when and who approved it, and the open alerts."""
-    from tabsra.registry import open_alerts
-
-    space = _open(project)
-    history = space.registry.history().until(_moment(at)) if at else space.registry.history()
+    space = Workspace.open(project)
+    history = space.registry.history(whole=True)
+    history = history.until(_moment(at)) if at else history
     periods, alerts = history.live_periods, open_alerts(history)
     lines = [line for version in history.versions for line in _describe(version)]
     lines += [
         f"Live from {_when(start)} {f'to {_when(end)}' if end else 'on'}: version {start.version}, "
-        f"{_DONE[start.kind]} by {start.by}"
+        f"{start.event.PAST} by {start.by}"
         for start, end in periods
     ]
     lines += [] if periods else [f"No version {'was' if at else 'is'} live."]
@@ -51,26 +58,20 @@ def versions(
         "ledger_hash": history.entries[-1].hash if history.entries else None,
     }
     lines += [
-        f"Alert {entry.details['alert']} was closed on {_when(entry)} by {entry.signature}: "
-        f"{_reason(entry)}"
-        for entry in history.of("closure")
+        f"Alert {entry.event.alert} was closed on {_when(entry)} by {entry.signature}: "
+        f"{entry.event.reason}"
+        for entry in history.of(AlertClosed)
     ]
     for alert in alerts:
         lines += [alert.heading(), *(f"  {finding}" for finding in alert.findings)]
     finish(as_json, result, *lines)
 
 
-def verify(
-    project: ProjectFile,
-    rerun: Annotated[
-        int | None, typer.Option(metavar="N", help="Also fit version N again.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+def verify(project: ProjectFile, rerun: RerunOption = None, as_json: AsJson = False) -> None:
     """Recheck the ledger's chain and every stored file."""
-    space = _open(project)
-    faults, entries = space.registry.faults(), space.registry.history().entries
-    files = sum(len(entry.details.get("files", ())) for entry in entries)
+    space = Workspace.open(project)
+    faults, entries = space.registry.faults(), space.registry.history(whole=True).entries
+    files = sum(len(entry.event.files) for entry in entries)
     result: dict[str, Any] = {
         "entries": len(entries),
         "files": files,
@@ -83,8 +84,8 @@ def verify(
 
             again = fit_again(space, rerun)
         result["rerun"] = again.model_dump()
-        gap = f"scores differ by up to {number(again.largest_difference, 2)}"
-        lines.append(f"Fitted version {rerun} again: on {count(again.rows, 'test row')}, {gap}.")
+        said = f"scores differ by up to {number(again.largest_difference, 2)}"
+        lines.append(f"Fitted version {rerun} again: on {count(again.rows, 'test row')}, {said}.")
         faults += [] if again.reproduced else [f"version {rerun} was not reproduced"]
     lines += [f"Fault: {fault}" for fault in faults] or ["All is intact."]
     lines += [f"The ledger ends in {entry.hash}." for entry in entries[-1:]]
@@ -96,82 +97,51 @@ def approve(
     project: ProjectFile,
     version: Number,
     by: Decider,
-    reason: ReasonOption,
-    override: Annotated[
-        bool,
-        typer.Option(
-            "--override", help="Accept a failed verdict, an older version, or your unnamed run."
-        ),
-    ] = False,
+    reason: Why,
+    override: Override = False,
+    card: CardRead = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a candidate live, and write its sign-off page."""
-    _decide(project, "approval", version, by, reason, as_json, override)
+    """Make a candidate or a revision live, and write its sign-off page."""
+    _decide(as_json, project, Approved, version, by, reason, override, card)
 
 
 def reject(
-    project: ProjectFile,
-    version: Number,
-    by: Decider,
-    reason: ReasonOption,
-    as_json: AsJson = False,
+    project: ProjectFile, version: Number, by: Decider, reason: Why, as_json: AsJson = False
 ) -> None:
     """Turn a candidate down for good."""
-    _decide(project, "rejection", version, by, reason, as_json)
+    _decide(as_json, project, Rejected, version, by, reason)
 
 
 def rollback(
-    project: ProjectFile,
-    version: Number,
-    by: Decider,
-    reason: ReasonOption,
-    as_json: AsJson = False,
+    project: ProjectFile, version: Number, by: Decider, reason: Why, as_json: AsJson = False
 ) -> None:
     """Make version N, which was live before, live again."""
-    _decide(project, "rollback", version, by, reason, as_json)
+    _decide(as_json, project, RolledBack, version, by, reason)
 
 
 def close_alert(
-    project: ProjectFile,
-    number: Annotated[int, typer.Argument(metavar="N", help="The alert's number.")],
-    by: Decider,
-    reason: ReasonOption,
-    as_json: AsJson = False,
+    project: ProjectFile, number: Number, by: Decider, reason: Why, as_json: AsJson = False
 ) -> None:
-    """Close one of the live version's alerts, which `versions` lists."""
-    from tabsra.workflows import approve as approval
+    """Close alert N of the live version. `versions` lists those that are open."""
+    from tabsra.workflows.approve import close_alert as close
 
-    approval.close_alert(_open(project), number, by, reason)
+    close(Workspace.open(project), number, by, reason)
     finish(as_json, {"closed": number}, f"Alert {number} is closed.")
 
 
-def _decide(
-    project: Path,
-    kind: "Decision",
-    version: int,
-    by: str,
-    reason: str,
-    as_json: bool,
-    override: bool = False,
-) -> None:
+def _decide(as_json: bool, project: Path, kind: type[Decision], *arguments: Any) -> None:
     from tabsra.workflows.approve import decide
 
-    done = decide(_open(project), kind, version, by, reason, override)
+    done = decide(Workspace.open(project), kind, *arguments)
+    said = f"Version {done.version} is {kind.PAST}{_seen(done.card, done.assessment)}. "
+    said += f"Version {done.live} is live." if done.live else "No version is live."
     page = [f"Sign-off: {done.sign_off}"] if done.sign_off else []
-    live = f"Version {done.live} is live." if done.live else "No version is live."
-    finish(
-        as_json, done.model_dump(mode="json"), f"Version {version} is {_DONE[kind]}. {live}", *page
-    )
-
-
-def _open(project: Path) -> "Workspace":
-    from tabsra.workflows.workspace import Workspace
-
-    return Workspace.open(project)
+    finish(as_json, done.model_dump(mode="json"), said, *page)
 
 
 def _moment(text: str) -> datetime:
-    """A day stands for its end."""
+    """Parse a moment. A day without a time means the end of that day."""
     try:
         moment = datetime.fromisoformat(text)
     except ValueError as error:
@@ -181,46 +151,45 @@ def _moment(text: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _when(entry: "Entry") -> str:
+def _when(entry: Entry[Event]) -> str:
     return f"{entry.time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _reason(entry: "Entry") -> str:
-    return " ".join(entry.details["reason"].split())
+def _seen(card: int, assessment: int) -> str:
+    return f", on card {card} and assessment {assessment}" * (card > 1)
 
 
-def _describe(version: "Version") -> Iterator[str]:
-    from tabsra.registry.history import overridden
-
-    run = version.run
-    yield f"Version {version.number}: {version.status}, verdict {version.verdict}"
-    yield f"  {run.details['headline']}"
-    yield f"  {_when(run)}  run by {run.signature}"
+def _describe(version: Version) -> Iterator[str]:
+    yield f"Version {version.number}: {version.status}, verdict {version.card.event.verdict}"
+    yield f"  {version.card.event.headline}"
+    lines = {version.run.number: f"{_when(version.run)}  run by {version.run.signature}"}
+    for c in version.cards[1:]:
+        made = f"card {c.event.card}, on assessment {c.event.assessment}, by {c.signature}"
+        remarks = "; ".join(filter(None, [f"verdict {c.event.verdict}", version.standing_of(c)]))
+        lines[c.number] = f"{_when(c)}  {made}: {remarks}"
     for d in version.decisions:
-        against = "".join(f", overriding {what}" for what in overridden(d))
-        yield f"  {_when(d)}  {_DONE[d.kind]} by {d.signature}{against}: {_reason(d)}"
+        how = _seen(d.event.card, d.event.assessment)
+        how += "".join(f", overriding {OVERRIDES[key]}" for key in d.event.overridden)
+        lines[d.number] = f"{_when(d)}  {d.event.PAST} by {d.signature}{how}: {d.event.reason}"
+    yield from (f"  {line}" for _, line in sorted(lines.items()))
 
 
-def _facts(space: "Workspace", version: "Version") -> dict[str, Any]:
-    from tabsra.workflows.workspace import CARD
+def _facts(space: Workspace, version: Version) -> dict[str, Any]:
+    def of(entry: Entry[Event], *keys: str, **more: Any) -> dict[str, Any]:
+        details = entry.event.model_dump(include={"account", *keys})
+        return dict(details, at=entry.at, by=entry.by, **more)
+
+    def of_card(entry: Entry[CardMade]) -> dict[str, Any]:
+        return of(entry, "verdict", "assessment", "card", report=space.registry.path(entry, CARD))
 
     return {
         "version": version.number,
         "status": version.status,
-        "verdict": version.verdict,
-        "at": version.run.at,
-        "by": version.run.by,
-        "account": version.run.account,
-        "report": space.registry.path(version.run, CARD),
+        **of_card(version.card) | of(version.run),
+        "cards": list(map(of_card, version.cards)),
         "decisions": [
-            {
-                "kind": d.kind,
-                "at": d.at,
-                "by": d.by,
-                "account": d.account,
-                "reason": d.details["reason"],
-                "override": d.details["override"],
-            }
+            of(d, "reason", "assessment", "card")
+            | {"kind": d.event.KIND, "override": bool(d.event.overridden)}
             for d in version.decisions
         ],
     }

@@ -4,24 +4,18 @@ import sys
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tabsra.cli.console import AsJson, finish, say, showing_progress
-from tabsra.cli.prefect import prefect_server
+from tabsra.cli.console import AsJson, finish, prefect_server, say, showing_progress
 from tabsra.cli.train import RUN_MODULES, RUN_STAGES
+from tabsra.workflows.workspace import Workspace
 
-if TYPE_CHECKING:
-    from tabsra.flows.serve import Installation
+Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder.")]
 
 
-def demo(
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+def demo(folder: Folder = None, as_json: AsJson = False) -> None:
     """Generate a loan portfolio, and take it through the whole life cycle."""
     names = (Path("tabsra-demo" if n == 1 else f"tabsra-demo-{n}") for n in count(1))
     folder = (folder or next(name for name in names if not name.exists())).absolute()
@@ -29,44 +23,29 @@ def demo(
         from tabsra.demo.story import tell
 
         story = tell(folder)
-    steps = [
-        line
-        for i, (text, path) in enumerate(story.steps, 1)
-        for line in (f"{i}. {text}", f"   {path}")
-    ]
-    result = story.first.model_dump(mode="json") | {
-        "project": story.project_file,
-        "steps": story.steps,
-    }
-    finish(
-        as_json,
-        result,
-        *steps,
-        f"Start with the first card. For the UI: tabsra serve {story.project_file}",
-    )
+    numbered = enumerate(story.steps, 1)
+    steps = [line for i, (text, path) in numbered for line in (f"{i}. {text}", f"   {path}")]
+    result = story.first.model_dump(mode="json")
+    result |= {"project": story.project_file, "steps": story.steps}
+    advice = f"Start with the first card. For the UI: tabsra serve {story.project_file}"
+    finish(as_json, result, *steps, advice)
 
 
 def serve(
     projects: Annotated[list[Path], typer.Argument(metavar="PROJECT...", help="Project files.")],
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(help="The port of Prefect's UI and API.")] = 4200,
-    inventory_port: Annotated[
-        int, typer.Option(help="The port of the inventory and its PDFs.")
-    ] = 4300,
-    pool: Annotated[
-        str | None, typer.Option(help="Leave the runs to this work pool's workers.")
-    ] = None,
+    inventory_port: Annotated[int, typer.Option(help="The port of the inventory.")] = 4300,
+    pool: Annotated[str | None, typer.Option(help="Leave the runs to this work pool.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run Prefect's server and UI, the projects' deployments and schedules, and the inventory."""
-    from tabsra.workflows.workspace import Workspace
-
     spaces = [Workspace.open(project) for project in projects]
     say("Starting...", error=True)
-    from tabsra.flows.serve import USER
+    from tabsra.flows.serve import USER, Installation
     from tabsra.flows.serve import serve as run_installation
 
-    def ready(found: "Installation") -> None:
+    def ready(found: Installation) -> None:
         password = "that in TABSRA_PASSWORD"
         if found.password_file:  # shown to a person, but kept out of a log
             shown = sys.stdout.isatty()

@@ -14,11 +14,14 @@ from tabsra.cli.console import (
     VersionOption,
     finish,
     report,
+    run_flow,
     showing_progress,
 )
-from tabsra.cli.prefect import prefect_server
+from tabsra.config.operations import source_at
+from tabsra.registry.access import system_account
+from tabsra.workflows.workspace import Workspace
 
-MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.report.interactive")
+MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.model.adapter", "tabsra.report.interactive")
 
 
 def score(
@@ -26,20 +29,12 @@ def score(
     data: Data,
     out: Annotated[Path, typer.Option(help="The .csv or .parquet file to write.")],
     version: VersionOption = None,
-    contributions: Annotated[
-        bool, typer.Option("--contributions", help="Add every input's contribution.")
-    ] = False,
+    contributions: Annotated[bool, typer.Option("--contributions", help="Add these too.")] = False,
     by: By = "",
-    force: Annotated[
-        bool, typer.Option("--force", help="Score a batch that is broken; it is recorded.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Score a broken batch too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write each row's score, decision and reasons, unless the batch is broken."""
-    from tabsra.config.operations import source_at
-    from tabsra.registry import system_account
-    from tabsra.workflows.workspace import Workspace
-
     space = Workspace.open(project)
     space.version(version)  # refuses a missing version before the slow imports
     with showing_progress("Load the model"):
@@ -56,28 +51,19 @@ def explain(
     data: Data,
     id: Annotated[str, typer.Option(help="The case's id; without an id column, its row number.")],
     version: VersionOption = None,
-    out: Annotated[
-        Path | None, typer.Option(help="The PDF; by default in the store's private folder.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The PDF; by default in the store.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a case's decision, reasons and what would reverse it, with a page for the applicant."""
-    from tabsra.config.operations import source_at
-    from tabsra.workflows.workspace import Workspace
-
     space = Workspace.open(project)
     space.version(version)
     with showing_progress("Explain the case"):
         from tabsra.workflows.explain import write_case_sheet
 
-        sheet, path = write_case_sheet(
-            space, source_at(data), id, version, out and out.expanduser()
-        )
-    finish(
-        as_json,
-        {"version": sheet.version, "status": sheet.status, "report": path},
-        f"Case sheet: {path}",
-    )
+        out = out and out.expanduser()
+        sheet, path = write_case_sheet(space, source_at(data), id, version, out)
+    result = {"version": sheet.version, "status": sheet.status, "report": path}
+    finish(as_json, result, f"Case sheet: {path}")
 
 
 def monitor(
@@ -89,23 +75,15 @@ def monitor(
     as_json: AsJson = False,
 ) -> None:
     """Report a batch's data faults, drift and, where they are known, its outcomes."""
-    from tabsra.workflows.workspace import Workspace
-
     space = Workspace.open(project)
     number = space.version(version).number
     paths = {"data": _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
-    with showing_progress("Start Prefect", 12), prefect_server(*MONITOR_MODULES):
-        from tabsra.flows.monitor import monitor as flow
-        from tabsra.flows.stage import result_of
-
-        outcome = result_of(flow, project_file=str(space.path), version=number, by=by, **paths)
-    report(outcome, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
-    raise typer.Exit(FAILED_VERDICT if outcome.is_failure else 0)
+    with showing_progress("Start Prefect", 12):
+        result = run_flow(MONITOR_MODULES, "monitor", space, version=number, by=by, **paths)
+    report(result, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
 
 
 def _absolute(address: str) -> str:
-    """A flow reads paths from the project's folder, and its parameters show in the UI."""
-    from tabsra.config.operations import source_at
-
+    """Make a path absolute for a flow, and refuse a password, which the UI would show."""
     source_at(address)
     return address if "://" in address else str(Path(address).expanduser().absolute())

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from urllib.parse import unquote
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from tabsra.config.base import Section, Text
 from tabsra.core.errors import InputError, did_you_mean
@@ -29,10 +29,9 @@ def _secret_name(name: str) -> str:
     return name
 
 
-def _cron(line: str, info: ValidationInfo) -> str:
+def _cron(line: str) -> str:
     """Check the line's shape. Prefect checks its fields, when the schedule is deployed."""
-    is_stored = info.mode == "json"  # inside a version, whose schedule is never run
-    if not (is_stored or len(line.split()) == 5 or line.lower() in _CRON_ALIASES):
+    if len(line.split()) != 5 and line.lower() not in _CRON_ALIASES:
         raise ValueError(
             f"{line!r} is no cron line. Write five fields, for the minute, hour, day, month and "
             "weekday, such as '0 6 * * 1'"
@@ -134,7 +133,5 @@ class Storage(Section):
     @model_validator(mode="after")
     def _readable_without_prefect(self) -> Self:
         if self.credentials and not self.credentials.startswith("env:"):
-            raise ValueError(
-                "`credentials` must be `env:VARIABLE`: the ledger opens without Prefect"
-            )
+            raise ValueError("`credentials` must be `env:VARIABLE`, to be read without Prefect")
         return self

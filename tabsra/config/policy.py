@@ -5,12 +5,14 @@ from typing import Annotated
 from pydantic import Field
 
 from tabsra.config.base import Section
-from tabsra.core.records import Record
+from tabsra.core.records import MIN_REPORTED, Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
-#: Below these a thing goes unreported, so they are looser the higher they are.
-_FLOORS = ("min_drift_psi", "min_drift_gap_share", "min_role_share", "min_conditioning_share")
+Cases = Annotated[int, Field(ge=MIN_REPORTED)]
+#: These are the `min_` keys that hide findings as they fall. The others hide them as they rise.
+_REQUIRED = {"auc", "r2", "approval_ratio", "curve_share"}
+_REQUIRED |= {"faithfulness", "refit_agreement", "top_four_share"}
 
 
 class Loosened(Record):
@@ -22,18 +24,28 @@ class Loosened(Record):
 
 
 class Policy(Section):
-    """The limits of the checks. A `max_` or `leak_` limit is looser the higher it is."""
+    """Every limit, least sample size and size of a stress that a check is judged by."""
 
     significance: Annotated[float, Field(gt=0, lt=1)] = 0.05
     """Chance that a sound model fails any check by accident, over all checks together."""
     min_events: Annotated[int, Field(ge=3)] = 20
     """Independent cases of each outcome that a test against outcomes needs."""
+    min_group_cases: Cases = 30
+    """Independent cases that a protected group or a segment needs to be judged."""
+    min_period_rows: Cases = 100
+    """Rows that a period needs to be judged; the search for segments needs four times as many."""
+    min_batch_rows: Cases = 50
+    """Rows that a test of drift, of a batch's accuracy or against an older version needs."""
     leak_single: Share = 0.98
     """AUC or R² at which one input, or a difference, ratio or product of two, is a leak."""
     leak_combined: Share = 0.995
     """AUC or R² at which a weighted sum of two or three inputs is a suspected leak."""
     leak_score: Share = 0.99
     """AUC or R² on the test rows at which the model itself is suspected of a leak."""
+    leak_purity: Share = 0.995
+    """Share of rows with one outcome at which an input's value is taken to prove that outcome."""
+    min_leak_events: Annotated[int, Field(ge=0)] = 5
+    """Cases of the rarer outcome below which a near-perfect score only warns."""
     max_shared_ids: Share = 0.01
     """Share of test rows whose id, or undeclared customer, is also among the training rows."""
     max_copies: Share = 0.01
@@ -50,10 +62,14 @@ class Policy(Section):
     """Distance of the calibration intercept from 0, in log-odds."""
     max_mean_error: Positive = 0.1
     """For regression: the mean error, in standard deviations of the outcome."""
+    calibration_margin: Share = 0.3333
+    """Share of those three limits that the tests allow for, as no fitted model is ideal."""
     max_implausible: Share = 0.01
     """For regression: share of predictions beyond the training outcomes' range (warns only)."""
     max_grade_excess: Positive = 0.25
     """Share by which a grade's adverse outcomes may exceed those predicted, or vice versa."""
+    gross_grade_multiple: Positive = 4.0
+    """Multiple of that limit from which a grade is tested alone, not as one of several."""
     max_excess_cost: Share = 0.05
     """Share by which the cut-off may cost more than approving, or declining, every case."""
     max_approval_shift: Share = 0.05
@@ -82,8 +98,18 @@ class Policy(Section):
     """AUC or R² by which the training rows may beat the test rows."""
     max_period_drop: Share = 0.1
     """AUC or R² by which one test period may trail the others."""
+    stress_noise: Positive = 0.1
+    """Noise that the stress test adds, as a share of each input's spread."""
+    stress_missing_share: Share = 0.05
+    """Share of all values that the stress test leaves empty."""
+    stress_shift_weight: Positive = 5.0
+    """How many times as common the stress test makes one kind of case."""
+    stress_neighbour_noise: Positive = 0.01
+    """The tiny change of the robustness audit, as a share of each input's spread."""
+    min_stressed_metric: Share = 0.05
+    """Gini or R² that a model needs for a loss under stress to be judged."""
     max_stress_loss: Share = 0.2
-    """Share of the Gini or R² that noise or gaps in the inputs may cost."""
+    """Share of the Gini or R² that noise or missing values in the inputs may cost."""
     max_blank_approvals: Share = 0.25
     """Share of declines that leaving two inputs empty may turn into approvals (warns only)."""
     max_shifted_gap: Share = 0.03
@@ -98,6 +124,8 @@ class Policy(Section):
     """Share of cases whose score moves against a column's expected direction (warns only)."""
     max_reversed_direction: Share = 0.3
     """The same share, above which it is no mere ripple in the curve, and fails."""
+    min_direction_move: Positive = 0.1
+    """Move of a case's total, in standard deviations of the totals, that counts for those two."""
     min_curve_share: Share = 0.85
     """Share of the score's variance that the inputs' curves must explain (warns only)."""
     min_role_share: Share = 0.01
@@ -113,16 +141,32 @@ class Policy(Section):
     min_drift_psi: Positive = 0.1
     """Population stability index from which a change in an input matters."""
     min_drift_gap_share: Share = 0.01
-    """Change in the share of gaps, or of new categories, that matters."""
+    """Change in the share of missing values, or of new categories, that matters."""
     max_performance_drop: Share = 0.05
     """AUC or R² by which a monitored batch may trail the version's test rows."""
+    max_unreadable_share: Share = 0.1
+    """Share of a column's cells that may be unreadable before the data is refused."""
+    max_lost_share: Share = 0.5
+    """Share of an input's expected values that a batch may lack, or have as unknown categories."""
+    max_out_of_scale_share: Share = 0.25
+    """Share of an input's values in a batch that may be out of scale."""
+    max_fault_rise: Share = 0.05
+    """Rise in the share of missing or out-of-scale values above which a batch warns."""
+    max_range_multiple: Positive = 3.0
+    """Multiple of the usual training sizes beyond which a value is out of scale."""
+    max_median_multiple: Positive = 30.0
+    """Multiple of their median beyond which a value outside those sizes is out of scale too."""
+    min_swap_divergence: Positive = 0.25
+    """Kullback-Leibler divergence from training at which a column may have been swapped."""
+    min_swap_ratio: Positive = 4.0
+    """How many times nearer it must then be to another column's training values."""
 
     def loosened(self) -> list[Loosened]:
         """Return the limits under which fewer faults are found than by default."""
         found = []
         for key, value in self.model_dump(exclude_defaults=True).items():
             default = Policy.model_fields[key].default
-            rises_to_loosen = key.startswith(("max_", "leak_")) or key in (*_FLOORS, "min_events")
-            if (value > default) == rises_to_loosen:
+            is_required = key.removeprefix("min_") in _REQUIRED or key.startswith("stress_")
+            if (value < default) == (is_required or key == "significance"):
                 found.append(Loosened(key=key, value=value, default=default))
         return found

@@ -3,8 +3,9 @@
 import codecs
 from collections.abc import Iterator
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tabsra.config.base import AnyCase, Section, Text, Texts, as_list
@@ -14,7 +15,9 @@ from tabsra.config.operations import Monitor, Schedule, Source, Storage
 from tabsra.config.policy import Policy
 
 Jurisdiction = Annotated[Literal["eu", "uk", "us"], AnyCase]
-_OPERATIONS = ("data", "expectations", "schedule", "monitor", "storage", "dask", "notify")
+
+if TYPE_CHECKING:
+    from tabsra.core.objectives import Objective
 
 
 def _known_encoding(name: str) -> str:
@@ -58,14 +61,14 @@ class ModelSettings(Section):
 
 
 class CutoffSettings(Section):
-    """Where approval ends. By default as many training rows are declined as went badly."""
+    """Where approval ends. By default the decline rate equals the training rows' bad rate."""
 
     probability: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The event's probability at which the decision changes."""
     approval_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The share of training rows to approve."""
     cost_ratio: Annotated[float, Field(gt=0)] | None = None
-    """The cost of approving a case that goes badly, over that of declining a good one."""
+    """The cost of approving a bad case, over that of declining a good one."""
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -166,21 +169,26 @@ class Project(Section):
             raise ValueError(f"{min(stray)!r} is categorical, so it cannot be special or monotone")
         if self.count and self.count == self.weight:
             raise ValueError(f"{self.count!r} cannot be both `count` and `weight`")
-        if self.target in {
-            self.id,
-            self.group,
-            self.time,
-            self.weight,
-            self.count,
-            *self.protected,
-        }:
+        roles = {self.id, self.group, self.time, self.weight, self.count, *self.protected}
+        if self.target in roles:
             raise ValueError(f"the target {self.target!r} cannot have a second role")
         return self
 
     @property
-    def is_binary(self) -> bool:
-        """Whether the target is an event rather than a quantity."""
-        return bool(self.positive)
+    def objective(self) -> "Objective":
+        """The kind of target: an event if `positive` names one, or else a quantity."""
+        from tabsra.core.objectives import Binary, Squared  # imports pandas and SciPy
+
+        return Binary() if self.positive else Squared()
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher score is worse for the case, else -1. *Risk* is a total times this."""
+        return 1 if self.event == "adverse" else -1
+
+    def adverse(self, y: np.ndarray) -> np.ndarray:
+        """Turn outcomes or scores around, where needed, so that more is worse."""
+        return y if self.sign == 1 else bool(self.positive) - y
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Yield each column that the file names, after the key that names it."""
@@ -189,16 +197,6 @@ class Project(Section):
                 yield key, name
         for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):
             yield from ((key, name) for name in getattr(self, key))
-
-    def modelling(self) -> dict[str, Any]:
-        """Return the settings that shape a version, without those that only say how to run."""
-        unshaping: dict[str, Any] = dict.fromkeys(_OPERATIONS, True) | {"card": {"certificate"}}
-        return self.model_dump(mode="json", exclude=unshaping)
-
-    def spelled_like(self, current: "Project") -> "Project":
-        """Read new files as the project file says now, not as it did when this was stored."""
-        spelling = {"decimal", "dates", "date_origin", "encoding"}
-        return self.model_copy(update=current.model_dump(include=spelling))
 
     def about(self, name: str) -> ColumnText:
         """Return what the file says about a column, if anything."""

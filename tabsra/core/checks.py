@@ -9,20 +9,23 @@ from tabsra.core.records import Record
 
 Status = Literal["pass", "warn", "fail", "not_assessable"]
 Verdict = Literal["pass", "warn", "fail"]
+VERDICTS = {"pass": "pass", "warn": "pass with warnings", "fail": "fail"}
 SEVERITY = ("fail", "warn", "not_assessable", "pass")
 
 
 class Check(Record):
     """One figure judged against the policy.
 
-    A check that has a `p_value` states its status on size alone until `holm_adjusted` has
-    weighed it against the other checks of the run. A `note` is information: it is shown with
+    A check that has a `p_value` states its status on size alone until `holm_adjusted`
+    has weighed it against the others. A `note` is information: it is shown with
     the findings, and has no part in the verdict.
     """
 
     id: str
     title: str
     status: Status
+    #: What `value` measures, for a reader.
+    measure: str = ""
     value: float | None = None
     threshold: float | None = None
     bound: Literal["at most", "at least"] = "at most"
@@ -54,12 +57,13 @@ UnadjustedChecks = Annotated[list[Check], Field(exclude=True)]
 def judge(
     id: str,
     title: str,
+    measure: str,
     *,
     value: float,
     n: int,
     fact: str,
-    concern: str,
     action: str,
+    concern: str = "",
     at_most: float | None = None,
     at_least: float | None = None,
     p_value: float | None = None,
@@ -73,6 +77,7 @@ def judge(
         id=id,
         title=title,
         status=worst if breached else "pass",
+        measure=measure,
         value=value,
         threshold=at_least if at_most is None else at_most,
         bound="at least" if at_most is None else "at most",
@@ -94,7 +99,7 @@ def note(id: str, title: str, n: int, message: str, action: str = "") -> Check:
 
 
 def holm_adjusted(checks: Sequence[Check], significance: float) -> list[Check]:
-    """Lower by one step each finding that could be chance.
+    """Lower by one step each finding that is not significant.
 
     A failure must be significant after Holm's correction, and a warning by itself.
     """
@@ -105,7 +110,7 @@ def holm_adjusted(checks: Sequence[Check], significance: float) -> list[Check]:
             break
         significant.add(id)
     return [
-        _doubted(c)
+        _downgraded(c)
         if c.p_value is not None
         and (c.id not in significant if c.status == "fail" else c.p_value > significance)
         and c.status in ("fail", "warn")
@@ -114,9 +119,9 @@ def holm_adjusted(checks: Sequence[Check], significance: float) -> list[Check]:
     ]
 
 
-def _doubted(check: Check) -> Check:
+def _downgraded(check: Check) -> Check:
     doubt = "With so many checks, this" if check.status == "fail" else "This"
-    doubted = check.model_copy(
+    lowered = check.model_copy(
         update={
             "status": "warn",
             "message": f"{check.message} {doubt} could be chance.",
@@ -124,7 +129,7 @@ def _doubted(check: Check) -> Check:
             and f"Watch whether new cases bear it out. If they do: {check.action}",
         }
     )
-    return doubted if check.status == "fail" else doubted.as_note()
+    return lowered if check.status == "fail" else lowered.as_note()
 
 
 def findings(checks: Iterable[Check]) -> list[Check]:

@@ -38,10 +38,10 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def in_use(path: Path) -> Iterator[None]:
+def in_use(path: Path, timeout: float = -1) -> Iterator[None]:
     """Hold a lock beside `path`, which dies with its holder. Take it before `path` is created."""
     lock = path.with_name(f"{path.name}.lock")
-    with FileLock(lock, timeout=0):
+    with FileLock(lock, timeout=timeout):
         try:
             yield
         finally:
@@ -51,7 +51,10 @@ def in_use(path: Path) -> Iterator[None]:
 def abandoned(paths: Iterable[Path]) -> Iterator[Path]:
     """Yield those that are no longer `in_use`."""
     for path in paths:
-        with suppress(OSError), in_use(path):  # the lock is held, or is another account's
+        with (
+            suppress(OSError),
+            in_use(path, timeout=0),
+        ):  # the lock is held, or is another account's
             yield path
 
 

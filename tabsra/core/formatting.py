@@ -1,4 +1,4 @@
-"""How numbers and lists read in messages and reports."""
+"""Number and list formatting for messages and reports."""
 
 import math
 import re

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from urllib.parse import unquote
 
-from tabsra.core.errors import InputError
-from tabsra.core.outages import failure_class
+from tabsra.core.errors import InputError, failure_class
 
 #: Reads a Prefect Secret block by its name. The flows supply it.
 BlockReader = Callable[[str], str]

@@ -5,24 +5,31 @@ take it in closed form. Other figures take it from a Bayesian bootstrap, which r
 weight, so that no replicate is left without events.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
-from tabsra.config import Project
-from tabsra.core.checks import Check, not_assessable
-from tabsra.core.formatting import count
 from tabsra.core.records import Estimate
-from tabsra.data import Rows
 
 REPLICATES = 200
 Z = 1.959964
 
 
-def bootstrap_weights(rows: Rows, seed: int = 0) -> np.ndarray:
+class Weighted(Protocol):
+    """Outcomes, with each one's weight and independent unit."""
+
+    @property
+    def y(self) -> np.ndarray: ...
+    @property
+    def weight(self) -> np.ndarray: ...
+    @property
+    def unit(self) -> np.ndarray: ...
+
+
+def bootstrap_weights(rows: Weighted, seed: int = 0) -> np.ndarray:
     """Return the rows' own weights, followed by those of each replicate."""
     units, unit_of_row = np.unique(rows.unit, return_inverse=True)
     rng = np.random.default_rng(seed)
@@ -45,9 +52,14 @@ def estimate(draws: np.ndarray, least: float = -np.inf, most: float = np.inf) ->
     return Estimate(value=value, low=low, high=high)
 
 
+def deviation(rows: Weighted) -> float:
+    """Return the outcome's weighted standard deviation; 1 if it never varies."""
+    return float(np.sqrt(np.cov(rows.y, aweights=rows.weight, ddof=0))) or 1.0
+
+
 def p_above(draws: np.ndarray, null: float = 0.0) -> float:
     """Return the one-sided p-value of the figure being above `null`."""
-    return float(stats.norm.sf((draws[0] - null) / max(draws[1:].std(ddof=1), 1e-12)))
+    return float(scipy.stats.norm.sf((draws[0] - null) / max(draws[1:].std(ddof=1), 1e-12)))
 
 
 def p_differs(draws: np.ndarray, null: float = 0.0) -> float:
@@ -63,7 +75,7 @@ class Rate:
     n: float
 
     @classmethod
-    def of(cls, happened: np.ndarray, rows: Rows, among: np.ndarray | None = None) -> "Rate":
+    def of(cls, happened: np.ndarray, rows: Weighted, among: np.ndarray | None = None) -> "Rate":
         """Measure how often something happened to `rows`, or to those `among` them.
 
         `n` follows from the sandwich variance (Korn and Graubard). A share of 0 or 1 shows no
@@ -78,28 +90,28 @@ class Rate:
 
     def estimate(self) -> Estimate:
         """Give the share with its Jeffreys interval."""
-        low, high = stats.beta.ppf([0.025, 0.975], *self._posterior())
+        low, high = scipy.stats.beta.ppf([0.025, 0.975], *self._posterior())
         return Estimate(value=self.value, low=min(low, self.value), high=max(high, self.value))
 
     def p_above(self, null: float) -> float:
         """Return the Jeffreys test's p-value of the true share being above `null`."""
-        return float(stats.beta.cdf(null, *self._posterior()))
+        return float(scipy.stats.beta.cdf(null, *self._posterior()))
 
     def p_below(self, null: float) -> float:
         """Return the Jeffreys test's p-value of the true share being below `null`."""
-        return float(stats.beta.sf(null, *self._posterior()))
+        return float(scipy.stats.beta.sf(null, *self._posterior()))
 
     def p_differs(self, other: "Rate") -> float:
         """Return the p-value of Fisher's exact test against another share."""
         table = np.rint([[r.value * r.n, (1 - r.value) * r.n] for r in (self, other)])
-        return float(stats.fisher_exact(table.astype(int)).pvalue)
+        return float(scipy.stats.fisher_exact(table.astype(int)).pvalue)
 
     def _posterior(self) -> tuple[float, float]:
         return self.value * self.n + 0.5, (1 - self.value) * self.n + 0.5
 
 
 def kish_units(weight: np.ndarray, unit: np.ndarray) -> float:
-    """Return what rows are worth if a unit's are alike, and weights say nothing of the value."""
+    """Return Kish's effective sample size, counting each unit's total weight once."""
     totals = np.bincount(pd.factorize(unit)[0], weight)
     return float(totals.sum() ** 2 / (totals @ totals))
 
@@ -116,20 +128,3 @@ def variance_of_mean(values: np.ndarray, weight: np.ndarray, unit: np.ndarray) -
     by_row, by_unit = influence @ influence, np.square(np.bincount(units, influence)).sum()
     correlation = max(0, by_unit - by_row) / (others @ influence**2 or 1)
     return float(max(by_unit, by_row * (1 + others.mean() * correlation)))
-
-
-def too_few_outcomes(rows: Rows, project: Project) -> str:
-    """Say why these rows' outcomes cannot carry a test, if they cannot."""
-    least = project.policy.min_events
-    kinds = {"events": rows.y == 1, "non-events": rows.y == 0} if project.is_binary else {}
-    for kind, among in (kinds or {"outcomes": slice(None)}).items():
-        if (n := rows.count_units(among)) < least:
-            found = count(n, f"{'' if rows.groups is None else 'independent '}{kind[:-1]}")
-            return f"There {'is' if n == 1 else 'are'} {found} to test on, and it takes {least}."
-    return "" if np.ptp(rows.y) else "All outcomes are the same."
-
-
-def if_enough_outcomes(checks: Iterable[Check], rows: Rows, project: Project) -> list[Check]:
-    """Withdraw checks that rest on too few outcomes, for which the p-values would be wrong."""
-    why = too_few_outcomes(rows, project)
-    return [not_assessable(c.id, c.title, c.n, why) if why else c for c in checks]

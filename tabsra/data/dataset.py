@@ -17,10 +17,9 @@ from tabsra.data.overlap import Overlap, find_overlap
 from tabsra.data.reader import limits
 from tabsra.data.reading import require_column
 from tabsra.data.roles import set_aside
-from tabsra.data.rows import Rows
+from tabsra.data.rows import Rows, input_hashes, row_hashes
 from tabsra.data.schema import Column, Schema
 from tabsra.data.split import Split, SplitBy, hashed_rows, latest_rows, split_rows
-from tabsra.data.units import input_hashes, row_hashes
 
 _MIN_PER_SIDE = 10
 _MIN_PER_CLASS = 3
@@ -81,29 +80,27 @@ def prepare(
     project: Project,
     expected: Collection[str] = (),
     skipped: Mapping[str, int] = {},
+    today: date | None = None,
 ) -> Dataset:
     """Label the rows, choose the inputs, and hold out the test rows."""
     for key, name in project.named_columns():
         if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
             require_column(frame, key, name)
-    labelled = label_rows(frame, project, datetime.now(UTC).date())
+    labelled = label_rows(frame, project, today or datetime.now(UTC).date())
     aside = set_aside(frame, project, expected)
     rows = labelled.rows(_inputs(frame, aside, project), project)
     split = split_rows(rows, project)
     train, test = rows.take(split.is_train), rows.take(split.is_test)
     overlapping = len(rows) - len(train) - len(test)
+    target, hashes = labelled.frame[project.target], np.sort(rows.unit ^ pd.util.hash_array(rows.y))
     summary = DataSummary(
         rows=len(frame),
         columns=frame.shape[1],
         skipped=dict(skipped),
         left_out=labelled.left_out | ({_OVERLAPPING: overlapping} if overlapping else {}),
         as_of=labelled.as_of if project.outcome_days else None,
-        non_events=sorted(labelled.frame[project.target][rows.y == 0].unique())
-        if project.is_binary
-        else [],
-        labelled_sha256=hashlib.sha256(
-            np.sort(rows.unit ^ pd.util.hash_array(rows.y)).tobytes()
-        ).hexdigest(),
+        non_events=sorted(target[rows.y == 0].unique()) if project.positive else [],
+        labelled_sha256=hashlib.sha256(hashes.tobytes()).hexdigest(),
         set_aside=aside,
         split_by=split.by,
         train=_side(train, "training", project),
@@ -112,13 +109,11 @@ def prepare(
         date_columns=[n for n in frame.select_dtypes("datetime") if n not in project.protected],
         **dict(find_overlap(labelled.frame, rows, split, project)),
     )
-    schema = {name: _column(values, train, project) for name, values in train.X.items()}
+    schema = {
+        n: Column.fit(values, project.special.get(n, ()), train.groups).worded(project.about(n))
+        for n, values in train.X.items()
+    }
     return Dataset(train, test, schema, summary, project, labelled.positions, rows.y, split.is_test)
-
-
-def _column(values: pd.Series, train: Rows, project: Project) -> Column:
-    column = Column.fit(values, project.special.get(values.name, ()), train.groups)
-    return column.model_copy(update={"meanings": project.about(values.name).codes})
 
 
 def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> list[str]:
@@ -136,7 +131,7 @@ def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> lis
 
 
 def _side(rows: Rows, name: str, project: Project) -> Side:
-    events = int(rows.y.sum()) if project.is_binary else None
+    events = int(rows.y.sum()) if project.positive else None
     if len(rows) < _MIN_PER_SIDE:
         raise InputError(f"The split leaves {count(len(rows), name + ' row')}: too few to go on.")
     if events is not None and min(events, len(rows) - events) < _MIN_PER_CLASS:
@@ -148,7 +143,7 @@ def _side(rows: Rows, name: str, project: Project) -> Side:
     return Side(
         rows=len(rows),
         units=rows.count_units(),
-        mean=np.average(rows.y, weights=rows.weight),
+        mean=rows.mean(rows.y),
         events=events,
         first_date=None if rows.time is None else rows.time.min().date(),
         last_date=None if rows.time is None else rows.time.max().date(),

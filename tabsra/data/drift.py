@@ -7,21 +7,20 @@ import pandas as pd
 from scipy import stats
 
 from tabsra.config import Policy, Project
-from tabsra.core.checks import Check, Status, not_assessable
+from tabsra.core.checks import Check, Status, judge, not_assessable
 from tabsra.core.formatting import count, listing, percent
 from tabsra.core.records import Record
 from tabsra.core.statistics import Rate
-from tabsra.data.bins import Distribution
-from tabsra.data.units import design_effect
+from tabsra.data.rows import design_effect
+from tabsra.data.schema import Distribution
 
-MIN_ROWS = 50
 #: Larger samples are scaled down to this, at which any change that matters is long significant.
 _MAX_TESTED_ROWS = 50_000
 _MIN_EXPECTED = 5
 
 
 class ColumnDrift(Record):
-    """One column's values, gaps and new categories, against the reference."""
+    """One column's values, missing values and new categories, against the reference."""
 
     drifted: bool
     psi: float
@@ -45,7 +44,7 @@ def measure_drift(
     These tests may use the share `budget` of the policy's chance of a false alarm. Rows with
     the same `unit` count for what they add to each other.
     """
-    if len(batch) < MIN_ROWS or not reference:
+    if len(batch) < policy.min_batch_rows or not reference:
         return {}
     level = budget * policy.significance / len(reference)
     return {
@@ -68,18 +67,19 @@ def drift_check(
         why = f"With {count(n, 'row')}, there is no telling whether the inputs changed."
         return not_assessable(id, title, n, why)
     drifted = [project.label(name) for name, column in drift.items() if column.drifted]
-    return Check(
-        id=id,
-        title=title,
-        status=worst if drifted else "pass",
+    changed = f"{len(drifted):,} of {count(len(drift), 'input')} changed {where}"
+    return judge(
+        id,
+        title,
+        "Inputs that drifted",
         value=len(drifted),
-        threshold=0,
+        at_most=0,
         n=n,
-        message=f"{len(drifted):,} of {count(len(drift), 'input')} changed {where}: "
-        f"{listing(drifted, 5)}."
+        worst=worst,
+        fact=f"{changed}: {listing(drifted, 5)}."
         if drifted
         else f"No input changed both markedly and beyond chance {where}.",
-        action=action if drifted else "",
+        action=action,
     )
 
 
@@ -91,7 +91,7 @@ def _column_drift(
     before, after = _worth(expected, known.design_effect or effect), _worth(counts, effect)
     psi, p_value = stability_index(expected, counts), chi_square(before, after)
     changes = []
-    # Gaps and new categories are faults at shares far too small to move the index.
+    # Missing values and new categories are faults at shares far too small to move the index.
     for position, noun in ((-1, "missing values"), (-2, "new categories")):
         was, now = (Rate(c[position] / c.sum(), c.sum()) for c in (before, after))
         moved = now.value - was.value
@@ -120,7 +120,7 @@ def _expected(known: Distribution) -> np.ndarray:
 
 
 def _worth(counts: np.ndarray, effect: float) -> np.ndarray:
-    """Scale counts of rows down to the independent cases that they are worth."""
+    """Scale counts down to the effective sample size."""
     return np.asarray(counts * min(1 / effect, _MAX_TESTED_ROWS / counts.sum()))
 
 

@@ -10,7 +10,7 @@ from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
 from tabsra.data.reader import limits
-from tabsra.data.rows import Rows
+from tabsra.data.rows import Rows, are_copies, find_units, input_hashes
 from tabsra.data.target import (
     is_ignored,
     is_stray,
@@ -19,7 +19,6 @@ from tabsra.data.target import (
     outcomes,
     require_variation,
 )
-from tabsra.data.units import are_copies, find_units, input_hashes
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,12 +52,11 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
 
     Without `today`, no date is doubted, as in format 1.
     """
-    y, time = outcomes(frame[project.target], project), frame.get(project.time)
+    target, time = frame[project.target], frame.get(project.time)
+    y = outcomes(target, project)
     faults = {
-        "an outcome that the project file ignores": is_ignored(frame[project.target], project),
-        "an outcome that is neither event nor non-event": is_undeclared(
-            frame[project.target], project
-        ),
+        "an outcome that the project file ignores": is_ignored(target, project),
+        "an outcome that is neither event nor non-event": is_undeclared(target, project),
         "no known outcome": y.isna(),
     }
     as_of, stray = project.as_of or date.max, list[date]()
@@ -83,7 +81,7 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
     if not usable.any():
         why = listing(f"{n:,} have {fault}" for fault, n in left_out.items())
         raise InputError(f"No row can be learned from: {why or 'the table has none'}.")
-    require_variation(y[usable], frame[project.target], project)
+    require_variation(y[usable], target, project)
     positions = np.repeat(np.arange(len(frame)), case_counts(frame, project) * usable.to_numpy())
     is_whole = usable.all() and not project.count
     kept = (frame if is_whole else frame.iloc[positions]).reset_index(drop=True)
@@ -112,8 +110,12 @@ def units_of(
     frame: pd.DataFrame, X: pd.DataFrame, project: Project, y: np.ndarray | None = None
 ) -> np.ndarray:
     """Tie together the rows of one customer or case, and copies of one row."""
-    key = frame.get(project.group or (None if project.count else project.id))
-    return find_units(identities(frame, X, project, y), key, y)
+    return find_units(identities(frame, X, project, y), frame.get(unit_key(project)), y)
+
+
+def unit_key(project: Project) -> str | None:
+    """Name the column whose equal values tie rows together. With `count`, an id names no case."""
+    return project.group or (None if project.count else project.id)
 
 
 def identities(
@@ -133,5 +135,5 @@ def as_inputs(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _latest(time: pd.Series) -> date:
-    """A table was drawn up no earlier than its latest case. When it was copied says nothing."""
+    """Return the latest case's date, the earliest day on which the table can have been made."""
     return time.max().date() if time.count() else date.max

@@ -10,9 +10,8 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.records import Record
 from tabsra.data.labelled import identities
-from tabsra.data.rows import Rows
+from tabsra.data.rows import Rows, are_copies, input_hashes, is_profile
 from tabsra.data.split import Split
-from tabsra.data.units import are_copies, input_hashes, is_profile
 
 _MAX_SEARCH_ROWS, _MAX_PAIRS, _MIN_PAIRS = 50_000, 500, 50
 #: A key has at least so many values, none holds more of the rows, and this share of rows repeats.
@@ -90,8 +89,8 @@ def _copies(same: np.ndarray, rows: Rows) -> Copies | None:
     return Copies(
         rows=is_copy.sum(),
         beyond_chance=are_copies(same, rows.y),
-        mean=np.average(rows.y, weights=rows.weight),
-        mean_without=np.average(rows.y[~is_copy], weights=rows.weight[~is_copy]),
+        mean=rows.mean(rows.y),
+        mean_without=rows.mean(rows.y, ~is_copy),
     )
 
 

@@ -1,4 +1,4 @@
-"""What `init` proposes from names and values: the columns' roles and special codes."""
+"""What `init` proposes from names and values: the event, the columns' roles and special codes."""
 
 import re
 from collections.abc import Collection
@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from tabsra.config import Project
+from tabsra.core.errors import InputError, did_you_mean
 from tabsra.core.formatting import percent
 from tabsra.core.records import MIN_REPORTED
 from tabsra.data import roles
 from tabsra.data.dataset import Dataset
 from tabsra.data.overlap import find_entities
-from tabsra.data.reader import infer_kind
+from tabsra.data.reader import fold, infer_kind, labels
 from tabsra.data.reader.dates import dates
-from tabsra.data.reader.values import is_numeric, text
-from tabsra.data.units import input_hashes
+from tabsra.data.reader.values import TRUTHS, is_numeric, text
+from tabsra.data.roles import words_of
+from tabsra.data.rows import input_hashes
+from tabsra.data.target import describe_values
 
 _GROUP_NAME = re.compile(
     r"customer|cust\b|client|borrower|member|user|household|applicant"
@@ -36,6 +39,19 @@ _AFTERWARDS = re.compile(
 _CUSTOMARY = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 #: A scale has more values than this. Other codes lie so many times its range away from it.
 _MIN_SCALE_VALUES, _FAR, _MAX_CODES = 10, 5, 5
+_EVENTS = ("bad", "default", "charged off", "fraud", "churn", "1", "true", "yes", "y")
+_GOOD = re.compile(
+    r"approv|accept|grant|(?:\b|re)pa(?:id|y)(?: ?(?:back|off|in full|on time))?(?: flag)?$|good"
+    r"|creditworth|\bsolvent|\bperforming|retain|surviv|\bcured?\b"
+)
+_BAD = re.compile(
+    r"bad|default|charged? ?off|writ\w+ ?off|fraud|churn|exit|attrit|delinq|arrear|\blate\b|overdue"
+    r"|dpd|unpaid|bankrupt|insolven|risk|loss|claim|reject|declin|deni|fail|spam"
+)
+_NEGATION = re.compile(r"\b(?:not?|non|never|low|un|dis) ?(?:fully |yet )?$")
+_MAX_CLASSES, _MAX_VALUES = 5, 100
+#: Adverse events are seldom commoner than this.
+_USUAL_SHARE = 0.6
 
 
 def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
@@ -46,9 +62,7 @@ def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
     protected = [name for name in frame if roles.seems_protected(name)]
     unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]
     ids = [name for name in unfit if roles.seems_id(frame[name])]
-    unique = [
-        name for name in ids if frame[name].count() == frame[name].nunique() > 0.99 * len(frame)
-    ]
+    unique = [n for n in ids if frame[n].count() == frame[n].nunique() > 0.99 * len(frame)]
     times = [name for name in unfit if frame[name].dtype.kind == "M" and _can_split(frame[name])]
     counted = _count(frame.drop(columns=unfit), table[target])
     repeated = [name for name in ids if name not in unique]
@@ -73,11 +87,7 @@ def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
 
 def after_decision(frame: pd.DataFrame, data: Dataset) -> dict[str, str]:
     """Point out inputs whose name, and dates whose values, say that they follow the decision."""
-    found = {
-        name: "its name suggests it"
-        for name in data.schema
-        if _AFTERWARDS.search(roles.words_of(name))
-    }
+    found = {n: "its name suggests it" for n in data.schema if _AFTERWARDS.search(words_of(n))}
     if time := data.project.time:
         for name, values in frame.select_dtypes("datetime").items():
             if (later := (values > frame[time])[values.notna()].mean()) > 0.5:
@@ -90,15 +100,14 @@ def _holds_months(values: pd.Series) -> bool:
     if not pd.api.types.is_numeric_dtype(values) or not 190_001 <= values.min() <= 209_912:
         return False
     months = values.dropna().unique()
-    return len(months) > 2 and bool(
-        months.max() <= 209_912 and np.isin(months % 100, range(1, 13)).all()
-    )
+    are_months = months.max() <= 209_912 and np.isin(months % 100, range(1, 13)).all()
+    return len(months) > 2 and bool(are_months)
 
 
 def _count(frame: pd.DataFrame, target: pd.Series) -> str | None:
     """Find a column that is named like a number of cases, in a table whose rows are cells."""
     for name, values in frame.select_dtypes("number").items():
-        if _COUNT.search(roles.words_of(name)) and ((values >= 0) & (values % 1 == 0)).all():
+        if _COUNT.search(words_of(name)) and ((values >= 0) & (values % 1 == 0)).all():
             others = frame.drop(columns=name)
             is_cell = not others.assign(**{str(target.name): target}).duplicated().any()
             if is_cell and len(others.columns) and others.duplicated().any():
@@ -108,7 +117,7 @@ def _count(frame: pd.DataFrame, target: pd.Series) -> str | None:
 
 def _group(frame: pd.DataFrame, target: pd.Series, repeated: list[str]) -> str | None:
     """Take a repeated id that is named after a customer or loan, or else what acts like one."""
-    named = [name for name in repeated if _GROUP_NAME.search(roles.words_of(name))]
+    named = [name for name in repeated if _GROUP_NAME.search(words_of(name))]
     if named:
         return min(named, key=lambda name: frame[name].nunique())
     if frame.columns.empty:
@@ -118,13 +127,13 @@ def _group(frame: pd.DataFrame, target: pd.Series, repeated: list[str]) -> str |
 
 
 def _can_split(time: pd.Series) -> bool:
-    """A warehouse's 9999-12-31 is no day on which anything was decided."""
+    """Say whether dates can split the rows: they vary, and few are placeholders like 9999-12-31."""
     return bool((time.dt.year < 2200).mean() >= 0.95 and time.nunique() > 2)
 
 
 def _lateness(time: pd.Series) -> tuple[bool, pd.Timestamp]:
     """Prefer the decision's date. Later ones, such as a last payment's, follow the outcome."""
-    return not _DECIDED.search(roles.words_of(str(time.name))), time.median()
+    return not _DECIDED.search(words_of(str(time.name))), time.median()
 
 
 def letter_codes(cells: pd.Series) -> list[str]:
@@ -156,10 +165,63 @@ def number_codes(values: pd.Series, known: Collection[float] = ()) -> list[float
 
 
 def _far_off(counts: pd.Series) -> list[float]:
-    """Return the highest values, if each is common and a void lies between them and the rest."""
+    """Return the highest values, if each is common and they lie far above all the others."""
     x = counts.index.to_numpy()
     for n in range(min(_MAX_CODES, len(x) - _MIN_SCALE_VALUES - 1), 0, -1):
         is_far = x[-n] - x[-n - 1] > _FAR * (x[-n - 1] - x[0])
         if is_far and counts.iloc[-n:].min() >= MIN_REPORTED:
             return list(x[-n:].tolist())
     return []
+
+
+def propose_event(target: pd.Series, given: dict[str, Any], regression: bool) -> dict[str, Any]:
+    """Propose `positive` and `event`, where they are not `given`."""
+    positive = given.get("positive")
+    if not positive and (regression or target.nunique() > _MAX_VALUES):
+        return {"event": given.get("event", "adverse")}
+    counts = labels(target).value_counts()
+    values = counts.index.map(fold)
+    for value in given.get("negative", ()):
+        if fold(value) not in values:
+            raise InputError(
+                f"--negative is {value!r}, but the target {target.name!r} has "
+                f"{describe_values(target)}.{did_you_mean(value, counts.index[:_MAX_CLASSES])}"
+            )
+    counts = counts[~values.isin([fold(value) for value in given.get("ignore", ())])]
+    if not (positive := positive or _customary(target, counts)):
+        return {"event": given.get("event", "adverse")}
+    share = counts[counts.index.map(fold).isin(list(map(fold, positive)))].sum() / counts.sum()
+    event = given.get("event") or _side(str(target.name), positive[0], share)
+    return {"event": event, "positive": positive}
+
+
+def _customary(target: pd.Series, counts: pd.Series) -> list[str]:
+    """Choose the event of a two-valued target: a customary word, or else the rarer value."""
+    if target.dtype.kind == "f" and 2 < len(counts) <= _MAX_CLASSES:
+        raise InputError(
+            f"The target {target.name!r} has {describe_values(labels(target))}. If these are "
+            "classes, name the event with --positive and the others with --negative or "
+            "--ignore; if they are quantities, say --regression."
+        )
+    if len(counts) != 2:
+        return []
+    spelled = {fold(value): value for value in counts.index}
+    customary = (spelled[word] for word in _EVENTS if word in spelled and "2" not in spelled)
+    return [next(customary, counts.index[-1])]
+
+
+def _side(target: str, positive: str, share: float) -> str:
+    """Infer whether the event is adverse, from its value or, for yes and no, the target's name."""
+    truth = {**TRUTHS, "1": 1, "0": 0}.get(fold(positive))
+    words = words_of(positive if truth is None else target)
+    good, bad = _GOOD.search(words), _BAD.search(words)
+    if not (good and bad) and (found := good or bad):
+        is_turned = bool(_NEGATION.search(words[: found.start()])) != (truth == 0)
+        return "favourable" if bool(good) != is_turned else "adverse"
+    if share > _USUAL_SHARE:
+        raise InputError(
+            f"The target {target!r} is {positive!r} in {percent(share, 0)} of the rows, which is "
+            "much for an adverse event. Is that bad or good for the case? Say --event adverse or "
+            "--event favourable: it turns every decision around."
+        )
+    return "adverse"

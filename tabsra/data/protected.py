@@ -6,13 +6,10 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.formatting import number
 from tabsra.core.records import MIN_REPORTED
-from tabsra.data.bins import Bins, is_quantity
 from tabsra.data.roles import is_age
-from tabsra.data.rows import Rows
-from tabsra.data.units import once_per_unit
+from tabsra.data.rows import Rows, once_per_unit
+from tabsra.data.schema import Bins, is_quantity
 
-#: A group with fewer independent cases is not judged.
-MIN_PER_GROUP = 30
 UNKNOWN, OTHER = "unknown", "(all other groups)"
 #: Regulation B protects those aged 62 or more in particular.
 ELDERLY = 62
@@ -23,6 +20,11 @@ _MAX_GROUPS = 12
 def holds_age(name: str, project: Project) -> bool:
     """Say whether a column's name or label is that of a person's age."""
     return is_age(name) or is_age(project.about(name).label)
+
+
+def is_in_years(ages: pd.Series | np.ndarray) -> bool:
+    """Tell adults' ages in years from the codes of age bands."""
+    return bool(np.nanmedian(ages) >= 15)
 
 
 def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Categorical:
@@ -38,7 +40,7 @@ def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Cate
         names = [*counts[counts >= MIN_REPORTED].index[:_MAX_GROUPS], OTHER]
         groups = values.where(values.isin(names) | values.isna(), OTHER).fillna(UNKNOWN)
     else:
-        if holds_age(name, project) and known.median() >= 15:
+        if holds_age(name, project) and is_in_years(known):
             names = list(_AGE_BANDS)
             codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
         else:
@@ -48,3 +50,10 @@ def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Cate
         groups = np.where(is_quantity(values, special), np.take(names, codes, mode="clip"), UNKNOWN)
     ordered = list(dict.fromkeys([*names, UNKNOWN]))
     return pd.Categorical(groups, ordered).remove_unused_categories()
+
+
+def large_groups(groups: pd.Categorical, rows: Rows, project: Project) -> dict[str, np.ndarray]:
+    """Mark the rows of each group that has enough independent cases to be judged."""
+    members = {name: np.asarray(groups == name) for name in groups.categories}
+    least = project.policy.min_group_cases
+    return {name: inside for name, inside in members.items() if rows.count_units(inside) >= least}

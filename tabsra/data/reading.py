@@ -17,7 +17,7 @@ def declared_kinds(project: Project) -> dict[str, Kind]:
     """Return the kind of each column that the project file settles."""
     named: list[tuple[Kind, Collection[str | None]]] = [
         ("key", [project.id, project.group]),
-        ("category", [*project.categorical, project.target if project.is_binary else None]),
+        ("category", [*project.categorical, project.target if project.positive else None]),
         ("number", [*project.special, *project.monotone, project.weight, project.count]),
         ("date", [project.time]),
     ]

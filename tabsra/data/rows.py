@@ -1,17 +1,108 @@
-"""Labelled rows, as the later stages use them."""
+"""Labelled rows, and the units that they form.
+
+A *unit* is a set of rows that are not independent: one customer's, or copies of one row. It stays
+on one side of every split, and counts once in every variance.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from tabsra.config import Project
+from tabsra.core.checks import Check, not_assessable
+from tabsra.core.formatting import count
+
+#: So many rows with the same inputs, and not one outcome, are different people with one profile.
+PROFILE_ROWS = 30
+#: Ties between customers can chain. Where that would join more of the rows, they are ignored.
+_LARGEST_CHAIN = 0.05
+#: Copies have under this share of the outcome's variance, where by chance so many would differ.
+_ALIKE, _MIN_TO_TELL = 0.1, 10
+
+
+def input_hashes(inputs: pd.DataFrame) -> np.ndarray:
+    """Hash each row's values, whatever the order of the columns."""
+    ordered = inputs[sorted(inputs.columns, key=str.casefold)]
+    return pd.util.hash_pandas_object(ordered, index=False).to_numpy()
+
+
+def row_hashes(same: np.ndarray, key: pd.Series | None) -> np.ndarray:
+    """Hash each row's key or, where it has none, its `input_hashes` and their occurrence number."""
+    occurrence = pd.Series(same).groupby(same).cumcount()
+    numbered = pd.DataFrame({"inputs": same, "occurrence": occurrence})
+    hashes = pd.util.hash_pandas_object(numbered, index=False).to_numpy()
+    if key is None:
+        return hashes
+    return np.where(key.notna(), pd.util.hash_pandas_object(key, index=False), hashes)
+
+
+def is_profile(same: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+    """Mark the rows whose inputs many different people share, such as "no bureau record"."""
+    alike = pd.Series(np.arange(len(same)) if y is None else y).groupby(same)
+    varied = alike.transform("min") < alike.transform("max")
+    return np.asarray(varied & (alike.transform("size") >= PROFILE_ROWS))
+
+
+def are_copies(same: np.ndarray, y: np.ndarray) -> bool:
+    """Tell whether rows with the same inputs agree in outcome as they would not by coincidence."""
+    if pd.Index(same).is_unique:
+        return False
+    chosen = ~is_profile(same, y)
+    within = (y - pd.Series(y).groupby(same).transform("mean").to_numpy())[chosen]
+    repeats = pd.Index(same[chosen]).duplicated().sum()
+    differing = repeats * (1 - pd.Series(y).value_counts(normalize=True).pow(2).sum())
+    return bool(differing >= _MIN_TO_TELL and within @ within < _ALIKE * y.var() * repeats)
+
+
+def find_units(same: np.ndarray, key: pd.Series | None, y: np.ndarray | None = None) -> np.ndarray:
+    """Give rows one hash if they have the same `key`, or the same inputs and are no profile.
+
+    It is the hash of the unit's first copy or least key, so it seldom changes as a table grows.
+    """
+    own = row_hashes(same, key)
+    twins = pd.factorize(np.where(is_profile(same, y), own, same))[0]
+    if key is None:
+        return np.asarray(pd.Series(own).groupby(twins).transform("first"))
+    keys, n = pd.factorize(own)[0], len(own)
+    links = coo_array((np.ones(n, bool), (keys, n + twins)), (2 * n, 2 * n))
+    joined = connected_components(links, directed=False)[1][keys]
+    largest = max(np.bincount(keys).max(initial=0), np.bincount(twins).max(initial=0))
+    if np.bincount(joined).max(initial=0) > max(_LARGEST_CHAIN * n, 2 * largest):
+        return own
+    return np.asarray(pd.Series(own).groupby(joined).transform("min"))
+
+
+def once_per_unit(values: pd.Series, unit: np.ndarray | None) -> pd.Series:
+    """Keep each value once per unit, so that a count of values is a count of people."""
+    if unit is None:
+        return values
+    return values[~pd.DataFrame({"value": values.array, "unit": unit}).duplicated().to_numpy()]
+
+
+def design_effect(codes: np.ndarray, unit: np.ndarray | None) -> float:
+    """Return how many rows are worth one independent case, for the shares of these codes.
+
+    This is the first-order correction of Rao and Scott.
+    """
+    if unit is None:
+        return 1.0
+    units = pd.factorize(unit)[0]
+    cells = coo_array((np.ones(len(codes)), (units, pd.factorize(codes)[0]))).tocsr()
+    sizes, share = cells.sum(axis=1), cells.sum(axis=0) / len(codes)
+    if len(share) == 1:
+        return float(sizes @ sizes / len(codes))
+    squares = (cells * cells).sum(axis=0) - 2 * share * (sizes @ cells) + share**2 * (sizes @ sizes)
+    return max(1.0, float((squares / share).sum() / len(codes) / (len(share) - 1)))
 
 
 def unweighted(weight: np.ndarray) -> np.ndarray:
-    """Mark a share of weighted rows that stands for the same population without weights."""
-    return np.asarray(
-        np.random.default_rng(0).random(len(weight)) * np.quantile(weight, 0.99) <= weight
-    )
+    """Draw an unweighted sample from weighted rows, by rejection sampling."""
+    draws = np.random.default_rng(0).random(len(weight))
+    return np.asarray(draws * np.quantile(weight, 0.99) <= weight)
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,7 +113,7 @@ class Rows:
     y: np.ndarray
     #: Averages 1. Rows of an unweighted table all weigh 1.
     weight: np.ndarray
-    #: Equal for rows that are not independent of each other; see `units`.
+    #: Equal for rows that are not independent of each other.
     unit: np.ndarray
     protected: pd.DataFrame
     time: pd.Series | None = None
@@ -35,14 +126,34 @@ class Rows:
         """The `unit` of each row, or None if no two rows share one."""
         return None if pd.Index(self.unit).is_unique else self.unit
 
-    @property
-    def deviation(self) -> float:
-        """The outcome's weighted standard deviation; 1 if it never varies."""
-        return float(np.sqrt(np.cov(self.y, aweights=self.weight, ddof=0))) or 1.0
+    def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
+        """Return the weighted mean of one value per row, over all rows or those `among` them."""
+        return float(np.average(values[among], weights=self.weight[among]))
 
     def count_units(self, among: np.ndarray | slice = slice(None)) -> int:
         """Count the independent cases in all rows, or in those `among` them."""
         return len(pd.unique(self.unit[among]))
+
+    def count_rarer(self) -> int:
+        """Count the independent cases that do not have the commonest outcome."""
+        y = self.one_per_unit().y
+        return int(len(y) - np.unique(y, return_counts=True)[1].max())
+
+    def too_few_outcomes(self, project: Project) -> str:
+        """Say why these outcomes cannot carry a test, if they cannot."""
+        least = project.policy.min_events
+        kinds = {name: self.y == value for name, value in project.objective.classes.items()}
+        for kind, among in (kinds or {"outcome": slice(None)}).items():
+            if (n := self.count_units(among)) < least:
+                found = count(n, f"{'' if self.groups is None else 'independent '}{kind}")
+                verb = "is" if n == 1 else "are"
+                return f"There {verb} {found} to test on, and it takes {least}."
+        return "" if np.ptp(self.y) else "All outcomes are the same."
+
+    def if_enough_outcomes(self, project: Project, *checks: Check) -> list[Check]:
+        """Withdraw checks that rest on too few outcomes, for which the p-values would be wrong."""
+        why = self.too_few_outcomes(project)
+        return [not_assessable(c.id, c.title, c.n, why) if why else c for c in checks]
 
     def one_per_unit(self) -> "Rows":
         """Keep each unit's first row."""

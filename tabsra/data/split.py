@@ -8,8 +8,7 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.data.rows import Rows
-from tabsra.data.units import are_copies, input_hashes
+from tabsra.data.rows import Rows, are_copies, input_hashes
 
 TEST_SHARE = 0.2
 SplitBy = Literal["time", "group", "id", "inputs"]

@@ -32,9 +32,9 @@ def is_undeclared(target: pd.Series, project: Project) -> pd.Series:
 def outcomes(target: pd.Series, project: Project) -> pd.Series:
     """Return 1 for an event and 0 for a non-event, or the quantity. Unknown is missing."""
     target = target.mask(is_ignored(target, project))
-    if not project.is_binary and not pd.api.types.is_numeric_dtype(target):
+    if not project.positive and not pd.api.types.is_numeric_dtype(target):
         raise _neither_kind(target)
-    if not project.is_binary:
+    if not project.positive:
         return known_outcomes(target, project, [])
     event = _is_among(target, project.positive)
     others = project.negative or target[~event].dropna().unique().tolist()
@@ -45,7 +45,7 @@ def outcomes(target: pd.Series, project: Project) -> pd.Series:
 
 def known_outcomes(target: pd.Series, project: Project, non_events: list[str]) -> pd.Series:
     """Return the outcomes, and NaN for any value that is not known to be one."""
-    if not project.is_binary:
+    if not project.positive:
         return target.where(np.isfinite(target) & ~is_ignored(target, project))
     event = _is_among(target, project.positive)
     return event.astype(float).where(event | _is_among(target, non_events))
@@ -73,11 +73,11 @@ def is_stray(time: pd.Series, today: date, most: float = _MAX_STRAY) -> pd.Serie
 
 def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None:
     """Refuse a target that leaves nothing to learn, or a two-valued one taken as a quantity."""
-    if project.is_binary and not y.any():
+    if project.positive and not y.any():
         raise _no_events(target, project)
     if y.nunique() < 2:
         raise InputError(f"The target {project.target!r} has one value only: nothing to learn.")
-    if not project.is_binary and y.nunique() == 2:
+    if not project.positive and y.nunique() == 2:
         raise _neither_kind(target)
 
 

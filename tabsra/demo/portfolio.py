@@ -28,39 +28,27 @@ def _month(month: pd.Period, n: int) -> pd.DataFrame:
     strain = rng.normal(size=n)  # what the bureau sees only in part
     broker = 0.45 if shocked else 0.26 if drifted else 0.08
     income = rng.lognormal(10.65 - 0.1 * strain, 0.42)
+    days = pd.to_timedelta(np.sort(rng.integers(0, month.days_in_month, n)), "D")
+    purposes = ["car", "home improvement", "debt consolidation", "other"]
+    channels = [0.4 * (1 - broker), 0.6 * (1 - broker), broker]
+    card_use = -0.6 + 0.15 * drifted + 0.8 * shocked + 0.4 * strain
     frame = pd.DataFrame(
         {
             "loan_id": [f"L{month.strftime('%y%m')}-{i:05}" for i in range(1, n + 1)],
-            "applied_on": (
-                month.start_time
-                + pd.to_timedelta(np.sort(rng.integers(0, month.days_in_month, n)), "D")
-            ).date,
+            "applied_on": (month.start_time + days).date,
             "sex": rng.choice(["female", "male"], n),
             "age": np.clip(20 + rng.gamma(3.2, 7.5, n), 18, 84).astype(int),
             "employment": rng.choice(["employed", "self-employed"], n, p=[0.68, 0.32]),
             "income": income.round(-2),
             "amount": (income * rng.lognormal(-1.45, 0.5, n)).clip(1000, 60_000).round(-2),
             "term": rng.choice([24, 36, 48, 60], n, p=[0.2, 0.4, 0.2, 0.2]),
-            "purpose": rng.choice(
-                ["car", "home improvement", "debt consolidation", "other"],
-                n,
-                p=[0.32, 0.24, 0.28, 0.16],
-            ),
+            "purpose": rng.choice(purposes, n, p=[0.32, 0.24, 0.28, 0.16]),
             "housing": rng.choice(["mortgage", "rent", "own"], n, p=[0.45, 0.4, 0.15]),
-            "channel": rng.choice(
-                ["branch", "online", "broker"],
-                n,
-                p=[0.4 * (1 - broker), 0.6 * (1 - broker), broker],
-            ),
+            "channel": rng.choice(["branch", "online", "broker"], n, p=channels),
             "bureau_score": (690 - 48 * strain + rng.normal(0, 32, n)).clip(380, 850).round(),
             "debt_to_income": (100 * expit(-0.85 + 0.1 * strain + rng.normal(0, 0.55, n))).round(1),
             "cash_buffer": rng.lognormal(0.9, 0.75, n).round(1),
-            "card_use": (
-                100
-                * expit(
-                    -0.6 + 0.15 * drifted + 0.8 * shocked + 0.4 * strain + rng.normal(0, 0.95, n)
-                )
-            ).round(),
+            "card_use": (100 * expit(card_use + rng.normal(0, 0.95, n))).round(),
             "months_since_late": np.where(
                 rng.random(n) < expit(-0.9 + 0.6 * strain), rng.integers(1, 73, n), NEVER_LATE
             ),

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from tabsra.config.operations import source_at
 from tabsra.demo import create, write_months
+from tabsra.flows.governed import result_of
 from tabsra.flows.monitor import monitor
 from tabsra.flows.run import governed_run
-from tabsra.flows.stage import result_of
+from tabsra.registry.events import Approved
+from tabsra.report.evidence import StoredEvidence
 from tabsra.workflows.approve import decide
 from tabsra.workflows.explain import write_case_sheet
 from tabsra.workflows.score import score_file
@@ -26,54 +29,35 @@ class Story:
 
 
 def tell(folder: Path) -> Story:
-    """Live through it in a new folder."""
+    """Run every step in a new folder."""
     space = Workspace.open(create(folder))
-    project, steps = str(space.path), list[tuple[str, Path | None]]()
+    steps: list[tuple[str, Path | None]] = []
 
-    def note(what: str, outcome: RunResult) -> RunResult:
-        steps.append((f"{what}: verdict {outcome.verdict}. {outcome.headline}.", outcome.report))
-        return outcome
+    def step(what: str, flow: Any, by: str, **parameters: Any) -> RunResult:
+        result: RunResult = result_of(flow, project_file=str(space.path), by=by, **parameters)
+        steps.append((f"{what}: verdict {result.verdict}. {result.headline}.", result.report))
+        return result
 
-    first = note(
-        "Trained version 1", result_of(governed_run, project_file=project, by="demo modeller")
-    )
-    approved = decide(
-        space,
-        "approval",
-        1,
-        "demo validator",
-        "The findings are understood.",
-        first.verdict == "fail",
-    )
+    first = step("Trained version 1", governed_run, "demo modeller")
+    reason, override = "The findings are understood.", first.verdict == "fail"
+    approved = decide(space, Approved, 1, "demo validator", reason, override)
     steps.append(("A second person approved it.", approved.sign_off))
 
-    january = write_months(folder / "batches", "2025-01", "2025-01", outcomes=False)
-    scored = score_file(space, source_at(str(january)), folder / "scores" / january.name, "demo")
-    steps.append(
-        (
-            f"Scored January: {scored.declined} of {scored.rows:,} declined, with reasons.",
-            scored.out,
-        )
-    )
+    january = source_at(str(write_months(folder / "batches", "2025-01", "2025-01", outcomes=False)))
+    scored = score_file(space, january, folder / "scores" / "2025-01.csv", "demo")
+    said = f"Scored January: {scored.declined} of {scored.rows:,} declined, with reasons."
+    steps.append((said, scored.out))
     declined = pd.read_csv(scored.out).query("decision == 'decline'")["loan_id"].iloc[0]
-    steps.append(
-        ("Explained one decline.", write_case_sheet(space, source_at(str(january)), declined)[1])
-    )
+    steps.append(("Explained one decline.", write_case_sheet(space, january, declined)[1]))
 
-    note("Monitored January", result_of(monitor, project_file=project, by="demo"))
+    step("Monitored January", monitor, "demo")
     write_months(folder / "batches", "2025-02", "2025-02", outcomes=True)
-    note("Monitored February", result_of(monitor, project_file=project, by="demo"))
+    step("Monitored February", monitor, "demo")
 
     write_months(folder / "history", "2025-01", "2025-09")
-    second = result_of(governed_run, project_file=project, by="drift alert", after_drift=True)
-    note("Retrained as outcomes arrived; version 2 awaits approval", second)
-    changes = next(
-        c for c in space.evidence(space.version(2).run)["checks"] if c["id"] == "changes.skill"
-    )
-    steps.append(
-        (
-            f"Compared the two, in the card's section “What changed”. {changes['message']}",
-            second.report,
-        )
-    )
-    return Story(space.path, first, steps)
+    what = "Retrained as outcomes arrived; version 2 awaits approval"
+    second = step(what, governed_run, "drift alert", after_drift=True)
+    checks = space.evidence(space.version(2).run, StoredEvidence).checks
+    changes = next(check.message for check in checks if check.id == "changes.skill")
+    said = f"Compared the two, in the card's section “What changed”. {changes}"
+    return Story(space.path, first, [*steps, (said, second.report)])

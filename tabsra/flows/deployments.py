@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from prefect import Flow
 from prefect.client.orchestration import get_client
@@ -34,10 +34,9 @@ def deploy_to_runner(space: Workspace, runner: Runner) -> Iterator[str]:
 def deploy_to_pool(space: Workspace, pool: str) -> Iterator[str]:
     """Leave the runs to a pool's workers. A pool that does not exist is made, of processes."""
     template = ProcessWorker.get_default_base_job_template()
+    new = WorkPoolCreate(name=pool, type="process", base_job_template=template)
     with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
-        client.create_work_pool(
-            WorkPoolCreate(name=pool, type="process", base_job_template=template)
-        )
+        client.create_work_pool(new)
     env = {name: os.environ[name] for name in (REPORTS_URL,) if name in os.environ}
     env["PREFECT_FLOWS_HEARTBEAT_FREQUENCY"] = str(HEARTBEAT_SECONDS)
     for deployment in _deployments(space, work_pool_name=pool, job_variables={"env": env}):
@@ -48,23 +47,18 @@ def deploy_to_pool(space: Workspace, pool: str) -> Iterator[str]:
 def _deployments(space: Workspace, **where: Any) -> Iterator[RunnerDeployment]:
     schedule, own = space.project.schedule, {"project_file": str(space.path)}
 
-    def deployment(
-        flow: Flow[..., Any], cron: str | None = None, **options: Any
-    ) -> RunnerDeployment:
-        scheduled = (
-            Cron(cron, timezone=schedule.timezone, parameters={"by": "scheduler"}) if cron else None
-        )
-        made = flow.to_deployment(
+    def deployment(flow: Flow[..., Any], cron: str | None = None, **options: Any) -> Any:
+        by = {"by": "scheduler"}
+        return flow.to_deployment(
             space.registry.slug,
             parameters=own,
-            schedules=[scheduled] if scheduled else [],
+            schedules=[Cron(cron, timezone=schedule.timezone, parameters=by)] if cron else [],
             tags=[TAG, space.registry.slug],
             entrypoint_type=EntrypointType.MODULE_PATH,
             paused=False,
             **where,
             **options,
         )
-        return cast(RunnerDeployment, made)
 
     on_drift = DeploymentEventTrigger(
         name=f"{space.registry.slug}: retrain on drift",

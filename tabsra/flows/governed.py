@@ -1,24 +1,32 @@
-"""What every flow has in common: its name, plain refusals, and notifications."""
+"""What every flow has in common: its name, its tasks, plain refusals and notifications."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, cast
 
-from prefect import Flow, State, flow
+import httpx
+from prefect import Flow, State, Task, flow
+from prefect.blocks.system import Secret
+from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
+from prefect.utilities.annotations import quote
 
-from tabsra.core.errors import EXPECTED
+from tabsra.core.errors import EXPECTED, InputError, UnavailableError
+from tabsra.core.files import canonical_json
+from tabsra.core.stages import executor, setting
 from tabsra.flows import publish
 from tabsra.flows.notifications import deliver_alerts, report_failure
-from tabsra.registry import system_account
-from tabsra.registry.history import UNNAMED_USER
+from tabsra.flows.publish import ChecksFailedError, refusal
+from tabsra.registry.access import system_account
+from tabsra.registry.rules import UNNAMED_USER
 from tabsra.workflows.workspace import Workspace
 
 P = ParamSpec("P")
+RETRY_SECONDS = [2.0, 10.0]
 
 
 def governed(name: str, verb: str) -> Callable[[Callable[P, Any]], Flow[P, Any]]:
@@ -38,7 +46,8 @@ def governed(name: str, verb: str) -> Callable[[Callable[P, Any]], Flow[P, Any]]
                 return body(*args, **kwargs)
             space = _space(flow_run.get_parameters())
             try:
-                return body(*args, **kwargs)
+                with setting(executor, as_task):
+                    return body(*args, **kwargs)
             except EXPECTED as error:
                 return publish.refused(space, error)
             finally:
@@ -67,3 +76,57 @@ def _space(parameters: dict[str, Any]) -> Workspace | None:
     with suppress(*EXPECTED):
         return Workspace.open(parameters["project_file"])
     return None
+
+
+def as_task(title: str, work: Callable[[], Any], retry: bool) -> Any:
+    """Run a stage as a task. It has no arguments, as Prefect would walk through every one."""
+
+    def attempt() -> Any:
+        try:
+            return quote(work())
+        except EXPECTED as error:
+            return refusal(error)
+
+    result = Task(
+        attempt,
+        name=title,
+        task_run_name=title,
+        retries=len(RETRY_SECONDS) if retry else 0,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=_failed_by_chance,
+        # A task's values hold applicants' rows, so none is hashed, cached or stored.
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )()
+    return (result.result() if isinstance(result, State) else result).unquote()
+
+
+def result_of(flow: Flow[..., Any], **parameters: Any) -> Any:
+    """Run a flow and return its result, also where a failed verdict fails the flow run."""
+    try:
+        result = flow(**parameters, return_state=True).result(raise_on_failure=False)
+    except httpx.HTTPError as error:
+        result = error
+    if isinstance(result, httpx.HTTPError):
+        raise UnavailableError(
+            "The Prefect server stopped answering. Whatever was stored is whole; run the command "
+            "again to see it, or to finish."
+        ) from result
+    if isinstance(result, ChecksFailedError):
+        return result.result
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def read_block(name: str) -> str:
+    """Return the value of a Prefect Secret block."""
+    try:
+        value = cast(Secret[Any], Secret.load(name)).get()
+    except ValueError:
+        raise InputError(f"The Prefect server has no Secret block named {name!r}.") from None
+    return value if isinstance(value, str) else canonical_json(value)
+
+
+def _failed_by_chance(task: Any, run: Any, state: State[Any]) -> bool:
+    return isinstance(state.data, UnavailableError)

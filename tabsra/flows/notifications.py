@@ -9,8 +9,9 @@ from prefect.blocks.abstract import NotificationBlock
 from prefect.blocks.core import Block
 
 from tabsra.core.errors import EXPECTED
-from tabsra.flows.refusals import for_the_ui
+from tabsra.flows.publish import for_the_ui
 from tabsra.registry.alerts import undelivered
+from tabsra.registry.events import AlertDelivered
 from tabsra.workflows.workspace import Workspace
 
 #: A block that has not answered by then has not delivered.
@@ -26,7 +27,7 @@ def deliver_alerts(space: Workspace) -> None:
                 for alert in undelivered(registry.history()):
                     if not _send(space, f"alert on {alert.subject}", "\n".join(alert.findings)):
                         return
-                    registry.record("delivery", alert.version, "tabsra", alert=alert.number)
+                    registry.record(AlertDelivered(alert=alert.number), alert.version, "tabsra")
 
 
 def report_failure(space: Workspace, run: str, state: str, message: str) -> None:
@@ -55,8 +56,7 @@ def _send(space: Workspace, subject: str, body: str) -> bool:
         threading.Thread(target=send, args=(block,), daemon=True).start()
         sent.result(PATIENCE_SECONDS)
     except Exception as error:  # its text may hold the webhook's secret address
-        get_run_logger().error(
-            "Could not notify %s (%s). The next run tries again.", name, type(error).__name__
-        )
+        kind = type(error).__name__
+        get_run_logger().error("Could not notify %s (%s). The next run tries again.", name, kind)
         return False
     return True

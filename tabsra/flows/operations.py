@@ -8,19 +8,15 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed
 
 from tabsra.config.operations import source_at
+from tabsra.core.stages import stage
 from tabsra.flows import publish
 from tabsra.flows.governed import governed, starter
-from tabsra.flows.stage import stage
-from tabsra.registry import Decision
+from tabsra.registry.events import Approved, Rejected, RolledBack
 from tabsra.workflows import approve as approval
 from tabsra.workflows.approve import Decided
 from tabsra.workflows.workspace import Workspace
 
-_DECISIONS: dict[str, Decision] = {
-    "approve": "approval",
-    "reject": "rejection",
-    "roll back": "rollback",
-}
+_DECISIONS = {"approve": Approved, "reject": Rejected, "roll back": RolledBack}
 
 
 @governed("score", "Score")
@@ -48,15 +44,8 @@ def score(
 
     space = Workspace.open(project_file)
     source = source_at(data if "://" in data else str(space.folder / Path(data).expanduser()))
-    done = stage("Score the batch", score_file, retry=True)(
-        space,
-        source,
-        space.folder / Path(out).expanduser(),
-        starter(by),
-        version,
-        contributions,
-        force,
-    )
+    file, task = space.folder / Path(out).expanduser(), stage("Score the batch", score_file, True)
+    done = task(space, source, file, starter(by), version, contributions, force)
     publish.paragraphs(space, "scoring", done.headline(), done.remarks())
     if done.out is None:
         return publish.failed(" ".join([done.headline(), *done.findings]), done)
@@ -71,6 +60,7 @@ def decide(
     by: str,
     reason: str,
     override: bool = False,
+    card: int | None = None,
 ) -> Decided:
     """Approve or reject a candidate, or make an earlier live version live again.
 
@@ -81,12 +71,12 @@ def decide(
         by: Your name. It must differ from that of the person who started the version's run.
         reason: Why. It is recorded for good, and printed on the sign-off page.
         override: Approve a failed verdict, an older version than the live one, or an unnamed run.
+        card: The number of the card that you read. The decision is refused if there is a newer one.
     """
     space = Workspace.open(project_file)
-    done = stage("Record the decision", approval.decide, retry=True)(
-        space, _DECISIONS[action], version, by, reason, override
-    )
-    summary = f"Version {version} is {done.status}."
+    task = stage("Record the decision", approval.decide, retry=True)
+    done = task(space, _DECISIONS[action], version, by, reason, override, card)
+    summary = f"Version {version} is {done.status}, on card {done.card}."
     page = publish.link(space, done.sign_off) if done.sign_off else ""
     create_markdown_artifact(f"**{summary}**\n\n{page}", publish.key(space, "decision"), summary)
     return done

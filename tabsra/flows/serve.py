@@ -50,15 +50,14 @@ def serve(
         check_schedules(space)
     password, password_file = _password()
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        inventory = stack.enter_context(
-            serving([s.path for s in spaces], host, inventory_port, f"{USER}:{password}")
-        )
+        paths, auth = [space.path for space in spaces], f"{USER}:{password}"
+        inventory = stack.enter_context(serving(paths, host, inventory_port, auth))
         os.environ.setdefault(REPORTS_URL, inventory)
         server = servers.configured()
         is_built_in = server is None
         if server is None:
             stack.enter_context(servers.sole_installation())
-            server = stack.enter_context(servers.started(f"{USER}:{password}", host, port, ui=True))
+            server = stack.enter_context(servers.started(auth, host, port, ui=True))
             stack.enter_context(servers.using(server))
             servers.announce(server, os.environ[REPORTS_URL])
         # Imported here, so that torch loads while the server starts.

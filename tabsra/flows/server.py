@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
@@ -22,7 +23,7 @@ from tabsra.flows.owners import owning
 
 #: Where the inventory serves the reports, so that artifacts can link to them.
 REPORTS_URL = "TABSRA_REPORTS_URL"
-_START_SECONDS = 180
+_START_SECONDS, LOOPBACK = 180, "127.0.0.1"
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,31 +89,20 @@ def connected() -> Iterator[Server]:
 def using(server: Server) -> Iterator[None]:
     """Send Prefect's requests to one of our own servers, and not through a proxy."""
     _bypass_proxy(str(urlsplit(server.api_url).hostname))
-    with (
-        temporary_settings({"api.url": server.api_url, "api.auth_string": server.auth}),
-        owning(home()),
-    ):
+    settings: dict[Any, Any] = {"api.url": server.api_url, "api.auth_string": server.auth}
+    with temporary_settings(settings), owning(home()):
         yield
 
 
 @contextmanager
-def started(
-    auth: str, host: str = "127.0.0.1", port: int = 0, ui: bool = False
-) -> Iterator[Server]:
+def started(auth: str, host: str = LOOPBACK, port: int = 0, ui: bool = False) -> Iterator[Server]:
     """Start a server behind a password, closed to web pages. It is not waited for."""
     folder = home()
     listener, origin = listen(host, port)
     with listener, (folder / "server.log").open("w") as log:
+        program = [sys.executable, "-P", "-m", "tabsra.flows.server_process"]
         process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "tabsra.flows.server_process",
-                str(listener.fileno()),
-                folder,
-                "ui" if ui else "api",
-            ],
+            [*program, str(listener.fileno()), folder, "ui" if ui else "api"],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -132,10 +122,8 @@ def sole_installation() -> Iterator[None]:
     lock = FileLock(home() / "serve.lock")
     try:
         lock.acquire(timeout=1)
-    except Timeout as error:
-        raise InputError(
-            "`tabsra serve` is running already. Give it all projects at once."
-        ) from error
+    except Timeout:
+        raise InputError("`tabsra serve` is running already. Give it all the projects.") from None
     try:
         (home() / "serve.json").unlink(missing_ok=True)
         yield

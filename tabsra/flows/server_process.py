@@ -5,6 +5,7 @@ when its standard input closes, so it cannot outlive a parent that is killed.
 """
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -23,12 +24,15 @@ def main(descriptor: int, folder: Path, with_ui: bool) -> None:
     """Serve until the parent lets go."""
     orphaned = threading.Event()
     threading.Thread(target=_end_with_parent, args=(orphaned,), daemon=True).start()
+    gc.disable()  # while the application is built, which lives to the end
     from prefect.server.api.server import create_app
 
     from tabsra.flows.owners import noting_owners
 
     _migrate(folder)
     app = noting_owners(create_app(ephemeral=not with_ui, final=True), folder)
+    gc.freeze()
+    gc.enable()
     server = uvicorn.Server(uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=1))
 
     def stop_when_orphaned() -> None:

@@ -1,126 +1,92 @@
-"""A project's estimator: how it is fitted, and how the later stages question it."""
+"""A project's estimator behind the model protocols. Nothing else reaches into an estimator."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
-from tabsra import model
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.data import Rows, Value
-from tabsra.model.base import Explanation
+from tabsra.data import Rows
+from tabsra.model.estimators import ESTIMATORS
+from tabsra.model.storage import load_model, save_model
+from tabsra.scoring.protocols import Refits
 
-_ESTIMATORS: dict[tuple[str, bool], Any] = {
-    ("tabsra", True): model.TabSRALinearClassifier,
-    ("tabsra", False): model.TabSRALinearRegressor,
-    ("feature-attention", True): model.FeatureAttentionClassifier,
-    ("feature-attention", False): model.FeatureAttentionRegressor,
-}
-_ESTIMATOR_SETTINGS = {
-    "encoding",
-    "normalizer",
-    "n_heads",
-    "learning_rate",
-    "weight_decay",
-    "device",
-}
+_FAMILIES = {"tabsra": "TabSRALinear", "feature-attention": "FeatureAttention"}
+_SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay", "device"}
 
 
 @dataclass(frozen=True, repr=False)
-class Predictor:
-    """One interface to a classifier or a regressor.
-
-    The *sum* is what the contributions add up to: log-odds, or the predicted quantity. The
-    *score* is the event's probability, or that quantity. *Risk* is the sum, signed so that
-    more is worse for the case.
-    """
+class GlassBox(Refits):
+    """One of the four estimators, fitted as a project says."""
 
     estimator: Any
     project: Project
 
     @classmethod
-    def fit(
-        cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any
-    ) -> "Predictor":
-        """Train the project's model on these rows, and on these alone.
-
-        Versions of format 1 were not fitted `by_unit`, and are reproduced without it.
-        """
-        settings: dict[str, Any] = project.model.model_dump(
-            include=_ESTIMATOR_SETTINGS, exclude_none=True
-        ) | {
+    def fit(cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any) -> Self:
+        """Train on these rows alone. Versions of format 1 were not fitted `by_unit`."""
+        settings = project.model.model_dump(include=_SETTINGS, exclude_none=True) | {
             "special": {name: v for name, v in project.special.items() if name in rows.X},
             "monotone": {name: v for name, v in project.monotone.items() if name in rows.X},
             "random_state": project.model.seed,
         }
-        estimator = _ESTIMATORS[project.model.kind, project.is_binary](**settings | overrides)
-        y = rows.y.astype(int) if project.is_binary else rows.y
-        groups = rows.unit if by_unit else None
+        has_classes = bool(project.objective.classes)
+        kind = _FAMILIES[project.model.kind] + ("Classifier" if has_classes else "Regressor")
+        estimator = ESTIMATORS[kind](**settings | overrides)
+        y, groups = rows.y.astype(int if has_classes else float), rows.unit if by_unit else None
         fitted = cls(estimator.fit(rows.X, y, sample_weight=rows.weight, groups=groups), project)
-        if not np.isfinite(fitted.sum(rows.X.head(1000))).all():
+        if not np.isfinite(fitted.total(rows.X.head(1000))).all():
             raise InputError("Training diverged. Lower `model.learning_rate`.")
         return fitted
 
+    def refit(self, rows: Rows, seed: int, by_unit: bool = True) -> Self:
+        tuned = {key: v for key, v in self.estimator.get_params().items() if key in _SETTINGS}
+        return self.fit(rows, self.project, by_unit, **tuned, random_state=seed)
+
     @property
-    def sign(self) -> int:
-        """1 if a higher score is worse for the case, else -1."""
-        return 1 if self.project.event == "adverse" else -1
+    def intercept(self) -> float:
+        return float(self.estimator.intercept_)
 
-    def explain(self, X: pd.DataFrame) -> Explanation:
-        """Return the intercept, contributions and attention."""
-        explanation: Explanation = self.estimator.explain(X)
-        return explanation
+    @property
+    def unused(self) -> list[str]:
+        return list(self.estimator.screened_out_)
 
-    def contributions(self, X: pd.DataFrame) -> np.ndarray:
-        """Return one contribution per row and input."""
-        return np.asarray(self.explain(X).contributions)
+    def total(self, X: pd.DataFrame) -> np.ndarray:
+        return np.asarray(self.estimator._score(X))
 
-    def sum(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the intercept plus all contributions."""
-        method = "decision_function" if self.project.is_binary else "predict"
-        return np.asarray(getattr(self.estimator, method)(X))
+    def explain(self, X: pd.DataFrame) -> pd.DataFrame:
+        return self.estimator.explain(X).contributions
 
-    def risk(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the sum, signed so that more is worse."""
-        return self.sign * self.sum(X)
+    def explain_without_pull(self, X: pd.DataFrame, name: str) -> pd.DataFrame:
+        """For feature attention, undo the softmax's effect of one input's weight on the others."""
+        if self.project.model.kind != "feature-attention":
+            return self.explain(X)
+        explanation = self.estimator.explain(X)
+        left = (1 - explanation.attention[name]).clip(lower=1e-6)
+        net = explanation.contributions.div(left / left.mean(), axis=0)
+        net[name] = explanation.contributions[name]
+        return net
 
-    def score(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the event's probability, or the predicted quantity."""
-        return self.to_score(self.sum(X))
+    def facts(self) -> dict[str, Any]:
+        """Describe the estimator for the card."""
+        fitted, per_column = self.estimator, {"special", "monotone", "categorical"}
+        return {
+            "estimator": type(fitted).__name__,
+            "settings": {k: v for k, v in fitted.get_params().items() if k not in per_column}
+            | {"n_heads": fitted.n_heads_, "learning_rate": fitted.learning_rate_},
+            "curves": fitted.n_curves_,
+            "parameters": fitted.n_parameters_,
+            "steps": fitted.n_steps_,
+        }
 
-    def to_score(self, total: Any) -> Any:
-        """Turn a sum into a score."""
-        return expit(total) if self.project.is_binary else total
+    def save(self, folder: Path) -> None:
+        """Write safetensors and JSON; nothing is pickled."""
+        save_model(self.estimator, folder)
 
-    def adverse(self, y: np.ndarray) -> np.ndarray:
-        """Turn outcomes or scores around, where needed, so that more is worse."""
-        return y if self.sign == 1 else float(self.project.is_binary) - y
-
-
-def with_values(X: pd.DataFrame, name: str, values: Sequence[Value]) -> pd.DataFrame:
-    """Stack one copy of `X` per value, with that value throughout the column `name`."""
-    copies = X.iloc[np.tile(np.arange(len(X)), len(values))].reset_index(drop=True)
-    copies[name] = pd.array(values, dtype=X[name].dtype).repeat(len(X))
-    return copies
-
-
-def with_column(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
-    """Return `X` with one column replaced, row for row."""
-    changed = X.copy(deep=False)
-    changed[name] = getattr(values, "array", values)
-    return changed
-
-
-def with_cells(X: pd.DataFrame, cells: np.ndarray, values: Mapping[str, Value]) -> pd.DataFrame:
-    """Return `X` with each marked cell set to its column's entry in `values`."""
-    changed = {}
-    for (name, column), marked in zip(X.items(), cells.T, strict=True):
-        changed[name] = column.array
-        if name in values and marked.any():
-            changed[name] = column.array.copy()
-            changed[name][marked] = values[name]
-    return pd.DataFrame(changed, copy=False)
+    @classmethod
+    def load(cls, folder: Path, project: Project) -> Self:
+        """Read what `save` wrote."""
+        return cls(load_model(folder), project)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import isotonic_regression
-from scipy.special import expit, logit, softmax
+from scipy.special import softmax
 
 from tabsra.model.columns import EncodedColumn, NumericColumn
 from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, slot_totals
@@ -38,7 +38,7 @@ class Additive:
 def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = SWEEPS) -> Additive:
     """Fit one curve to each column."""
     mean = np.average(sample.y, weights=sample.weight)
-    intercept = float(logit(mean.clip(1e-6, 1 - 1e-6)) if sample.binary else mean)
+    intercept = float(sample.objective.link(mean))
     score = np.full(len(sample), intercept)
     slots, amounts = sample.cells.slot.numpy(), sample.cells.amount.numpy()
     effects = [
@@ -49,23 +49,12 @@ def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = S
         # Columns vouch for each other: where many have a weak effect, one more is plausible.
         prior = PRIOR_FLOOR + np.sum([effect.belief for effect in effects], axis=0)
         for effect in effects:
-            score += effect.improve(*derivatives(score, sample), prior, share)
-        residual, curvature = derivatives(score, sample)
+            score += effect.improve(*sample.derivatives(score), prior, share)
+        residual, curvature = sample.derivatives(score)
         shift = np.clip(residual.sum() / curvature.sum(), -MAX_STEP, MAX_STEP)
         intercept, score = intercept + shift, score + shift
     curves = np.concatenate([effect.curve for effect in effects])
     return Additive(intercept, curves, score, np.array([effect.evidence for effect in effects]))
-
-
-def derivatives(score: np.ndarray, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-    """Return the slope and the curvature of each row's log likelihood in its score."""
-    if sample.binary:
-        probability = expit(score)
-        variance = probability * (1 - probability) + 1e-6
-        return sample.weight * (sample.y - probability), sample.weight * variance
-    error = sample.y - score
-    precision = sample.weight / (sample.weight @ error**2 / sample.weight.sum() + 1e-6)
-    return precision * error, precision
 
 
 class _Effect:
@@ -137,7 +126,7 @@ def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
     distance = np.abs(z - z[:, None])
     bends = 2 * (1 + distance) * np.exp(-distance)  # Matérn 3/2
     steps = np.exp(-np.abs(rank - rank[:, None]))  # Matérn 1/2
-    kernel = np.eye(len(mass))  # gaps and special codes are unrelated to the scale
+    kernel = np.eye(len(mass))  # missing values and special codes are unrelated to the scale
     kernel[knots, knots] = np.outer(x, x) + np.outer(z, z) + bends + steps
     centre = np.eye(len(mass)) - mass / mass.sum()
     return centre @ kernel @ centre.T

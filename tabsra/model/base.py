@@ -13,11 +13,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tabsra.core.errors import InputError
+from tabsra.core.objectives import Objective
+from tabsra.model.columns import fit_columns
 from tabsra.model.curves import Slopes
-from tabsra.model.declarations import fit_columns
 from tabsra.model.encoding import Cells, Encoding, locate
 from tabsra.model.ensemble import Ensemble, Form, Reading
-from tabsra.model.holdout import hold_out
 from tabsra.model.inputs import (
     as_frame,
     as_groups,
@@ -27,7 +27,7 @@ from tabsra.model.inputs import (
     find_columns,
     headers,
 )
-from tabsra.model.preparation import batch_size, prepare_sample
+from tabsra.model.preparation import batch_size, hold_out, prepare_sample
 from tabsra.model.threads import serial_operations
 from tabsra.model.training import Hyperparameters
 
@@ -57,39 +57,24 @@ class Explanation:
     intercept: float
 
 
+#: scikit-learn wants a constructor that only stores its keywords, which is a dataclass's.
+@dataclass(kw_only=True, repr=False, eq=False)
 class Core(BaseEstimator):
     """A subclass names its form of network, and a mixin its kind of target."""
 
-    binary: ClassVar[bool]
-    target_mean_: float
-    target_deviation_: float
+    _objective: ClassVar[Objective]
 
-    def __init__(
-        self,
-        *,
-        encoding: str = "learned",
-        n_heads: int | None = None,
-        categorical: Iterable[Hashable] | None = None,
-        special: Mapping[Any, Iterable[float]] | None = None,
-        monotone: Mapping[Any, str] | None = None,
-        screening: bool = True,
-        learning_rate: float | None = None,
-        weight_decay: float = 0.0,
-        dropout: float = 0.0,
-        device: str = "cpu",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.encoding = encoding
-        self.n_heads = n_heads
-        self.categorical = categorical
-        self.special = special
-        self.monotone = monotone
-        self.screening = screening
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.dropout = dropout
-        self.device = device
-        self.random_state = random_state
+    encoding: str = "learned"
+    n_heads: int | None = None
+    categorical: Iterable[Hashable] | None = None
+    special: Mapping[Any, Iterable[float]] | None = None
+    monotone: Mapping[Any, str] | None = None
+    screening: bool = True
+    learning_rate: float | None = None
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    device: str = "cpu"
+    random_state: int | np.random.RandomState | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -102,7 +87,8 @@ class Core(BaseEstimator):
     def _form(self) -> Form:
         raise NotImplementedError
 
-    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """Return the target as it is trained on, and the mean and deviation that were taken out."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -111,7 +97,7 @@ class Core(BaseEstimator):
         Parameters
         ----------
         X : DataFrame or array of shape (rows, columns)
-            Numbers, text, categories and gaps, as they are.
+            Numbers, text, categories and missing values, as they are.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             How much each row counts, relative to the others. Zero leaves it out.
@@ -123,20 +109,19 @@ class Core(BaseEstimator):
             del self.ensemble_  # a failed fit must not leave parts of two models
         self._check_settings()
         frame, target, weight, group = _training_rows(X, y, sample_weight, groups)
-        target = self._encode_target(target, weight)
+        target, self.target_mean_, self.target_deviation_ = self._encode_target(target, weight)
         standard, rng = self.encoding == "standard", _generator(self.random_state)
         declared = {name: getattr(self, name) for name in ("categorical", "special", "monotone")}
         columns = fit_columns(frame, weight, standard=standard, **declared)
         with serial_operations() as threads:
             encoding, sample = prepare_sample(
-                columns, frame, target, weight, group, self.binary, standard, self.screening
+                columns, frame, target, weight, group, self._objective, standard, self.screening
             )
             size = batch_size(sample)
-            holdout = hold_out(target, self.binary, group, MAX_HELD_BATCHES * size, rng)
+            holdout = hold_out(target, self._objective, group, MAX_HELD_BATCHES * size, rng)
             sample, ensemble = sample[holdout.order], self._build(encoding, rng)
-            settings = Hyperparameters(
-                self._learning_rate(), self.weight_decay, size, sample.design_effect
-            )
+            rate = self._learning_rate()
+            settings = Hyperparameters(rate, self.weight_decay, size, sample.design_effect)
             self.n_steps_ = ensemble.fit(sample, holdout, settings, _device(self.device), threads)
         self._adopt(ensemble, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
         return self
@@ -145,13 +130,10 @@ class Core(BaseEstimator):
         check_choice("encoding", self.encoding, HEADS)
         heads, rate, decay = self.n_heads, self.learning_rate, self.weight_decay
         rules = {
-            "n_heads": (
-                "a whole number above 0",
-                heads is None or _within(heads, 1, kind=Integral),
-            ),
+            "n_heads": ("a whole number above 0", heads is None or _within(heads, 1, Integral)),
             "learning_rate": ("a number above 0", rate is None or _within(rate, 1e-12)),
             "weight_decay": ("a number of at least 0", _within(decay, 0)),
-            "dropout": ("at least 0 and below 1", _within(self.dropout, 0, 1)),
+            "dropout": ("at least 0 and below 1", _within(self.dropout, 0, high=1)),
         }
         for name, (rule, holds) in rules.items():
             if not holds:
@@ -174,6 +156,7 @@ class Core(BaseEstimator):
         self.n_heads_, self.learning_rate_ = ensemble.networks[0].n_heads, self._learning_rate()
         self.n_curves_ = self.n_heads_ * len(ensemble.networks)
         self.n_parameters_ = sum(parameter.numel() for parameter in ensemble.parameters())
+        self.intercept_ = self.target_mean_ + self.target_deviation_ * ensemble.intercept
         self.screened_out_ = [label for label in labels if str(label) not in used]
 
     @property
@@ -198,8 +181,8 @@ class Core(BaseEstimator):
                 "give. Call attention(X) for the weights, or fit with output='additive'."
             )
         reading = self._read(table)
-        contributions, intercept = self._in_target_units(reading)
-        return Explanation(table.label(contributions), table.label(reading.attention), intercept)
+        contributions = table.label(self._in_target_units(reading))
+        return Explanation(contributions, table.label(reading.attention), self.intercept_)
 
     def attention(self, X: Any) -> pd.DataFrame:
         """Return the weight of each cell, from 0 to 1, averaged over heads."""
@@ -222,13 +205,11 @@ class Core(BaseEstimator):
     def _score(self, X: Any) -> np.ndarray:
         reading = self._read(self._locate(X))
         # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
-        contributions, intercept = self._in_target_units(reading)
-        return sum(contributions, intercept + self.target_deviation_ * reading.remainder)
+        start = self.intercept_ + self.target_deviation_ * reading.remainder
+        return sum(self._in_target_units(reading), start)
 
-    def _in_target_units(self, reading: Reading) -> tuple[np.ndarray, float]:
-        scale = self.target_deviation_
-        contributions = np.multiply(reading.contributions, scale, dtype=np.float64)
-        return contributions, self.target_mean_ + scale * self.ensemble_.intercept
+    def _in_target_units(self, reading: Reading) -> np.ndarray:
+        return np.multiply(reading.contributions, self.target_deviation_, dtype=np.float64)
 
     def _read(self, table: "_Table") -> Reading:
         with serial_operations() as threads:
@@ -269,9 +250,8 @@ def _training_rows(
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray | None]:
     frame = as_frame(X)
     if frame.shape[1] == 0:
-        raise InputError(
-            f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required."
-        )
+        shape = frame.shape
+        raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     if len(frame) < 2:
         raise InputError(f"Fitting needs at least 2 rows, but X has {len(frame)} sample(s).")
     target, weight = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
@@ -282,7 +262,7 @@ def _training_rows(
     return frame if counted.all() else frame[counted], target[counted], weight[counted], group
 
 
-def _within(value: Any, low: float, high: float = np.inf, kind: type = Real) -> bool:
+def _within(value: Any, low: float, kind: type = Real, high: float = np.inf) -> bool:
     return isinstance(value, kind) and low <= value < high  # type: ignore[operator]
 
 

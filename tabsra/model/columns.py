@@ -2,22 +2,31 @@
 
 A slot is a place that can hold a learned value. A numeric column has one for each knot, then one
 for each special code; a categorical column has one for each category, then one for all the rare
-and unseen ones. The last slot of either is the gap's.
+and unseen ones. The last slot of either is for missing values.
 
 A cell is located by its slot and an *amount*: how far it lies past that knot, as a share of the
 way to the next. The amount is zero off the scale.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from tabsra.model.inputs import as_categories, as_numbers
+from tabsra.core.errors import InputError
+from tabsra.model.inputs import (
+    as_categories,
+    as_numbers,
+    check_choice,
+    find_columns,
+    headers,
+    holds_numbers,
+)
 
 QUANTILE_KNOTS = 48
 MAX_KNOTS = 128  # a column with no more distinct values than this has a knot at each
@@ -26,6 +35,8 @@ MIN_LEVEL_ROWS = 2
 REACH = 0.5  # how far a curve runs on beyond the training range, as a share of its end segment
 MAX_DEVIATIONS = 1e4  # keeps a wild z-score from overflowing float32
 TINY, HUGE = 1e-280, 1e280  # beyond these, the slope between two knots could overflow
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
+MAX_ONE_HOT = 100  # the paper's encoders grow with the square of the one-hot width
 
 
 @dataclass(frozen=True)
@@ -63,11 +74,11 @@ class NumericColumn:
         return self.n_knots + len(self.special) + 1
 
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Return the slot and the amount of each cell. Infinities count as gaps."""
+        """Return the slot and the amount of each cell. Infinities count as missing values."""
         numbers = as_numbers(values)
-        gap = ~np.isfinite(numbers)
-        slot, amount = self._place(np.where(gap, self.knots[0], numbers.clip(-HUGE, HUGE)))
-        off_scale = [*(numbers == code for code in self.special), gap]
+        missing = ~np.isfinite(numbers)
+        slot, amount = self._place(np.where(missing, self.knots[0], numbers.clip(-HUGE, HUGE)))
+        off_scale = [*(numbers == code for code in self.special), missing]
         for own_slot, rows in enumerate(off_scale, start=self.n_knots):
             slot[rows], amount[rows] = own_slot, 0
         return slot, amount
@@ -157,9 +168,9 @@ class CategoricalColumn:
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and the amount of each cell."""
         codes, labels = as_categories(values)
-        other, gap = len(self.levels), len(self.levels) + 1
+        other, missing = len(self.levels), len(self.levels) + 1
         find = self._slot_of.get
-        slots = np.array([*(find(label, find(_loose(label), other)) for label in labels), gap])
+        slots = np.array([*(find(label, find(_loose(label), other)) for label in labels), missing])
         return slots.take(codes), np.zeros(len(codes), dtype=np.float32)
 
 
@@ -178,3 +189,60 @@ def mean_and_deviation(numbers: np.ndarray, weight: np.ndarray) -> tuple[float, 
     mean = np.average(numbers / size, weights=weight)
     variance = np.average((numbers / size - mean) ** 2, weights=weight)
     return float(mean * size), float(np.sqrt(variance) * size) or 1.0
+
+
+def fit_columns(
+    frame: pd.DataFrame,
+    weight: np.ndarray,
+    *,
+    standard: bool,
+    categorical: Iterable[Hashable] | None,
+    special: Mapping[Any, Iterable[float]] | None,
+    monotone: Mapping[Any, str] | None,
+) -> list[EncodedColumn]:
+    """Describe each column of the frame."""
+    names = headers(frame)
+    categories = find_columns(_listed(categorical), names, "`categorical`")
+    codes = _by_position(special, names, "special")
+    trends = _by_position(monotone, names, "monotone")
+
+    def fit_column(position: int, values: pd.Series) -> EncodedColumn:
+        if holds_numbers(values) and position not in categories:
+            kind = StandardColumn if standard else NumericColumn
+            direction = _direction(trends[position], values.name) if position in trends else 0
+            return kind.fit(values, weight, _codes(codes.get(position), values.name), direction)
+        if position in trends:
+            raise InputError(
+                f"Column {values.name!r} holds categories, which have no order, so it cannot be "
+                "monotone. Code it as numbers, or take it out of `monotone`."
+            )
+        return CategoricalColumn.fit(values, MAX_ONE_HOT if standard else None)
+
+    return [fit_column(position, values) for position, (_, values) in enumerate(frame.items())]
+
+
+def _by_position(declared: Mapping[Any, Any] | None, names: list[str], setting: str) -> dict:
+    if declared is None:
+        return {}
+    if not isinstance(declared, Mapping):
+        raise InputError(f"`{setting}` must be a dict with columns as keys, but is {declared!r}.")
+    return dict(zip(find_columns(declared, names, f"`{setting}`"), declared.values(), strict=True))
+
+
+def _listed(value: Any) -> list:
+    """Accept a lone item in place of a list."""
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def _direction(trend: str, name: Hashable) -> int:
+    check_choice(f"monotone[{name!r}]", trend, DIRECTIONS)
+    return DIRECTIONS[trend]
+
+
+def _codes(declared: Any, name: Hashable) -> list[float]:
+    codes = _listed(declared)
+    if not all(isinstance(code, Real) and np.isfinite(float(code)) for code in codes):
+        raise InputError(f"`special[{name!r}]` must list finite numbers, but is {declared!r}.")
+    return [float(code) for code in codes]

@@ -15,6 +15,7 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from tabsra.core.objectives import Objective
 from tabsra.model.columns import EncodedColumn, NumericColumn, mean_and_deviation
 
 
@@ -109,12 +110,12 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Sample:
-    """Located rows with their targets: 0 or 1 if ``binary``, and otherwise z-scores."""
+    """Located rows with their targets: 0 or 1 for an event, and z-scores for a quantity."""
 
     cells: Cells
     y: np.ndarray
     weight: np.ndarray
-    binary: bool
+    objective: Objective
     design_effect: float = 1.0  # rows that are worth one independent case
 
     def __len__(self) -> int:
@@ -122,6 +123,13 @@ class Sample:
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
         return replace(self, cells=self.cells.rows(rows), y=self.y[rows], weight=self.weight[rows])
+
+    def derivatives(self, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.objective.derivatives(total, self.y, self.weight)
+
+    def rarest(self) -> float:
+        """Return the number of rows in the rarest class; infinite if there are no classes."""
+        return min(((self.y == c).sum() for c in self.objective.classes.values()), default=np.inf)
 
     def weigh(self, columns: list[EncodedColumn], standard: bool) -> Encoding:
         """Count the rows in each slot of the columns."""

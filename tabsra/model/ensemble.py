@@ -10,12 +10,11 @@ from torch import nn
 from tabsra.model.additive import fit_additive
 from tabsra.model.context import Context
 from tabsra.model.encoding import Cells, Encoding, Sample
-from tabsra.model.holdout import Holdout
 from tabsra.model.networks import Design, Network
+from tabsra.model.preparation import MIN_ROWS, Holdout
 from tabsra.model.threads import run_jobs
 from tabsra.model.training import CHUNK, Hyperparameters, Tensors, train
 
-MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
 MIN_EVENTS = 7  # so that the held-out rows have one
 CHUNKS_PER_THREAD = 2
 CONTEXT_ROWS = 16_384  # described at once; the working copies are several times the result
@@ -66,7 +65,7 @@ class Ensemble(nn.Module):
         threads: int,
     ) -> int:
         """Train on rows in the holdout's order; return the most steps that any network kept."""
-        if _too_few(sample) and not self.encoding.standard:
+        if (len(sample) < MIN_ROWS or sample.rarest() < MIN_EVENTS) and not self.encoding.standard:
             for network in self.networks:
                 self._start(network, sample)
             return 0
@@ -97,14 +96,13 @@ class Ensemble(nn.Module):
         for start in range(0, len(sample), CONTEXT_ROWS):
             rows = slice(start, start + CONTEXT_ROWS)
             context[:, rows] = self.context(sample.cells.rows(rows))
-        return Tensors(cells, context, y, w, sample.binary, variance)
+        return Tensors(cells, context, y, w, sample.objective, variance)
 
     def read(self, cells: Cells, threads: int) -> Reading:
         """Score rows, a chunk at a time."""
         shape = cells.slot.shape
-        whole = Reading(
-            np.empty(shape, np.float32), np.empty(shape, np.float32), np.empty(shape[1])
-        )
+        contributions, attention = np.empty((2, *shape), np.float32)
+        whole = Reading(contributions, attention, np.empty(shape[1]))
         starts = range(0, shape[1], CHUNK)
 
         def read_chunk(start: int) -> None:
@@ -124,8 +122,3 @@ class Ensemble(nn.Module):
         readings = [network.read(cells, context) for network in self.networks]
         means = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
         return [mean[..., :n_rows].numpy() for mean in means]
-
-
-def _too_few(sample: Sample) -> bool:
-    rarer = min(sample.y.sum(), (1 - sample.y).sum())
-    return len(sample) < MIN_ROWS or (sample.binary and rarer < MIN_EVENTS)

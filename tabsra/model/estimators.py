@@ -1,22 +1,90 @@
 """The four public estimators: two forms of network, each for two kinds of target."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from scipy.special import expit
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
 from tabsra.core.errors import InputError
+from tabsra.core.objectives import Binary, Squared
 from tabsra.model.base import Core
+from tabsra.model.columns import mean_and_deviation
 from tabsra.model.ensemble import Form
 from tabsra.model.inputs import check_choice
 from tabsra.model.layers import gentle_sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
-from tabsra.model.targets import Classifier, Regressor
 
 NORMALIZERS: dict[str, Callable] = {"softmax": torch.softmax, "sparsemax": gentle_sparsemax}
 OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}
+
+
+class Classifier(ClassifierMixin, Core):
+    """Two classes. The score is the log-odds of ``classes_[1]``."""
+
+    _objective = Binary()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
+        codes, classes = pd.factorize(y, sort=True)
+        if len(classes) != 2:
+            raise InputError(_why_not_binary(classes))
+        self.classes_ = pd.Series(classes).infer_objects().to_numpy()
+        return codes.astype(np.float64), 0.0, 1.0
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the log-odds of ``classes_[1]`` for each row."""
+        return self._score(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, in the order of ``classes_``: (rows, 2)."""
+        return expit(np.outer(self._score(X), [-1, 1]))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the likelier class of each row."""
+        is_event = self._score(X) > 0
+        return self.classes_[is_event.astype(int)]
+
+
+def _why_not_binary(classes: np.ndarray) -> str:
+    if len(classes) == 1:
+        return "The target has only one class; a classifier needs rows of both."
+    if classes.dtype.kind == "f" and (classes % 1).any():
+        return "Unknown label type: the target is continuous. Use the regressor."
+    return (
+        f"Only binary classification is supported. The target has {len(classes)} classes: group "
+        "them into two, or use the regressor for a quantity."
+    )
+
+
+class Regressor(RegressorMixin, Core):
+    """A quantity. The score is the prediction, in the target's units."""
+
+    _objective = Squared()
+
+    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
+        numbers = pd.to_numeric(y, errors="coerce").astype(np.float64)
+        if unusable := (~np.isfinite(numbers)).sum():
+            raise InputError(
+                f"A regressor needs a numeric target, but {unusable} of its values are not "
+                "numbers. Use the classifier for two classes."
+            )
+        mean, deviation = mean_and_deviation(numbers, weight)
+        return (numbers - mean) / deviation, mean, deviation
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the prediction for each row."""
+        return self._score(X)
 
 
 class _TabSRALinear(Core):
@@ -24,39 +92,10 @@ class _TabSRALinear(Core):
         return PaperSRA if self.encoding == "standard" else LearnedSRA
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _FeatureAttention(Core):
-    def __init__(
-        self,
-        *,
-        normalizer: str = "softmax",
-        output: str = "additive",
-        encoding: str = "learned",
-        n_heads: int | None = None,
-        categorical: Iterable[Hashable] | None = None,
-        special: Mapping[Any, Iterable[float]] | None = None,
-        monotone: Mapping[Any, str] | None = None,
-        screening: bool = True,
-        learning_rate: float | None = None,
-        weight_decay: float = 0.0,
-        dropout: float = 0.0,
-        device: str = "cpu",
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        super().__init__(
-            encoding=encoding,
-            n_heads=n_heads,
-            categorical=categorical,
-            special=special,
-            monotone=monotone,
-            screening=screening,
-            learning_rate=learning_rate,
-            weight_decay=weight_decay,
-            dropout=dropout,
-            device=device,
-            random_state=random_state,
-        )
-        self.normalizer = normalizer
-        self.output = output
+    normalizer: str = "softmax"
+    output: str = "additive"
 
     def _form(self) -> Form:
         check_choice("normalizer", self.normalizer, NORMALIZERS)
@@ -150,3 +189,8 @@ class FeatureAttentionRegressor(_FeatureAttention, Regressor):
     It has the parameters and attributes of :class:`FeatureAttentionClassifier`, except
     ``classes_``.
     """
+
+
+ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind for mixin in (Classifier, Regressor) for kind in mixin.__subclasses__()
+}

@@ -73,14 +73,13 @@ def _spells_amounts(values: pd.Series) -> bool:
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:
-    """Return a column as float64, with NaN for gaps. Times become seconds."""
+    """Return a column as float64, with NaN for missing values. Times become seconds."""
     kind = values.dtype.kind
     if kind == "c":
         raise InputError(f"Complex data not supported: column {values.name!r} is complex.")
     if kind in "mM" or (kind == "O" and pd.api.types.infer_dtype(values.dropna()) in _TIME_KINDS):
-        span = (
-            values if kind == "m" else pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")
-        )
+        epoch = pd.Timestamp(0, tz="UTC")
+        span = values if kind == "m" else pd.to_datetime(values, utc=True) - epoch
         values = span.dt.total_seconds()
     elif kind not in "biuf":
         values = _parse_numbers(values)
@@ -102,14 +101,14 @@ def _parse_numbers(values: pd.Series) -> pd.Series:
 
 
 def _spelled(cell: object) -> object:
-    """Undo what a text file does to a gap and to a boolean."""
+    """Undo what a text file does to a missing value and to a boolean."""
     if isinstance(cell, str):
         return {"": np.nan, "true": 1, "false": 0}.get(cell.strip().lower(), cell)
     return cell
 
 
 def as_categories(values: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return a code for each row, -1 for a gap, and the label of each code."""
+    """Return a code for each row, -1 for a missing value, and the label of each code."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         codes, distinct = values.array.codes, values.dtype.categories
     else:
@@ -121,7 +120,7 @@ def as_categories(values: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _label(value: object) -> str:
-    """Spell a category so that 1, 1.0 and "1" agree: one gap turns a column of ints to floats."""
+    """Spell a category so that 1, 1.0 and "1" agree: a NaN turns a column of ints to floats."""
     if isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer():
         return str(int(value))  # type: ignore[call-overload]
     return str(value)
@@ -150,15 +149,14 @@ def as_groups(groups: Any, n_rows: int) -> np.ndarray:
 
 
 def as_target(y: Any, n_rows: int) -> np.ndarray:
-    """Return one value for each row, with no gaps."""
+    """Return one value for each row, none of them missing."""
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     try:
         target = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
     except ValueError as error:
-        raise InputError(
-            f"The target must be one column of real values: {str(error).splitlines()[0]}"
-        ) from None
+        cause = str(error).splitlines()[0]
+        raise InputError(f"The target must be one column of real values: {cause}") from None
     if len(target) != n_rows:
         raise InputError(f"X has {n_rows} rows, but y has {len(target)}.")
     unusable = ~np.isfinite(target) if target.dtype.kind == "f" else pd.isna(target)
@@ -172,7 +170,5 @@ def as_target(y: Any, n_rows: int) -> np.ndarray:
 def check_choice(setting: str, value: object, choices: Collection[str]) -> None:
     """Refuse a setting that is none of its choices."""
     if not isinstance(value, str) or value not in choices:
-        raise InputError(
-            f"`{setting}` must be one of {list(choices)}, but is {value!r}."
-            + did_you_mean(value, choices)
-        )
+        hint = did_you_mean(value, choices)
+        raise InputError(f"`{setting}` must be one of {list(choices)}, but is {value!r}.{hint}")

@@ -30,11 +30,7 @@ class Perceptrons(nn.Module):
     """
 
     def __init__(
-        self,
-        count: int,
-        widths: Sequence[int],
-        dropout: float,
-        rng: np.random.Generator,
+        self, count: int, widths: Sequence[int], dropout: float, rng: np.random.Generator
     ) -> None:
         super().__init__()
         self.count, self.dropout, self.rng = count, dropout, rng

@@ -1,20 +1,24 @@
-"""Training rows made ready: located, reweighted and screened."""
+"""Training rows made ready: located, reweighted, screened and ordered for early stopping."""
 
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tabsra.model.additive import SWEEPS, derivatives, fit_additive
+from tabsra.core.errors import InputError
+from tabsra.core.objectives import Objective
+from tabsra.model.additive import SWEEPS, fit_additive
 from tabsra.model.columns import EncodedColumn
 from tabsra.model.encoding import Encoding, Sample, locate
-from tabsra.model.ensemble import MIN_ROWS
 from tabsra.model.screening import WIDE, screen
 
+MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
 BATCH = 512
 MAX_BATCH = 4096
 EVENTS_PER_BATCH = 8
+HELD_SHARE = 0.15
 
 
 def prepare_sample(
@@ -23,13 +27,13 @@ def prepare_sample(
     y: np.ndarray,
     weight: np.ndarray,
     group: np.ndarray | None,
-    binary: bool,
+    objective: Objective,
     standard: bool,
     screening: bool,
 ) -> tuple[Encoding, Sample]:
     """Return the columns that the model will use, and the rows with what each is worth."""
     cells = locate(columns, frame, range(len(columns)))
-    sample = Sample(cells, y, _as_information(weight), binary)
+    sample = Sample(cells, y, _as_information(weight), objective)
     if group is not None and (group.max() + 1 < len(y) or np.ptp(weight)):
         sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
     encoding = sample.weigh(columns, standard)
@@ -49,7 +53,7 @@ def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sampl
     mean = np.average(sample.y, weights=sample.weight)
     residual = sample.weight * (sample.y - mean)
     if not encoding.standard:
-        residual = derivatives(fit_additive(encoding, sample, SWEEPS[2:]).score, sample)[0]
+        residual = sample.derivatives(fit_additive(encoding, sample, SWEEPS[2:]).score)[0]
     alone = residual @ residual + 1e-300
     design_effect = max(1.0, float(np.square(np.bincount(group, residual)).sum() / alone))
     scale = (residual**2 / sample.weight).sum() / alone / design_effect or 1.0
@@ -69,5 +73,43 @@ def _as_information(weight: np.ndarray) -> np.ndarray:
 
 def batch_size(sample: Sample) -> int:
     """Return more rows where events are rare, so that each batch holds a few."""
-    rarity = min(sample.y.mean(), 1 - sample.y.mean()) if sample.binary else 1
-    return int(np.clip(EVENTS_PER_BATCH / rarity, BATCH, MAX_BATCH))
+    return int(np.clip(EVENTS_PER_BATCH * len(sample) / sample.rarest(), BATCH, MAX_BATCH))
+
+
+class Holdout(NamedTuple):
+    """A shuffled order of the rows, and how many are held out at each end."""
+
+    order: np.ndarray
+    first: int
+    last: int
+
+
+def hold_out(
+    y: np.ndarray,
+    objective: Objective,
+    group: np.ndarray | None,
+    most: int,
+    rng: np.random.Generator,
+) -> Holdout:
+    """Hold out about `most` rows or fewer at each end, and never part of a group."""
+    wanted = min(int(np.ceil(HELD_SHARE * len(y))), most)
+    if group is None or group.max() + 1 == len(y):
+        return Holdout(_shuffled(y, objective, rng), wanted, wanted)
+    sizes = np.bincount(group)
+    if len(sizes) < 2:
+        raise InputError("`groups` must have at least 2 different values.")
+    by_group = _shuffled(np.bincount(group, y) > 0, objective, rng)
+    ends = (sizes[by_group][::step].cumsum()[:-1] for step in (1, -1))
+    first, last = (int(rows[np.abs(rows - wanted).argmin()]) for rows in ends)
+    order = np.argsort(np.argsort(by_group)[group], kind="stable")
+    # Between the cuts the rows are mixed again, so that a batch holds many groups.
+    parts = np.split(order, sorted([first, len(y) - last]))
+    return Holdout(np.concatenate([p[_shuffled(y[p], objective, rng)] for p in parts]), first, last)
+
+
+def _shuffled(y: np.ndarray, objective: Objective, rng: np.random.Generator) -> np.ndarray:
+    """Return a random order in which every stretch of rows has its share of each class."""
+    place = rng.random(len(y))
+    for rows in (y == value for value in sorted(objective.classes.values())):
+        place[rows] = (rng.permutation(rows.sum()) + place[rows]) / rows.sum()
+    return place.argsort()

@@ -5,13 +5,14 @@ what the additive fit leaves. The second test keeps conditioning columns, which 
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import torch
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
-from tabsra.model.additive import derivatives, fit_additive
+from tabsra.model.additive import fit_additive
 from tabsra.model.columns import NumericColumn
 from tabsra.model.context import Context
 from tabsra.model.encoding import Encoding, Sample
@@ -48,19 +49,18 @@ def _in_pairs(encoding: Encoding, sample: Sample, score: np.ndarray) -> np.ndarr
 
 def _product_z_scores(context: Context, sample: Sample, score: np.ndarray) -> np.ndarray:
     """Return the score test of every product of two units, in three matrix products."""
-    residual, curvature = (torch.from_numpy(d).float() for d in derivatives(score, sample))
+    residual, curvature = (torch.from_numpy(d).float() for d in sample.derivatives(score))
     step = max(1, PIECE_CELLS // context.n_units)
-    pieces = [slice(start, start + step) for start in range(0, len(sample), step)]
+    starts = range(0, len(sample), step)
 
-    def units_of(rows: slice) -> torch.Tensor:
-        return context.units(sample.cells.rows(rows))[: len(context.owner)]
+    @lru_cache(1)  # only a table of several pieces has its units built twice
+    def units_from(start: int) -> torch.Tensor:
+        return context.units(sample.cells.rows(slice(start, start + step)))[: len(context.owner)]
 
-    mean = torch.stack([units_of(rows).sum(1, keepdim=True) for rows in pieces]).sum(0) / len(
-        sample
-    )
+    mean = torch.stack([units_from(s).sum(1, keepdim=True) for s in starts]).sum(0) / len(sample)
     total, expected, observed = torch.zeros(3, len(mean), len(mean))
-    for rows in pieces:
-        units = units_of(rows) - mean
+    for start in starts:
+        rows, units = slice(start, start + step), units_from(start) - mean
         squares = units.square()
         total += (units * residual[rows]) @ units.T
         expected += (squares * curvature[rows]) @ squares.T

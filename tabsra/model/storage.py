@@ -17,28 +17,14 @@ from tabsra.core.errors import InputError
 from tabsra.model.base import Core
 from tabsra.model.columns import CategoricalColumn, NumericColumn, StandardColumn
 from tabsra.model.encoding import Encoding
-from tabsra.model.estimators import (
-    FeatureAttentionClassifier,
-    FeatureAttentionRegressor,
-    TabSRALinearClassifier,
-    TabSRALinearRegressor,
-)
+from tabsra.model.estimators import ESTIMATORS
 
 FORMAT = 1
 TENSORS, RECORD = "model.safetensors", "model.json"
 _STATE = ("n_steps_", "target_mean_", "target_deviation_")
 # The only classes that a file can name.
-_KINDS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        TabSRALinearClassifier,
-        TabSRALinearRegressor,
-        FeatureAttentionClassifier,
-        FeatureAttentionRegressor,
-        CategoricalColumn,
-        NumericColumn,
-        StandardColumn,
-    )
+_KINDS: dict[str, Any] = ESTIMATORS | {
+    c.__name__: c for c in (CategoricalColumn, NumericColumn, StandardColumn)
 }
 
 
@@ -66,7 +52,7 @@ def load_model(folder: str | Path) -> Any:
     try:
         record = json.loads(Path(folder, RECORD).read_text(encoding="utf-8"))
         if record["format"] != FORMAT:
-            raise InputError(f"it has format {record['format']!r}, and this version reads {FORMAT}")
+            raise InputError(f"it has format {record['format']!r}, not {FORMAT}. Upgrade tabsra.")
         return _rebuild(record, load(Path(folder, TENSORS).read_bytes()))
     except (OSError, LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
         raise InputError(f"Cannot load a model from {folder}: {error}") from error
@@ -104,7 +90,7 @@ def _plain(value: Any) -> Any:
 def _rebuild(record: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Core:
     model = _KINDS[record["estimator"]](**record["settings"])
     vars(model).update({name: record["state"][name] for name in _STATE})
-    if model.binary:
+    if record["classes"] is not None:
         model.classes_ = pd.Series(record["classes"]).to_numpy()
     columns = [_KINDS[column.pop("kind")](**column) for column in record["columns"]]
     encoding = Encoding(columns, tensors.pop("mass").numpy(), model.encoding == "standard")

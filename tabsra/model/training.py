@@ -13,8 +13,8 @@ from itertools import count, islice
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
+from tabsra.core.objectives import Objective
 from tabsra.model.encoding import Cells
 from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
@@ -51,7 +51,7 @@ class Tensors:
     context: Tensor
     y: Tensor
     weight: Tensor
-    binary: bool
+    objective: Objective
     variance: float  # of the target, over all rows
 
     def __len__(self) -> int:
@@ -59,7 +59,9 @@ class Tensors:
 
     def __getitem__(self, rows: slice) -> "Tensors":
         cells, context = self.cells.rows(rows), self.context[:, rows]
-        return Tensors(cells, context, self.y[rows], self.weight[rows], self.binary, self.variance)
+        return Tensors(
+            cells, context, self.y[rows], self.weight[rows], self.objective, self.variance
+        )
 
     def batches(self, size: int) -> Iterator["Tensors"]:
         """Cycle through the rows without end. The boundaries move from pass to pass."""
@@ -69,10 +71,8 @@ class Tensors:
             yield self[start : start + size]
 
     def loss(self, score: Tensor) -> Tensor:
-        """Return the weighted log loss, or half the squared error, over members and rows."""
-        if self.binary:
-            return binary_cross_entropy_with_logits(score, self.y.expand_as(score), self.weight)
-        return ((score - self.y).square() * self.weight).mean() / 2
+        """Return the objective's weighted loss, over members and rows."""
+        return self.objective.network_loss(torch.nn.functional, score, self.y, self.weight)
 
 
 @torch.enable_grad()
@@ -118,7 +118,7 @@ def _descend(
 
 
 def _lasso_share(gain: float, excess: float) -> float:
-    """Without noise the full lasso returns, since sparse weights make the sharpest switches."""
+    """Return the share of the lasso to apply. Noise-free data gets all: that sharpens switches."""
     return min(1, MIN_LASSO + (1 - MIN_LASSO) * math.exp(-gain / TELLING_GAIN) + excess)
 
 

@@ -1,27 +1,81 @@
-"""Drift in a batch's inputs, score and contributions, ranked by its effect on the score."""
+"""Drift in a batch's inputs, score and contributions, against their profile in training."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from tabsra.core.checks import Check
-from tabsra.core.formatting import listing, number, percent
-from tabsra.core.records import Record
-from tabsra.data import Rows, Value
+from tabsra.config import Project
+from tabsra.core.checks import Check, judge
+from tabsra.core.formatting import listing
+from tabsra.core.records import Record, Stored
+from tabsra.data import Distribution, Rows, Value
 from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
-from tabsra.model.adapter import with_values
-from tabsra.monitoring.profile import TrainingProfile, outputs, quantile_values
+from tabsra.data.rows import unweighted
+from tabsra.monitoring.breakage import MissingSegments, find_missing_segments
 from tabsra.scoring.scorer import Scorer
+from tabsra.scoring.what_if import with_values
 
+PROFILE = "baseline.json"
+_MAX_INPUT_ROWS, _MAX_OUTPUT_ROWS, _MAX_PROFILE_CELLS, _SPREAD = 200_000, 50_000, 5_000_000, 50
 #: How the policy's chance of a false alarm is shared out. The data rules use the rest.
 _INPUTS, _SCORE, _CONTRIBUTIONS = 0.6, 0.15, 0.15
 _MAX_SCORED_ROWS, _MAX_CELLS, _EFFECT_ROWS, _MAX_EFFECTS = 200_000, 10_000_000, 100, 30
 _RETRAIN = "Find out why. If the change is real and lasting, retrain on rows that show it."
 
 
+class TrainingProfile(Stored):
+    """The reference for drift in the inputs, the score and the contributions."""
+
+    inputs: dict[str, Distribution]
+    score: Distribution
+    mean_score: float
+    contributions: dict[str, Distribution]
+    #: Per input, values that stand for its whole distribution; each column is drawn by itself.
+    values: dict[str, list[Value]]
+    segments: MissingSegments = {}
+
+    @classmethod
+    def fit(cls, scorer: Scorer, train: Rows) -> "TrainingProfile":
+        """Describe the population that the training rows stand for."""
+        population = train.sample(_MAX_INPUT_ROWS)
+        population = population.take(unweighted(population.weight))
+        sample = population.sample(min(_MAX_OUTPUT_ROWS, _MAX_PROFILE_CELLS // len(scorer.schema)))
+        X, unit = sample.X, sample.groups
+        contributions, scores = outputs(scorer, X)
+        return cls(
+            inputs={
+                name: Distribution.fit(values, scorer.schema[name].bins.special, population.groups)
+                for name, values in population.X.items()
+            },
+            score=Distribution.fit(scores, unit=unit),
+            mean_score=scores.mean(),
+            contributions={n: Distribution.fit(c, unit=unit) for n, c in contributions.items()},
+            values={name: quantile_values(values) for name, values in X.items()},
+            segments=find_missing_segments(X, scorer.schema),
+        )
+
+
+def outputs(scorer: Scorer, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    """Return contributions and scores, rounded so that the last bits cannot cross a bin's edge."""
+    parts = scorer.model.explain(X)
+    scores = scorer.project.objective.inverse_link(scorer.model.intercept + parts.sum(axis=1))
+    return _coarse(parts.drop(columns=scorer.model.unused)), _coarse(scores)
+
+
+def quantile_values(values: pd.Series) -> list[Value]:
+    """Pick values at even steps through a sorted column, NaN included."""
+    ordered = values.replace([np.inf, -np.inf], np.nan).sort_values()
+    picked = ordered.iloc[((np.arange(_SPREAD) + 0.5) * len(ordered) / _SPREAD).astype(int)]
+    return [None if pd.isna(value) else value for value in picked.tolist()]
+
+
+def _coarse(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+    return values.astype(np.float32).astype(float).round(5)
+
+
 class InputShift(Record):
-    """One input in a batch. `drifted` speaks of its own values, gaps and new categories."""
+    """One input in a batch. `drifted` is about the input itself, not about its contribution."""
 
     label: str
     drifted: bool = False
@@ -43,7 +97,7 @@ class Shift:
 
 def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift:
     """Test inputs on all rows, and the model's outputs on a bounded sample."""
-    project, policy = scorer.model.project, scorer.model.project.policy
+    project, policy = scorer.project, scorer.project.policy
     X, some = rows.X, rows.sample(min(_MAX_SCORED_ROWS, _MAX_CELLS // rows.X.shape[1]))
     sample, unit = some.X, some.groups
     contributions, scores = outputs(scorer, sample)
@@ -57,14 +111,8 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
         name: _effect(scorer, few, name, profile.values[name], quantile_values(X[name]))
         for name in drifted[:_MAX_EFFECTS]
     }
-    order = sorted(
-        scorer.schema,
-        key=lambda n: (
-            n not in drifted,
-            -effects.get(n, {}).get("effect", 0),
-            -own[n].psi if own else 0,
-        ),
-    )
+    by_psi = sorted(scorer.schema, key=lambda name: -own[name].psi if own else 0)
+    order = sorted(by_psi, key=lambda n: (n not in drifted, -effects.get(n, {}).get("effect", 0)))
     inputs = {
         name: InputShift(
             label=project.label(name),
@@ -78,10 +126,8 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
     ranked = {name: own[name] for name in order if own}
     checks = [drift_check(ranked, project, len(X), "since training", _RETRAIN, worst="fail")]
     if score:
-        checks += [
-            _score_check(score, float(scores.mean()), profile, scorer, len(sample)),
-            _contribution_check(list(inputs.values()), len(sample)),
-        ]
+        checks.append(_score_check(score, scores, profile.mean_score, project))
+        checks.append(_contribution_check(list(inputs.values()), len(sample)))
     return Shift(inputs, score, checks)
 
 
@@ -94,18 +140,17 @@ def _effect(
     return {"effect": float(np.abs(new - old).mean()), "net_effect": float((new - old).mean())}
 
 
-def _score_check(
-    score: ColumnDrift, now: float, profile: TrainingProfile, scorer: Scorer, n: int
-) -> Check:
-    write, limit = percent if scorer.cutoff else number, scorer.model.project.policy.min_drift_psi
+def _score_check(score: ColumnDrift, scores: pd.Series, before: float, project: Project) -> Check:
+    write, limit = project.objective.write, project.policy.min_drift_psi
     return Check(
         id="drift.score",
         title="Drift in the score",
         status="fail" if score.drifted else "pass",
+        measure="PSI",
         value=score.psi,
         threshold=limit,
-        n=n,
-        message=f"The average score is {write(now)}, against {write(profile.mean_score)} in "
+        n=len(scores),
+        message=f"The average score is {write(scores.mean())}, against {write(before)} in "
         f"training. The change in the scores’ distribution (PSI) is {score.psi:.3f}; it matters "
         f"from {limit:g}, if it is beyond chance.",
         action=_RETRAIN if score.drifted else "",
@@ -113,17 +158,18 @@ def _score_check(
 
 
 def _contribution_check(inputs: list[InputShift], n: int) -> Check:
-    """A contribution can drift while its input does not, where another input conditions it."""
+    """Report contributions that drifted while their input did not, as a conditioned one can."""
     moved = [shift.label for shift in inputs if shift.contribution_drifted and not shift.drifted]
-    return Check(
-        id="drift.contributions",
-        title="Drift in the explanations",
-        status="warn" if moved else "pass",
+    return judge(
+        "drift.contributions",
+        "Drift in the explanations",
+        "Inputs whose contribution drifted",
         value=len(moved),
-        threshold=0,
+        at_most=0,
         n=n,
-        message=f"The part played by {listing(moved, 4)} changed, though the values did not drift."
+        worst="warn",
+        fact=f"The part played by {listing(moved, 4)} changed, though the values did not drift."
         if moved
         else "Among the inputs that did not drift, no contribution drifted either.",
-        action="Look for drift in an input that conditions them." if moved else "",
+        action="Look for drift in an input that conditions them.",
     )

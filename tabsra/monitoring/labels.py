@@ -1,7 +1,9 @@
 """A batch's outcomes: found in it or joined by id, and used only where they are final."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -24,13 +26,11 @@ class Outcomes:
     #: The dates of those of its cases whose date is known.
     dates: pd.Series
     #: A person named them for one batch, so it is a fault if none belongs to it.
-    expected: bool
+    named: bool
 
     @classmethod
-    def of(
-        cls, frame: pd.DataFrame, project: Project, earlier: pd.DataFrame, expected: bool
-    ) -> "Outcomes":
-        """Keep each case's last word. `earlier` holds the ids and dates of the kept batches."""
+    def of(cls, frame: pd.DataFrame, project: Project, earlier: pd.DataFrame, named: bool) -> Self:
+        """Keep each case's latest outcome. `earlier` has the kept batches' ids and dates."""
         if not project.id:
             raise InputError("outcomes are joined by id, so the project file needs `id`.")
         day = [project.monitor.as_of] if isinstance(project.monitor.as_of, str) else []
@@ -44,10 +44,31 @@ class Outcomes:
                 "one row per case, or name the column that dates the rows with `monitor.as_of`."
             )
         known = known.sort_values(day, na_position="first").drop_duplicates(project.id, keep="last")
-        table = known.set_index(project.id)
+        found = cls(known.set_index(project.id), _NO_DATES, named)
         if project.time not in frame and project.time in earlier:
-            frame = earlier[_joined(earlier[project.id], table)[project.target].notna()]
-        return cls(table, frame.get(project.time, _NO_DATES), expected)
+            frame = earlier[found.of_cases(earlier[project.id])[project.target].notna()]
+        return replace(found, dates=frame.get(project.time, _NO_DATES))
+
+    def of_cases(self, ids: pd.Series) -> pd.DataFrame:
+        """Look outcomes up by id, also where a spreadsheet took the leading zeros off one side."""
+        stripped = ids.str.lstrip("0")
+        is_safe = self._bare.index.is_unique and stripped.nunique() == ids.nunique()
+        found = self._bare.reindex(stripped) if is_safe else self.table.reindex(ids)
+        return found.set_axis(ids.index)
+
+    def latest(self, own: pd.Series) -> pd.Timestamp:
+        """Return the latest sound date among these outcomes' cases and a batch's `own`."""
+        if own.empty or own.max() <= self._latest:
+            return self._latest
+        return _latest(pd.concat([self.dates, own], ignore_index=True))
+
+    @cached_property
+    def _bare(self) -> pd.DataFrame:
+        return self.table.set_axis(self.table.index.str.lstrip("0"))
+
+    @cached_property
+    def _latest(self) -> pd.Timestamp:
+        return _latest(self.dates)
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,21 +81,21 @@ class Labels:
     #: Why outcomes that were given could not be used.
     fault: str = ""
 
+    def digest(self) -> int | str:
+        """Return a value that changes whenever more is known."""
+        return int(pd.util.hash_pandas_object(self.y.dropna()).sum()) or self.fault
+
 
 _NO_DATES = pd.Series(dtype="datetime64[us]")
 
 
 def label_kinds(project: Project) -> dict[str, Kind]:
     """Return the kinds of the columns that tie a case to its outcome, date it and weigh it."""
-    kinds: dict[object, Kind] = {
-        project.id: "key",
-        project.group: "key",
-        project.weight: "number",
-        project.count: "number",
-    }
+    kinds: dict[object, Kind] = {project.id: "key", project.group: "key"}
+    kinds |= {project.weight: "number", project.count: "number"}
     kinds |= {project.time: "date"} if project.outcome_days else {}
     kinds[project.monitor.as_of] = "date"
-    kinds[project.target] = "category" if project.is_binary else "number"
+    kinds[project.target] = "category" if project.positive else "number"
     return {name: kind for name, kind in kinds.items() if isinstance(name, str)}
 
 
@@ -92,12 +113,12 @@ def find_labels(
     needed += [project.time] * bool(project.outcome_days)
     if lacks := [name for name in needed if name not in frame]:
         return Labels(unknown, fault=f"The batch lacks {lacks[0]}.")
-    found = _joined(frame[project.id], arrived.table) if arrived else frame
+    found = arrived.of_cases(frame[project.id]) if arrived else frame
     target = found[project.target]
     if arrived and not target.count():
         fault = "None of the outcomes that were given has an id of this batch."
-        return Labels(unknown, fault=fault) if arrived.expected else None
-    if project.is_binary:
+        return Labels(unknown, fault=fault) if arrived.named else None
+    if project.positive:
         target = labels(target, [*project.positive, *non_events, *project.ignore])
     y = known_outcomes(target, project, non_events)
     is_strange = y.isna() & target.notna() & ~is_ignored(target, project)
@@ -106,17 +127,14 @@ def find_labels(
     if not project.outcome_days:
         return Labels(y, fault=fault)
     time = frame[project.time]
-    listed = (
-        pd.concat([arrived.dates, time[target.notna()]], ignore_index=True) if arrived else time
-    )
-    days = _known_until(found, listed, project)
+    latest = arrived.latest(time[target.notna()]) if arrived else _latest(time)
+    days = _known_until(found, latest, project)
     young = is_too_young(time, project, days) & (days.notna() | target.notna()) & ~is_strange
-    return Labels(
-        y.mask(young), int(young.sum()), days.max().date() if days.count() else None, fault
-    )
+    as_of = days.max().date() if days.count() else None
+    return Labels(y.mask(young), int(young.sum()), as_of, fault)
 
 
-def _known_until(found: pd.DataFrame, listed: pd.Series, project: Project) -> pd.Series:
+def _known_until(found: pd.DataFrame, latest: pd.Timestamp, project: Project) -> pd.Series:
     """Return, per case, the day up to which its outcome is known.
 
     A table was drawn up no earlier than its latest case. When its file was written says nothing.
@@ -124,14 +142,9 @@ def _known_until(found: pd.DataFrame, listed: pd.Series, project: Project) -> pd
     stated, today = project.monitor.as_of, datetime.now(UTC).date()
     if isinstance(stated, str):
         return found[stated].mask(found[stated] > pd.Timestamp(today) + pd.Timedelta(days=1))
-    shown = pd.Series(
-        [listed[~is_stray(listed, today, _MAX_STRAY)].max(), project.as_of], dtype=listed.dtype
-    )
-    return pd.Series(pd.Timestamp(stated) if stated else shown.max(), found.index, listed.dtype)
+    day = stated or pd.Series([latest, project.as_of], dtype=_NO_DATES.dtype).max()
+    return pd.Series(pd.Timestamp(day), found.index, _NO_DATES.dtype)
 
 
-def _joined(ids: pd.Series, table: pd.DataFrame) -> pd.DataFrame:
-    """Look outcomes up by id, also where a spreadsheet has taken the leading zeros off one side."""
-    bare, stripped = table.set_axis(table.index.str.lstrip("0")), ids.str.lstrip("0")
-    is_safe = bare.index.is_unique and stripped.nunique() == ids.nunique()
-    return (bare.reindex(stripped) if is_safe else table.reindex(ids)).set_axis(ids.index)
+def _latest(dates: pd.Series) -> pd.Timestamp:
+    return dates[~is_stray(dates, datetime.now(UTC).date(), _MAX_STRAY)].max()

@@ -1,5 +1,6 @@
 """A batch's approvals and accuracy: estimated from its scores, and back-tested on outcomes."""
 
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -7,143 +8,44 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tabsra.assessment.audits.calibration import Calibration, assess
+from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration
+from tabsra.assessment.audits.cutoff import OperatingPoint
+from tabsra.assessment.audits.disparities import Group
 from tabsra.assessment.audits.subject import MAX_TEST_ROWS, Scored
 from tabsra.config import Project
 from tabsra.core.checks import Check, UnadjustedChecks, judge, not_assessable
 from tabsra.core.formatting import count
-from tabsra.core.metrics import skill, skill_name
-from tabsra.core.records import MIN_REPORTED, Estimate, Record
-from tabsra.core.statistics import Rate, Z, estimate, too_few_outcomes
+from tabsra.core.records import Estimate, Record, Stored, found_at
+from tabsra.core.statistics import Rate, Z, estimate
 from tabsra.data import Rows
 from tabsra.data.labelled import case_counts, units_of
-from tabsra.data.protected import MIN_PER_GROUP, protected_groups
+from tabsra.data.protected import large_groups, protected_groups
 from tabsra.data.reader import fold
 from tabsra.monitoring.labels import Labels
+from tabsra.scoring.protocols import Scores
 from tabsra.scoring.scorer import Scorer
 
-_MIN_ROWS = 50
 _ID, _TITLE = "outcomes.skill", "Accuracy on the outcomes"
 _IF_KNOWN_LATER = "If the outcomes were drawn up later, say when with `monitor.as_of`."
 
 
+class CardFigures(Stored):
+    """What monitoring reads in a version's evidence."""
+
+    non_events: list[str] = found_at("data.non_events")
+    metrics: dict[str, Estimate] = found_at("metrics.tabsra")
+    grades: list[Grade] = found_at("audits.calibration.grades", [])
+    cutoffs: list[OperatingPoint] = found_at("audits.cutoff.outcomes", [])
+    groups: dict[str, list[Group]] = found_at("audits.fairness.groups", {})
+
+
 class Forecast(Record):
-    """What the scores promise, if they are still calibrated. These are estimates."""
+    """Performance as estimated from the scores, assuming that they are still calibrated."""
 
     mean_score: float
     approved: float | None = None
     adverse_among_approved: float | None = None
     auc: float | None = None
-
-
-class BackTest(Record):
-    """What happened to the cases whose outcome is known."""
-
-    known: int
-    too_young: int
-    unknown: int
-    #: The day up to which outcomes were taken as known, where they take time to be final.
-    as_of: date | None
-    events: int | None
-    observed_mean: float | None = None
-    adverse_among_approved: Estimate | None = None
-    skill: Estimate | None = None
-    tested_skill: Estimate
-    calibration: Calibration | None = None
-    checks: UnadjustedChecks
-
-
-def forecast(scorer: Scorer, X: pd.DataFrame) -> Forecast:
-    """Count each case as its score's worth of an event, and the rest of a non-event."""
-    sums = scorer.model.sum(X)
-    scores = scorer.model.to_score(sums)
-    if scorer.cutoff is None:
-        return Forecast(mean_score=scores.mean())
-    approved = ~scorer.cutoff.declines(scorer.model.sign * sums)
-    both, weight = np.repeat([1.0, 0.0], len(X)), np.concatenate([scores, 1 - scores])
-    return Forecast(
-        mean_score=scores.mean(),
-        approved=approved.mean(),
-        adverse_among_approved=scorer.model.adverse(scores)[approved].mean()
-        if approved.any()
-        else None,
-        auc=skill(both, np.tile(scores, 2), weight[None] + 1e-12, True)[0],
-    )
-
-
-def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Rows:
-    """Return a batch's cases, with their counts and weights if it has any. Outcomes may be NaN."""
-    project = scorer.model.project
-    cases = np.repeat(np.arange(len(frame)), case_counts(frame, project))
-    frame = frame.iloc[cases].reset_index(drop=True) if project.count in frame else frame
-    X, weight = scorer.inputs(frame), np.asarray(frame.get(project.weight, np.ones(len(frame))))
-    return Rows(
-        X=X,
-        y=labels.y.to_numpy()[cases] if labels else np.full(len(X), np.nan),
-        weight=np.where(np.isfinite(weight) & (weight > 0), weight, 1.0),
-        unit=units_of(frame, X, project),
-        protected=frame.filter(project.protected),
-    )
-
-
-def back_test(scorer: Scorer, batch: Rows, found: Labels, tested: dict[str, Any]) -> BackTest:
-    """Compare accuracy with that in the version's evidence, `tested`, and test calibration."""
-    project, rows = scorer.model.project, batch.take(~np.isnan(batch.y))
-    events = int(rows.y.sum()) if project.is_binary else None
-    before = Estimate(**tested["metrics"]["tabsra"][tested["evaluation"]["headline"]])
-    unknown = int(found.y.isna().sum()) - found.too_young
-    counts = {
-        "known": len(rows),
-        "too_young": found.too_young,
-        "unknown": unknown,
-        "as_of": found.as_of,
-        "events": events,
-        "tested_skill": before,
-    }
-    if len(rows) < _MIN_ROWS or too_few_outcomes(rows, project):
-        of_them = "" if events is None else f", with {count(events, 'event')}"
-        why = (
-            f"Outcomes are final for {count(len(rows), 'case')}{of_them}: too few to test accuracy."
-        )
-        why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
-        return BackTest(**counts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
-    scored = Scored(scorer.model, scorer.cutoff, rows.sample(MAX_TEST_ROWS))
-    now = estimate(scored.skill(scored.scores), most=1)
-    bounds = [grade["high"] for grade in tested["audits"]["calibration"]["grades"][:-1]]
-    calibration = assess(scored, bounds, project.policy)
-    checks = [_skill_check(now, before, len(rows), project), *calibration.checks]
-    return BackTest(
-        **counts,
-        observed_mean=np.average(rows.y, weights=rows.weight),
-        adverse_among_approved=_adverse_among_approved(scored),
-        skill=now,
-        calibration=calibration,
-        checks=checks,
-    )
-
-
-def _adverse_among_approved(model: Scored) -> Estimate | None:
-    approved = model.rows.take(~model.declined)
-    if model.cutoff is None or len(approved) < MIN_REPORTED:
-        return None
-    return Rate.of(model.predictor.adverse(approved.y), approved).estimate()
-
-
-def _skill_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:
-    drop = before.value - now.value
-    error = max(np.hypot(now.value - now.low, before.value - before.low) / Z, 1e-12)
-    return judge(
-        _ID,
-        _TITLE,
-        value=drop,
-        at_most=project.policy.max_performance_drop,
-        n=n,
-        p_value=stats.norm.sf(drop / error),
-        concern="The model has lost accuracy.",
-        fact=f"Its {skill_name(project.is_binary)} is {now.value:.3f} on this batch, against "
-        f"{before.value:.3f} when it was tested.",
-        action="Retrain, and consider sending more cases to a person until then.",
-    )
 
 
 class GroupApprovals(Record):
@@ -163,26 +65,114 @@ class Approvals(Record):
     groups: list[GroupApprovals]
 
 
-def approvals(scorer: Scorer, rows: Rows, card: dict[str, Any]) -> Approvals | None:
-    """Count approvals by each protected column that the batch has. Regression has none."""
-    if scorer.cutoff is None:
+class BackTest(Record):
+    """What happened to the cases whose outcome is known."""
+
+    known: int
+    too_young: int
+    unknown: int
+    #: The day up to which outcomes were taken as known, where they take time to be final.
+    as_of: date | None
+    events: int | None
+    observed_mean: float | None = None
+    adverse_among_approved: Estimate | None = None
+    skill: Estimate | None = None
+    tested_skill: Estimate
+    calibration: Calibration | None = None
+    checks: UnadjustedChecks
+
+
+def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Rows:
+    """Return a batch's cases, with their counts and weights if it has any. Outcomes may be NaN."""
+    project = scorer.project
+    cases = np.repeat(np.arange(len(frame)), case_counts(frame, project))
+    frame = frame.iloc[cases].reset_index(drop=True) if project.count in frame else frame
+    X, weight = scorer.inputs(frame), np.asarray(frame.get(project.weight, np.ones(len(frame))))
+    return Rows(
+        X=X,
+        y=labels.y.to_numpy()[cases] if labels else np.full(len(X), np.nan),
+        weight=np.where(np.isfinite(weight) & (weight > 0), weight, 1.0),
+        unit=units_of(frame, X, project),
+        protected=frame.filter(project.protected),
+    )
+
+
+def forecast(batch: Scored[Scores], among: np.ndarray) -> Forecast:
+    """Estimate performance, counting a case with score p as p events and 1 - p non-events."""
+    scores, approved = batch.scores[among], ~batch.declined[among]
+    if batch.cutoff is None:
+        return Forecast(mean_score=scores.mean())
+    both, weight = np.repeat([1.0, 0.0], len(scores)), np.concatenate([scores, 1 - scores])
+    adverse = batch.project.adverse(scores[approved])
+    return Forecast(
+        mean_score=scores.mean(),
+        approved=approved.mean(),
+        adverse_among_approved=adverse.mean() if approved.any() else None,
+        auc=batch.objective.primary(both, np.tile(scores, 2), weight[None] + 1e-12)[0],
+    )
+
+
+def approvals(batch: Scored[Scores], tested: CardFigures) -> Approvals | None:
+    """Count approvals by each protected column that the batch has, if there are decisions."""
+    if batch.cutoff is None:
         return None
-    project, audits, found = scorer.model.project, card["audits"], []
-    columns, X = list(rows.protected), rows.X
-    approved = ~scorer.cutoff.declines(scorer.model.risk(X if columns else X.head(0)))
-    for column in columns:
-        groups = protected_groups(rows.protected[column], rows, project)
-        before = {fold(g["name"]): g["approved"] for g in audits["fairness"]["groups"][column]}
-        found += [
+    rows, own = batch.rows, []
+    for column, values in rows.protected.items():
+        groups = protected_groups(values, rows, batch.project)
+        before = {fold(g.name): g.approved.value for g in tested.groups[column] if g.approved}
+        own += [
             GroupApprovals(
                 column=column,
                 name=name,
-                n=n,
-                approved=Rate.of(approved, rows, groups == name).estimate(),
-                tested=(before.get(fold(name)) or {}).get("value"),
+                n=inside.sum(),
+                approved=Rate.of(~batch.declined, rows, inside).estimate(),
+                tested=before.get(fold(name)),
             )
-            for name, n in groups.value_counts().items()
-            if n >= MIN_PER_GROUP
+            for name, inside in large_groups(groups, rows, batch.project).items()
         ]
-    chosen = next(outcome for outcome in audits["cutoff"]["outcomes"] if outcome["chosen"])
-    return Approvals(tested=chosen["approved"]["value"], groups=found)
+    return Approvals(tested=next(c.approved.value for c in tested.cutoffs if c.chosen), groups=own)
+
+
+def back_test(batch: Scored[Scores], found: Labels, tested: CardFigures) -> BackTest:
+    """Compare accuracy with that on the version's test rows, and test calibration."""
+    project, rows = batch.project, batch.rows.take(~np.isnan(batch.rows.y))
+    events = int(rows.y.sum()) if project.positive else None
+    before = tested.metrics[project.objective.metric]
+    unknown = int(found.y.isna().sum()) - found.too_young
+    facts: dict[str, Any] = {"known": len(rows), "too_young": found.too_young, "unknown": unknown}
+    facts |= {"as_of": found.as_of, "events": events, "tested_skill": before}
+    if len(rows) < project.policy.min_batch_rows or rows.too_few_outcomes(project):
+        cases = count(len(rows), "case")
+        cases += "" if events is None else f", with {count(events, 'event')}"
+        why = f"Outcomes are final for {cases}: too few to test accuracy."
+        why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
+        return BackTest(**facts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
+    scored = replace(batch, rows=rows.sample(MAX_TEST_ROWS))
+    now = estimate(scored.metric(scored.scores), most=1)
+    calibration = assess_calibration(scored, [g.high for g in tested.grades[:-1]])
+    return BackTest(
+        **facts,
+        observed_mean=rows.mean(rows.y),
+        adverse_among_approved=scored.cutoff and scored.bad_rate(~scored.declined),
+        skill=now,
+        calibration=calibration,
+        checks=[_accuracy_check(now, before, len(rows), project), *calibration.checks],
+    )
+
+
+def _accuracy_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:
+    drop = before.value - now.value
+    error = max(np.hypot(now.value - now.low, before.value - before.low) / Z, 1e-12)
+    return judge(
+        _ID,
+        _TITLE,
+        f"{project.objective.metric_name} lost since the test",
+        value=drop,
+        at_most=project.policy.max_performance_drop,
+        n=n,
+        p_value=stats.norm.sf(drop / error),
+        concern="The model has lost accuracy.",
+        fact=f"Its {project.objective.metric_name} is {now.value:.3f} on this batch, against "
+        f"{before.value:.3f} when it was tested.",
+        action="Retrain, and consider sending more cases to a person until then.",
+    )

@@ -7,18 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from tabsra.config import Project
 from tabsra.core.formatting import count
-from tabsra.data.drift import MIN_ROWS
 from tabsra.data.reader import Kind, Table
 from tabsra.data.reading import declared_kinds
 from tabsra.data.validation import Suite, Validation, suite
-from tabsra.data.validation.counting import count_rules
-from tabsra.data.validation.faults import Fault, row_fault
+from tabsra.data.validation.faults import missing_column, row_fault
 from tabsra.data.validation.gate import apply_rules, distinct
 from tabsra.data.validation.suite import Expectation
-from tabsra.monitoring.breakage import count_breakage
-from tabsra.monitoring.profile import TrainingProfile
-from tabsra.monitoring.swaps import find_swaps
+from tabsra.monitoring.breakage import count_breakage, find_swaps
+from tabsra.monitoring.drift import PROFILE, TrainingProfile
 from tabsra.monitoring.tolerance import Limit, Tally
 from tabsra.scoring.scorer import Scorer
 
@@ -35,41 +33,37 @@ class BatchRules:
     def load(cls, scorer: Scorer, folder: Path) -> "BatchRules":
         """Read the rules that a version stored."""
         own = Suite.model_validate_json((folder / suite.FILE).read_bytes())
-        return cls(scorer, own, TrainingProfile.load(folder))
+        return cls(scorer, own, TrainingProfile.load(folder / PROFILE))
+
+    @property
+    def project(self) -> Project:
+        return self.scorer.project
 
     @cached_property
     def kinds(self) -> dict[str, Kind | None]:
         """The columns that the rules read beside the inputs."""
-        project = self.scorer.model.project
         named = (name for rule in self._expectations for name in self._columns(rule))
-        declared = declared_kinds(project)
-        return {name: declared.get(name) for name in (*named, project.group) if name}
+        declared = declared_kinds(self.project)
+        return {name: declared.get(name) for name in (*named, self.project.group) if name}
 
     def validate(self, table: Table) -> Validation:
         """Judge a batch that is held whole. One that lacks an input is judged on that alone."""
-        faults = [
-            Fault(
-                family="columns", column=name, critical=True, found=f"the column {name} is missing"
-            )
-            for name in self.scorer.schema
-            if name not in table.frame
-        ]
-        if faults:
+        if faults := [missing_column(n) for n in self.scorer.schema if n not in table.frame]:
             return Validation(rows=len(table.frame), expectations=len(faults), faults=faults)
         return self.judge(self.count(table, self.scorer.inputs(table.frame)))
 
     def count(self, table: Table, X: pd.DataFrame) -> Tally:
         """Count the faults in one piece of a batch, whose inputs are `X`."""
-        group, schema = self.scorer.model.project.group, self.scorer.schema
+        group, schema, policy = self.project.group, self.scorer.schema, self.project.policy
         sizes = table.frame.get(group, pd.Series()).value_counts()
         tally = Tally(rows=len(X), squares=len(X) + int((sizes**2 - sizes).sum()))
         if not len(X):
             return tally
-        for name in X.columns.drop(self.scorer.model.estimator.screened_out_):
-            unreadable = table.unreadable.get(name, 0)
-            for counted in count_breakage(name, X, unreadable, schema, self.profile.segments):
+        for name in X.columns.drop(self.scorer.model.unused):
+            unreadable, segments = table.unreadable.get(name, 0), self.profile.segments
+            for counted in count_breakage(name, X, unreadable, schema, segments, policy):
                 tally.add(*counted)
-        for name, other in find_swaps(X, schema).items():
+        for name, other in find_swaps(X, schema, policy).items():
             words = f"{name} holds values like those that {other} had in training"
             tally.add(Limit("swapped", name, words, 0, True, per_row=False), len(X), len(X))
         self._count_expectations(pd.concat([X, table.frame.drop(columns=X.columns)], axis=1), tally)
@@ -80,19 +74,19 @@ class BatchRules:
         return Validation(
             rows=tally.rows,
             expectations=len(tally.judged),
-            faults=distinct(list(tally.faults(self.scorer.model.project.policy.significance))),
+            faults=distinct(list(tally.faults(self.project.policy.significance))),
             not_run=sorted(tally.not_run),
             not_applied=sorted(tally.not_applied),
         )
 
     def _count_expectations(self, frame: pd.DataFrame, tally: Tally) -> None:
-        rules = []
+        rules, least = [], self.project.policy.min_batch_rows
         for rule in self._expectations:
             if absent := [name for name in self._columns(rule) if name not in frame]:
                 tally.not_applied.add(f"{rule.title}, as the batch lacks {absent[0]}")
             else:
                 rules.append(rule)
-        for found in apply_rules(frame, rules, self.scorer.model.project, count_rules):
+        for found in apply_rules(frame, rules, self.project):
             rule, (family, words) = found.rule, row_fault(found.rule)
             column, critical = rule.column, rule.severity == "critical"
             if found.met is None:
@@ -100,17 +94,17 @@ class BatchRules:
             elif found.rows is not None:
                 share = 1 - rule.kwargs.get("mostly", 1)
                 tally.add(Limit(family, column, words, share, critical), found.rows, found.of)
-            elif len(frame) >= MIN_ROWS:  # such as a mean, which most pieces must meet
+            elif len(frame) >= least:  # such as a mean, which most pieces must meet
                 limit = Limit(family, column, words, 0.5, critical, per_row=False)
                 tally.add(limit, len(frame) * (not found.met), len(frame))
             else:
-                few = count(MIN_ROWS, "row")
+                few = count(least, "row")
                 tally.not_applied.add(f"{rule.title}, on any part of the batch with under {few}")
 
     @cached_property
     def _expectations(self) -> list[Expectation]:
-        """A batch is read by the model's schema, so a wrong type shows as unreadable cells."""
-        project = self.scorer.model.project
+        """The suite's rules that apply to a batch. Wrong types show as unreadable cells instead."""
+        project = self.project
         # A batch need not have these, and the drafted rules name the protected columns.
         optional = {*project.drop, *project.protected} - self.scorer.schema.keys()
         return [

@@ -34,7 +34,7 @@ Count = tuple[Limit, int, int]
 
 @dataclass
 class Tally:
-    """All that is kept of the rows that have passed."""
+    """Running counts of rows and faults."""
 
     rows: int = 0
     #: The sum over customers of their squared number of rows.
@@ -71,10 +71,6 @@ class Tally:
             if faulty > allowed * self.judged[limit]:
                 # A limit may pass over some rows, but the words must count them all.
                 rows = max(n for other, n in self.faulty.items() if other.words == limit.words)
-                where = f" {in_rows(rows, self.rows)}" * limit.per_row
-                yield Fault(
-                    family=limit.family,
-                    column=limit.column,
-                    critical=limit.critical,
-                    found=limit.words + where + limit.remark,
-                )
+                found = limit.words + f" {in_rows(rows, self.rows)}" * limit.per_row + limit.remark
+                family, column, critical = limit.family, limit.column, limit.critical
+                yield Fault(family=family, column=column, critical=critical, found=found)

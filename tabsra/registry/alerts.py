@@ -1,10 +1,11 @@
 """Alerts: raised once, sent until they arrive, and open until a person or a version ends them."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from tabsra.core.records import Record
+from tabsra.registry.events import AlertClosed, AlertDelivered, AlertRaised, Entry, Monitored
 from tabsra.registry.history import History
-from tabsra.registry.ledger import Entry, Writer
+from tabsra.registry.ledger import Writer
 
 
 class Alert(Record):
@@ -18,19 +19,14 @@ class Alert(Record):
     findings: list[str]
 
     @classmethod
-    def of(cls, entry: Entry, history: History) -> "Alert":
-        """Read an entry. Format 1 has only the checks' ids, after the entry of their report."""
-        details = entry.details
-        if "subject" not in details:
-            batch = history.entries[entry.number - 2].details["trend"]["batch"]
-            has_failed = any(check.endswith(": fail") for check in details["checks"])
-            details = {
-                "status": "fail" if has_failed else "warn",
-                "subject": batch,
-                "findings": details["checks"],
-            }
-        said = {key: details[key] for key in ("status", "subject", "findings")}
-        return cls(number=entry.number, at=entry.at, version=entry.version, **said)
+    def of(cls, entry: Entry[AlertRaised], history: History) -> "Alert":
+        """Describe an entry."""
+        event = entry.event
+        reports = (e.event for e in history.entries if isinstance(e.event, Monitored))
+        names = (r.trend.batch for r in reports if r.batch_sha256 == event.batch_sha256)
+        place = {"number": entry.number, "at": entry.at, "version": entry.version}
+        said = event.model_dump(include={"status", "findings"})
+        return cls(**place, **said, subject=event.subject or next(names, "a batch"))
 
     def heading(self) -> str:
         """Name it for a person."""
@@ -45,22 +41,18 @@ def open_alerts(history: History) -> list[Alert]:
 
 def undelivered(history: History) -> list[Alert]:
     """Return the alerts that were meant for a notification block, and have not reached it."""
-    sent = {entry.details["alert"] for entry in history.of("delivery")}
-    waiting = (e for e in _unclosed(history) if e.details.get("notify") and e.number not in sent)
+    sent = {entry.event.alert for entry in history.of(AlertDelivered)}
+    waiting = (e for e in _unclosed(history) if e.event.notify and e.number not in sent)
     return [Alert.of(entry, history) for entry in waiting]
 
 
-def append_alert(
-    ledger: Writer, version: int | None, by: str, subject: str, findings: list[str], **details: Any
-) -> None:
+def append_alert(ledger: Writer, alert: AlertRaised, version: int | None, by: str) -> None:
     """Record an alert, unless the very same one stands unclosed."""
-    said = {"status": "fail", "subject": subject, "findings": findings} | details
-    for entry in _unclosed(History(ledger.entries)):
-        if entry.version == version and said.items() <= entry.details.items():
-            return
-    ledger.append("alert", version, by, **said)
+    standing = (e.event for e in _unclosed(ledger.history()) if e.version == version)
+    if alert not in (event.model_copy(update={"account": None}) for event in standing):
+        ledger.append(alert, version, by)
 
 
-def _unclosed(history: History) -> list[Entry]:
-    closed = {entry.details["alert"] for entry in history.of("closure")}
-    return [entry for entry in history.of("alert") if entry.number not in closed]
+def _unclosed(history: History) -> list[Entry[AlertRaised]]:
+    closed = {entry.event.alert for entry in history.of(AlertClosed)}
+    return [entry for entry in history.of(AlertRaised) if entry.number not in closed]

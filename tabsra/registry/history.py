@@ -1,90 +1,125 @@
-"""What the ledger adds up to: the versions, their standing, and the rules for changing it."""
+"""What the ledger adds up to: the versions, their cards, and what was live when."""
 
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, cast
 
 from tabsra.core.errors import InputError
-from tabsra.registry.access import system_account
-from tabsra.registry.ledger import Entry
+from tabsra.registry.events import (
+    AnyEvent,
+    Approved,
+    CardMade,
+    Decision,
+    Entry,
+    Event,
+    Monitored,
+    Rejected,
+    RolledBack,
+    Trained,
+)
 
 Standing = Literal["candidate", "approved", "superseded", "rejected"]
-Decision = Literal["approval", "rejection", "rollback"]
-#: What an approval can override, and how the record words that.
-OVERRIDES = {
-    "verdict": "the verdict",
-    "unnamed": "the rule of two people",
-    "older": "a newer live version",
-}
-_MAKES_LIVE = ("approval", "rollback")
-#: Who starts a run in the Prefect UI and gives no name. The server's account says nothing of them.
-UNNAMED_USER = "an unnamed user of Prefect"
 
 
 @dataclass(frozen=True)
 class Version:
-    """A stored run. `approved` is the live one; `superseded` ones were live before."""
+    """A stored model. `approved` is the live one; `superseded` ones were live before."""
 
     number: int
-    status: Standing
-    run: Entry
-    decisions: list[Entry]
+    is_live: bool
+    #: Oldest first. The first is that of the run that trained the model.
+    cards: list[Entry[CardMade]]
+    decisions: list[Entry[Decision]]
 
     @property
-    def verdict(self) -> str:
-        """The card's verdict."""
-        return str(self.run.details["verdict"])
+    def run(self) -> Entry[CardMade]:
+        return self.cards[0]
+
+    @property
+    def status(self) -> Standing:
+        if not self.approval:
+            return "rejected" if self.decisions else "candidate"
+        return "approved" if self.is_live else "superseded"
+
+    @property
+    def approval(self) -> Entry[Decision] | None:
+        """The last decision that made it live."""
+        return next((d for d in self.decisions[::-1] if not isinstance(d.event, Rejected)), None)
+
+    @property
+    def card(self) -> Entry[CardMade]:
+        """The card in force: the newest of the approved assessment, or else the newest of all."""
+        approved = self.approval and self.approval.event.assessment
+        return next(c for c in reversed(self.cards) if approved in (None, c.event.assessment))
+
+    @property
+    def authors(self) -> list[str]:
+        """Who made the model, and the assessment and the text of its newest card."""
+        newest = self.cards[-1]
+        assessed = next(c for c in self.cards if c.event.assessment == newest.event.assessment)
+        return list(dict.fromkeys([self.run.by, assessed.by, newest.by]))
+
+    def standing_of(self, card: Entry[CardMade]) -> str:
+        """Say how one of its cards stands to the approval, if there is one."""
+        if not self.approval or card.event.card == self.approval.event.card:
+            return "seen by the approver" * bool(self.approval)
+        if card is self.card:
+            return f"in force; the approver saw card {self.approval.event.card}"
+        return "not in force until it is approved" if card is self.cards[-1] else "not in force"
 
 
 @dataclass(frozen=True)
 class History:
     """A project's entries, oldest first."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[Entry[Event]]
 
-    def of(self, *kinds: str) -> list[Entry]:
+    def of(self, *kinds: type[AnyEvent]) -> list[Entry[AnyEvent]]:
         """Return the entries of these kinds."""
-        return [entry for entry in self.entries if entry.kind in kinds]
+        found = [entry for entry in self.entries if isinstance(entry.event, kinds)]
+        return cast(list[Entry[AnyEvent]], found)
 
     def until(self, moment: datetime) -> "History":
         """Return the history as it stood at a moment."""
         return History(list(takewhile(lambda entry: entry.time <= moment, self.entries)))
 
-    @property
-    def live(self) -> int | None:
-        """The number of the approved version."""
-        return next((entry.version for entry in reversed(self.of(*_MAKES_LIVE))), None)
-
-    @property
-    def live_periods(self) -> list[tuple[Entry, Entry | None]]:
+    @cached_property
+    def live_periods(self) -> list[tuple[Entry[Decision], Entry[Decision] | None]]:
         """Each decision that made a version live, with the one that ended that."""
-        starts = self.of(*_MAKES_LIVE)
+        starts = self.of(Approved, RolledBack)
         return list(zip(starts, [*starts[1:], None], strict=False))
 
     @property
+    def live(self) -> int | None:
+        """The number of the approved version."""
+        return self.live_periods[-1][0].version if self.live_periods else None
+
+    @cached_property
     def versions(self) -> list[Version]:
         """Every version, oldest first."""
-        decisions, live = self.of("approval", "rejection", "rollback"), self.live
-        versions = []
-        for run in self.of("run"):
-            if run.version is not None:
-                own = [entry for entry in decisions if entry.version == run.version]
-                versions.append(Version(run.version, _standing(own, run.version == live), run, own))
-        return versions
+        numbers = filter(None, (entry.version for entry in self.of(Trained)))
+        found = {n: Version(n, n == self.live, [], []) for n in numbers}
+        for card in self.of(CardMade):
+            if card.version in found:
+                found[card.version].cards.append(card)
+        for decision in self.of(Decision):
+            if decision.version in found:
+                found[decision.version].decisions.append(decision)
+        return list(found.values())
 
     @property
-    def batches(self) -> list[Entry]:
+    def batches(self) -> list[Entry[Monitored]]:
         """Per monitored batch and version, in order of arrival, the report that knew the most.
 
         That is the one with the most outcomes, and among those the newest.
         """
-        reports: dict[tuple[str, int | None], list[Entry]] = {}
-        for entry in self.of("monitoring"):
-            reports.setdefault((entry.details["batch_sha256"], entry.version), []).append(entry)
-        return [max(reversed(same), key=_outcomes) for same in reports.values()]
+        reports: dict[tuple[str, int | None], list[Entry[Monitored]]] = {}
+        for entry in self.of(Monitored):
+            reports.setdefault((entry.event.batch_sha256, entry.version), []).append(entry)
+        return [max(same[::-1], key=lambda e: e.event.outcomes) for same in reports.values()]
 
     def version(self, number: int | None) -> Version:
         """Return a version by its number or, without one, the approved version."""
@@ -100,80 +135,3 @@ class History:
         if found := next((version for version in versions if version.number == wanted), None):
             return found
         raise InputError(f"There is no version {number}; the newest is {len(versions)}.")
-
-    def permit(
-        self, kind: Decision, number: int, by: str, reason: str, override: bool
-    ) -> list[str]:
-        """Refuse a decision that the rules do not allow, and return what it overrides."""
-        version = self.version(number)
-        require_name_and_reason(by, reason)
-        needed = "superseded" if kind == "rollback" else "candidate"
-        if version.status != needed:
-            raise InputError(f"Version {number} is {_WHY_NOT[version.status]}")
-        if kind != "approval":
-            return []
-        if _same_person(by, version.run.by):
-            raise InputError(
-                f"{version.run.by} started the run of version {number}, so someone else must "
-                "approve it."
-            )
-        obstacles = dict(self._obstacles(version))
-        if obstacles and not override:
-            raise InputError(
-                f"{' '.join(obstacles.values())} Approving it all the same takes --override, which "
-                "is recorded."
-            )
-        return list(obstacles)
-
-    def _obstacles(self, version: Version) -> Iterator[tuple[str, str]]:
-        name = f"Version {version.number}"
-        if version.verdict == "fail":
-            yield "verdict", f"{name} failed its checks."
-        if version.run.by in (system_account(), UNNAMED_USER):
-            yield "unnamed", f"{name} may be your own: {version.run.by} ran it and gave no name."
-        if self.live and self.live > version.number:
-            yield "older", f"{name} is older than version {self.live}, which is live."
-
-
-def overridden(decision: Entry) -> list[str]:
-    """Say in words what a decision overrode. Format 1 could override only the verdict."""
-    keys = decision.details.get("overridden", ["verdict"] * decision.details["override"])
-    return [OVERRIDES[key] for key in keys]
-
-
-def require_name_and_reason(by: str, reason: str) -> None:
-    """Refuse a decision that nobody answers for."""
-    if not _letters(by) or not reason.strip():
-        raise InputError("A decision needs the name of a person (--by) and a --reason.")
-
-
-_WHY_NOT = {
-    "candidate": "a candidate that was never live. Approve it instead.",
-    "approved": "live already. To replace it, approve another version or roll back to one.",
-    "superseded": "an earlier live version. `tabsra rollback` makes it live again.",
-    "rejected": "rejected, and that is final. Change the data or the project file, and run again.",
-}
-
-
-def _standing(decisions: list[Entry], is_live: bool) -> Standing:
-    if not decisions:
-        return "candidate"
-    if decisions[-1].kind == "rejection":
-        return "rejected"
-    return "approved" if is_live else "superseded"
-
-
-def _outcomes(report: Entry) -> int:
-    """Format 1 says only whether there were enough outcomes for a test."""
-    was_tested = report.details["trend"]["observed_skill"] is not None
-    return int(report.details.get("outcomes", was_tested))
-
-
-def _same_person(one: str, other: str) -> bool:
-    return _letters(one) == _letters(other)
-
-
-def _letters(name: str) -> str:
-    """Keep letters, digits and marks: in many scripts the marks are the vowels."""
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", name).casefold())
-    return "".join(c for c in folded if unicodedata.category(c)[0] in "LMN")

@@ -1,36 +1,26 @@
 """The append-only, hash-chained record of all that happens to a project's models."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from tabsra.core.database import engine
-from tabsra.core.errors import InputError
+from tabsra.core.errors import InputError, failure_class
 from tabsra.core.files import canonical_json, sha256_of
-from tabsra.core.outages import failure_class
-from tabsra.core.records import Record
 from tabsra.registry.access import system_account
+from tabsra.registry.events import EVENTS, AnyEvent, BatchScored, CaseExplained, Entry, Event
+from tabsra.registry.history import History
 
 #: The newest migration. The tests hold it to the files in migrations/versions.
 REVISION = "0001"
-Kind = Literal[
-    "run",
-    "approval",
-    "rejection",
-    "rollback",
-    "scoring",
-    "case sheet",
-    "monitoring",
-    "alert",
-    "delivery",
-    "closure",
-    "retraining",
-]
+#: Kinds of entry that may be very many, and that nothing but a full read needs.
+_BULK = (BatchScored.KIND, CaseExplained.KIND)
 
 metadata = sa.MetaData()
 #: Each project's newest hash, which shows when the end of its ledger was cut off.
@@ -55,67 +45,48 @@ entries = sa.Table(
 )
 
 
-class Entry(Record):
-    """One event. Its hash covers all else in it, and so the entry before."""
-
-    project: str
-    number: int
-    at: str
-    kind: Kind
-    version: int | None
-    by: str
-    details: dict[str, Any]
-    previous: str
-    hash: str = ""
-
-    @property
-    def time(self) -> datetime:
-        """When it was written, in UTC."""
-        return datetime.fromisoformat(self.at)
-
-    @property
-    def account(self) -> str | None:
-        """The system account that wrote it. Format 1 has it for decisions only."""
-        return self.details.get("account")
-
-    @property
-    def signature(self) -> str:
-        """The name, and the system account where that is another."""
-        return self.by if self.account in (None, self.by) else f"{self.by} (account {self.account})"
-
-    def true_hash(self) -> str:
-        """Compute the hash that the entry should have."""
-        return sha256_of(self.model_dump(exclude={"hash"}))
-
-
 class Writer:
     """A project's ledger, locked against other writers until the transaction ends."""
 
     def __init__(self, connection: sa.Connection, project: str) -> None:
         self._connection, self._project = connection, project
-        self.entries = _read(connection, project)
+        self._last, faults = _end(connection, project)
+        if faults:
+            raise InputError(f"Nothing is added to a broken ledger: {faults[0]}.")
+        #: The entries that were read or appended under the lock.
+        self.seen: list[Entry[Event]] = []
+
+    @property
+    def next_number(self) -> int:
+        return int(self._last["number"]) + 1 if self._last else 1
+
+    def history(self) -> History:
+        """Read the history, which nobody else can change now."""
+        self.seen = _read(self._connection, self._project, whole=False)
+        return History(list(self.seen))
 
     def now(self) -> datetime:
         """Return this machine's time or, if its clock is behind, that of the last entry."""
-        return max([datetime.now(UTC), *(entry.time for entry in self.entries[-1:])])
+        now = datetime.now(UTC)
+        return max(now, datetime.fromisoformat(self._last["at"])) if self._last else now
 
-    def append(self, kind: Kind, version: int | None, by: str, **details: Any) -> Entry:
+    def append(self, event: AnyEvent, version: int | None, by: str) -> Entry[AnyEvent]:
         """Add an entry to the chain, with the system account beside the name."""
-        entry = Entry(
-            project=self._project,
-            number=len(self.entries) + 1,
-            at=self.now().isoformat(timespec="milliseconds"),
-            kind=kind,
-            version=version,
-            by=" ".join(by.split()),
-            details=json.loads(canonical_json(details | {"account": system_account()})),
-            previous=self.entries[-1].hash if self.entries else "",
-        )
-        entry = entry.model_copy(update={"hash": entry.true_hash()})
-        row = entry.model_dump() | {"details": canonical_json(entry.details)}
+        details = event.model_dump(mode="json") | {"account": system_account()}
+        row = {
+            "project": self._project,
+            "number": self.next_number,
+            "at": self.now().isoformat(timespec="milliseconds"),
+            "kind": event.KIND,
+            "version": version,
+            "by": " ".join(by.split()),
+            "details": canonical_json(details),
+            "previous": self._last["hash"] if self._last else "",
+        }
+        self._last = row = row | {"hash": _true_hash(row)}
         self._connection.execute(entries.insert().values(row))
-        self._connection.execute(_head(self._project).values(hash=entry.hash))
-        self.entries.append(entry)
+        self._connection.execute(_head(self._project).values(hash=row["hash"]))
+        self.seen.append(entry := _entry(row))
         return entry
 
 
@@ -129,10 +100,16 @@ class Ledger:
             # At a stricter level, a writer would see the ledger as it was before it queued.
             self._engine.update_execution_options(isolation_level="READ COMMITTED")
 
-    def read(self) -> list[Entry]:
-        """Return every entry, oldest first."""
+    def read(self, whole: bool) -> list[Entry[Event]]:
+        """Return the entries, oldest first; unless `whole`, without scorings and case sheets."""
         with self._transaction() as connection:
-            return _read(connection, self.project) if _revision(connection) else []
+            return _read(connection, self.project, whole) if _revision(connection) else []
+
+    def mentions(self, sha256: str) -> list[Entry[Event]]:
+        """Return the entries that hold a hash."""
+        query = _chain(self.project).where(entries.c.details.contains(sha256))
+        with self._transaction() as connection:
+            return list(map(_entry, connection.execute(query).mappings()))
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
@@ -142,18 +119,18 @@ class Ledger:
             _migrate(connection)
             if not connection.execute(_head(self.project).values(hash=heads.c.hash)).rowcount:
                 connection.execute(heads.insert().values(project=self.project, hash=""))
-            writer = Writer(connection, self.project)
-            if faults := _faults(connection, self.project, writer.entries):
-                raise InputError(f"Nothing is added to a broken ledger: {faults[0]}.")
-            yield writer
+            yield Writer(connection, self.project)
 
     def faults(self) -> list[str]:
-        """Recompute the chain, and say where it is broken."""
+        """Recompute the whole chain, and say where it is broken. Writers wait only for its end."""
         with self._transaction() as connection:
             _lock(connection)
             if not _revision(connection):
                 return []
-            return _faults(connection, self.project, _read(connection, self.project))
+            end = _end(connection, self.project)[1]
+        with self._transaction() as connection:
+            rows = connection.execute(_chain(self.project)).mappings().all()
+        return list(dict.fromkeys([*_breaks(rows, ""), *end]))
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
@@ -179,30 +156,50 @@ def _lock(connection: sa.Connection) -> None:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(0x7AB5AA)))
 
 
-def _read(connection: sa.Connection, project: str) -> list[Entry]:
-    query = entries.select().where(entries.c.project == project).order_by(entries.c.number)
-    try:
-        rows = connection.execute(query).mappings()
-        return [Entry(**{**row, "details": json.loads(row["details"])}) for row in rows]
-    except ValueError as error:
+def _chain(project: str) -> sa.Select[Any]:
+    return entries.select().where(entries.c.project == project).order_by(entries.c.number)
+
+
+def _read(connection: sa.Connection, project: str, whole: bool) -> list[Entry[Event]]:
+    query = _chain(project).where(entries.c.kind.not_in(() if whole else _BULK))
+    return list(map(_entry, connection.execute(query).mappings()))
+
+
+def _entry(row: Mapping[Any, Any]) -> Entry[Any]:
+    try:  # an unknown kind is taken as any event, so that a newer format is refused as such
+        kind, name = EVENTS.get(row["kind"], Event), f"Ledger entry {row['number']}"
+        event = kind.parse(json.loads(row["details"]), name)
+    except (ValidationError, json.JSONDecodeError, LookupError) as error:
         raise InputError("The ledger holds an entry that is not as tabsra wrote it.") from error
+    return Entry(row["number"], row["at"], row["version"], row["by"], event, row["hash"])
 
 
-def _faults(connection: sa.Connection, project: str, chain: list[Entry]) -> list[str]:
-    faults, previous = [], ""
-    for entry in chain:
-        if entry.hash != entry.true_hash():
-            faults.append(f"ledger entry {entry.number} was changed")
-        elif entry.previous != previous:
-            faults.append(
-                f"the ledger's entries before number {entry.number} were changed or removed"
-            )
-        previous = entry.hash
-    if (
-        connection.scalar(sa.select(heads.c.hash).where(heads.c.project == project)) or ""
-    ) != previous:
+def _true_hash(row: Mapping[Any, Any]) -> str:
+    """Hash an entry as it was written, whatever its format."""
+    hashed = {key: value for key, value in row.items() if key != "hash"}
+    with suppress(ValueError):
+        hashed["details"] = json.loads(row["details"])
+    return sha256_of(hashed)
+
+
+def _breaks(rows: Iterable[Mapping[Any, Any]], previous: str) -> Iterator[str]:
+    for row in rows:
+        if row["hash"] != _true_hash(row):
+            yield f"ledger entry {row['number']} was changed"
+        elif row["previous"] != previous:
+            yield f"the ledger's entries before number {row['number']} were changed or removed"
+        previous = row["hash"]
+
+
+def _end(connection: sa.Connection, project: str) -> tuple[Mapping[Any, Any] | None, list[str]]:
+    """Return the last entry, and what is wrong with it or with the record of its hash."""
+    newest = _chain(project).order_by(None).order_by(entries.c.number.desc()).limit(1)
+    last = connection.execute(newest).mappings().first()
+    faults = list(_breaks([last], last["previous"])) if last else []
+    head = connection.scalar(sa.select(heads.c.hash).where(heads.c.project == project))
+    if (head or "") != (last["hash"] if last else ""):
         faults.append("the ledger's last entries were changed or removed")
-    return faults
+    return last, faults
 
 
 def _revision(connection: sa.Connection) -> str | None:

@@ -1,26 +1,28 @@
 """A project's stored files, each folder of them bound to the ledger entry that made it."""
 
 import re
+import secrets
 import shutil
-import tempfile
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from glob import glob
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.core.files import flush, sha256_of, sha256_of_file
+from tabsra.core.files import abandoned, flush, in_use, sha256_of, sha256_of_file
 from tabsra.core.secrets import reveal
 from tabsra.registry.access import PRIVATE, admit_group
+from tabsra.registry.events import CardMade, Entry, Event, Output
 from tabsra.registry.history import History, Version
-from tabsra.registry.ledger import Entry, Kind, Ledger, Writer
+from tabsra.registry.ledger import Ledger, Writer
 
 #: The folders in which each entry's files lie.
-_AREAS = ("versions", "refused", "batches", "sign-offs")
+_AREAS = ("versions", "revisions", "refused", "batches", "sign-offs")
 _RESTORE = (
     "Restore the registry's database, or check that `name` and `storage` in the project file are "
     "as they were."
@@ -46,14 +48,14 @@ class Registry:
             url = f"sqlite:///{self._file.as_posix().replace('%', '%25').replace('?', '%3F')}"
         self._ledger = Ledger(url, project.name)
 
-    def history(self) -> History:
-        """Read the ledger. Nothing is created by looking."""
-        history = History(self._ledger.read() if self._exists else [])
-        known = {entry.details.get("folder") for entry in history.entries}
-        for folder in (found for area in _AREAS for found in self.root.glob(f"{area}/[0-9]*")):
-            if self._name(folder) not in known and not _marker(folder).exists():
-                if self._exists and len(self._ledger.read()) > len(history.entries):
-                    return self.history()  # another process has just stored it
+    def history(self, whole: bool = False) -> History:
+        """Read the ledger; its scorings and case sheets only if `whole`. Nothing is created."""
+        history = History(self._ledger.read(whole) if self._exists else [])
+        known = {entry.event.folder for entry in history.entries}
+        for name in (n for area in _AREAS for n in glob(f"{area}/[0-9]*", root_dir=self.root)):  # noqa: PTH207
+            if name not in known and not _marker(folder := self.root / name).exists():
+                if self._exists and len(self._ledger.read(whole)) > len(history.entries):
+                    return self.history(whole)  # another process has just stored it
                 raise InputError(f"{folder} is not in the ledger. {_RESTORE}")
         return history
 
@@ -67,14 +69,19 @@ class Registry:
             self._shared_file(self._file.name)  # SQLite gives its journal the same rights
         with self._ledger.writing() as writer:
             yield writer
-        for entry in writer.entries:
-            if folder := entry.details.get("folder"):
-                _marker(self.root / folder).unlink(missing_ok=True)
+        for folder in filter(None, (entry.event.folder for entry in writer.seen)):
+            _marker(self.root / folder).unlink(missing_ok=True)
 
-    def record(self, kind: Kind, version: int | None, by: str, **details: Any) -> Entry:
+    def record(self, event: Event, version: int | None, by: str) -> None:
         """Append one entry."""
         with self.writing() as ledger:
-            return ledger.append(kind, version, by, **details)
+            ledger.append(event, version, by)
+
+    def has_written(self, path: Path) -> bool:
+        """Say whether a file's hash is on record as that of scores or a case sheet."""
+        sha256 = sha256_of_file(path)
+        events = (entry.event for entry in self._ledger.mentions(sha256))
+        return any(isinstance(event, Output) and event.out_sha256 == sha256 for event in events)
 
     def exclusive(self, activity: str) -> FileLock:
         """Return the lock that lets one process at a time do this. It dies with its holder."""
@@ -92,22 +99,17 @@ class Registry:
     def staging(self) -> Iterator[Path]:
         """Yield an empty private folder, and clear away those that killed processes left."""
         area = self.folder(".staging")
-        with self.exclusive("staging"):
-            for left in area.iterdir():
-                with suppress(Timeout, OSError), FileLock(left / "lock", timeout=0):
-                    shutil.rmtree(left)
-            own = Path(tempfile.mkdtemp(dir=area))
-            in_use = FileLock(own / "lock")
-            in_use.acquire()
-        try:
-            (own / "files").mkdir()
-            yield own / "files"
-        finally:
-            shutil.rmtree(own, ignore_errors=True)
-            in_use.release()
+        for left in abandoned({path.with_suffix("") for path in area.iterdir()}):
+            shutil.rmtree(left, ignore_errors=True)
+        with in_use(own := area / secrets.token_hex(8)):
+            own.mkdir(0o700)
+            try:
+                yield own
+            finally:
+                shutil.rmtree(own, ignore_errors=True)
 
     def publish(self, staged: Path, name: str) -> dict[str, Any]:
-        """Move staged files into place, inside `writing`, and return the entry's details."""
+        """Move staged files into place, inside `writing`. Return an event's folder and files."""
         files = sorted(path for path in staged.rglob("*") if path.is_file())
         hashes = {path.relative_to(staged).as_posix(): sha256_of_file(path) for path in files}
         for path in files:
@@ -125,34 +127,39 @@ class Registry:
         flush(folder.parent)
         return {"folder": name, "files": hashes}
 
-    def path(self, entry: Entry, name: str) -> Path:
-        """Return where one of an entry's files lies."""
-        return self.root / str(entry.details["folder"]) / name
+    def path(self, entry: Entry[Event], name: str = "") -> Path:
+        """Return where an entry's folder, or one of its files, lies."""
+        return self.root / entry.event.folder / name
 
-    def checked(self, version: Version) -> Path:
-        """Return a version's folder, unless its entry or a file outside `private` has changed."""
-        shared = [name for name in version.run.details["files"] if not name.startswith(PRIVATE)]
-        if faults := self._ledger.faults() + self.damage(version.run, shared):
+    def checked(self, version: Version, card: Entry[CardMade] | None = None) -> Path:
+        """Return a version's folder, unless the ledger or a file outside `private` has changed.
+
+        Of its later cards, only `card` counts; by default the one in force.
+        """
+        faults = self._ledger.faults()
+        for entry in {e.number: e for e in (version.run, card or version.card)}.values():
+            public = [name for name in entry.event.files if not name.startswith(PRIVATE)]
+            faults += self.damage(entry, public)
+        if faults:
             raise InputError(
                 f"Version {version.number} is refused: {faults[0]}. Restore it from a backup, or "
-                "make a new version with `tabsra run`."
+                "replace it with `tabsra run`."
             )
-        return self.path(version.run, "")
+        return self.path(version.run)
 
-    def damage(self, entry: Entry, names: list[str] | None = None) -> list[str]:
+    def damage(self, entry: Entry[Event], names: list[str] | None = None) -> list[str]:
         """Say which of an entry's files are missing or changed."""
-        hashes, faults = entry.details.get("files", {}), []
+        hashes, faults = entry.event.files, []
         for name in hashes if names is None else names:
-            path = self.path(entry, name)
-            if not path.is_file():
-                faults.append(f"{self._name(path)} is missing")
+            if not (path := self.path(entry, name)).is_file():
+                faults.append(f"{entry.event.folder}/{name} is missing")
             elif sha256_of_file(path) != hashes[name]:
-                faults.append(f"{self._name(path)} was changed")
+                faults.append(f"{entry.event.folder}/{name} was changed")
         return faults
 
     def faults(self) -> list[str]:
         """Recheck the chain, and every stored file against its hash."""
-        entries = self.history().entries
+        entries = self.history(whole=True).entries
         faults = self._ledger.faults() if self._exists else []
         if not entries and not faults:
             where = "its ledger is empty" if self.root.exists() else f"{self.root} is missing"
@@ -173,9 +180,6 @@ class Registry:
     @property
     def _exists(self) -> bool:
         return self._file is None or self._file.exists()
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
 
 
 def slug(name: str) -> str:

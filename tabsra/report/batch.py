@@ -3,27 +3,12 @@
 from typing import Literal
 
 from tabsra.core.formatting import count
-from tabsra.core.records import Record
 from tabsra.data.drift import ColumnDrift
 from tabsra.data.validation import Validation
 from tabsra.monitoring.drift import InputShift
 from tabsra.monitoring.outcomes import Approvals, BackTest, Forecast
+from tabsra.registry.events import Trend
 from tabsra.report.evidence import Evidence
-
-
-class Trend(Record):
-    """One batch in a line. The ledger keeps these, and each report shows those before it."""
-
-    batch: str
-    batch_sha256: str
-    version: int
-    rows: int
-    drifted: int
-    mean_score: float | None
-    approved: float | None
-    estimated_skill: float | None
-    observed_skill: float | None
-    observed_mean: float | None
 
 
 class Batch(Evidence):
@@ -31,6 +16,7 @@ class Batch(Evidence):
 
     kind: Literal["batch"] = "batch"
     status: str
+    assessment: int
     validation: Validation
     #: Those that move the score most come first.
     features: dict[str, InputShift]

@@ -1,78 +1,70 @@
-"""The evidence of a governed run, from which its card is rendered."""
+"""The evidence of a run: its provenance, and the model card or the refusal of its data."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+import os
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import SerializeAsAny, computed_field
+from pydantic import ConfigDict
 
-from tabsra.assessment.audits import AuditResult
-from tabsra.assessment.audits.reasons import Declines
-from tabsra.assessment.audits.relevance import InputRole, Relevance
-from tabsra.assessment.changes import Changes
-from tabsra.assessment.comparison import Evaluation
-from tabsra.assessment.effects import Effect
-from tabsra.assessment.leaks import LEAKS
-from tabsra.assessment.tuning import Tuning
-from tabsra.config import Policy
+from tabsra.config import Project
 from tabsra.config.card import CardText
-from tabsra.config.policy import Loosened
-from tabsra.core.checks import Check, note
-from tabsra.core.formatting import listing
-from tabsra.core.metrics import skill_name
-from tabsra.core.records import Estimate, Record
-from tabsra.data import DataSummary
-from tabsra.data.drift import ColumnDrift
-from tabsra.data.validation import Validation
+from tabsra.config.stored import Setting, StoredSettings
+from tabsra.core.checks import Check, Verdict, judge
+from tabsra.core.files import sha256_of
+from tabsra.core.records import Record
+from tabsra.data.sources import Fetched
+from tabsra.data.validation import Suite, Validation
+from tabsra.registry.events import RunInputs
 from tabsra.report.evidence import Evidence
-from tabsra.report.provenance import Provenance
-from tabsra.scoring.cases import Case
-from tabsra.scoring.cutoff import Cutoff
-from tabsra.scoring.scorer import Scorer
+
+_SECTIONS = "card.sections"
+_NUMERIC = ("tabsra", "torch", "numpy", "pandas", "scipy", "scikit-learn")
+_LIBRARIES = (*_NUMERIC, "great-expectations", "evidently", "prefect", "weasyprint")
+
+
+class Provenance(RunInputs):
+    """A run's inputs, and where it ran."""
+
+    project_file: str
+    machine: str
+
+    @classmethod
+    def of(cls, path: Path, project: Project, suite: Suite, data: Fetched, branding: str) -> Self:
+        """Hash the inputs, the policy among them, before anything is computed from them."""
+        settings = StoredSettings.of(project)
+        inputs: dict[str, Any] = {
+            "data_sha256": data.sha256,
+            "suite_sha256": sha256_of(suite.model_dump()),
+            "libraries": {name: version(name) for name in _LIBRARIES},
+        }
+        model = sha256_of([inputs, settings.of_model()])
+        assessment = sha256_of([model, settings.of_assessment()])
+        return cls(
+            **inputs,
+            project_file=path.name,
+            data=data.name,
+            settings_sha256=sha256_of(settings.model_dump()),
+            policy_sha256=sha256_of(settings.policy),
+            seed=project.model.seed,
+            machine=f"Python {platform.python_version()} on {platform.system()} "
+            f"{platform.machine()}, {os.cpu_count()} cores",
+            model_fingerprint=model,
+            assessment_fingerprint=assessment,
+            fingerprint=sha256_of([assessment, settings.card, branding]),
+        )
 
 
 class Refusal(Evidence):
     """A run whose data broke a critical rule, and that trained nothing."""
 
     kind: Literal["refusal"] = "refusal"
+    version: None = None
+    headline: str = "The data breaks a critical rule, so nothing was trained"
     provenance: Provenance
     validation: Validation
-
-    def headline(self) -> str:
-        """Sum the run up in a line."""
-        return "The data breaks a critical rule, so nothing was trained"
-
-
-class Feature(Effect, InputRole):
-    """All that is known of one input."""
-
-    drift: ColumnDrift | None
-
-
-class ModelFacts(Record):
-    """The fitted estimator, its cut-off and its reference group."""
-
-    estimator: str
-    settings: dict[str, Any]
-    curves: int
-    parameters: int
-    steps: int
-    cutoff: Cutoff | None
-    reference_rows: int | None
-
-    @classmethod
-    def of(cls, scorer: Scorer) -> "ModelFacts":
-        """Read them off a trained model."""
-        estimator, per_column = scorer.model.estimator, {"special", "monotone", "categorical"}
-        return cls(
-            estimator=type(estimator).__name__,
-            settings={k: v for k, v in estimator.get_params().items() if k not in per_column}
-            | {"n_heads": estimator.n_heads_, "learning_rate": estimator.learning_rate_},
-            curves=estimator.n_curves_,
-            parameters=estimator.n_parameters_,
-            steps=estimator.n_steps_,
-            cutoff=scorer.cutoff,
-            reference_rows=scorer.reference and scorer.reference.rows,
-        )
 
 
 class HumanSection(Record):
@@ -82,94 +74,63 @@ class HumanSection(Record):
     text: str
 
 
-class Run(Evidence):
-    """A run that made a version."""
+class EarlierCard(Record):
+    """One line of a version's revision history."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    card: int
+    assessment: int
+    at: str
+    by: str
+    verdict: Verdict
+    policy_sha256: str
+
+
+class Card(Evidence):
+    """The figures of an assessment, as they are, with the sections that people write."""
+
+    model_config = ConfigDict(extra="allow")
 
     kind: Literal["run"] = "run"
+    headline: str
     provenance: Provenance
-    validation: Validation
-    data: DataSummary
-    model: ModelFacts
-    tuning: Tuning | None
-    evaluation: Evaluation
-    features: dict[str, Feature]
-    cases: dict[str, Case]
-    declines: Declines | None
-    #: The limits that the project file sets otherwise than by default.
-    policy_changes: dict[str, float]
-    loosened: list[Loosened]
-    audits: dict[str, SerializeAsAny[AuditResult]]
-    changes: Changes | None
+    assessment: int = 1
+    card: int = 1
+    earlier_cards: list[EarlierCard] = []
+    #: The number of the card that was approved, or else of the last, and what has changed since.
+    revises: int | None = None
+    revised: list[Setting] = []
     sections: dict[str, HumanSection]
-    #: Seconds per stage, up to the one that wrote this.
-    timings: dict[str, float]
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def metrics(self) -> dict[str, dict[str, Estimate]]:
-        """Each model's measures on the test rows."""
-        return self.evaluation.metrics
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def leak_suspected(self) -> bool:
-        """Whether the test figures are in doubt."""
-        return suspects_leak(map(dict, self.checks))
-
-    def headline(self) -> str:
-        """Sum the run up in a line."""
-        key, names = self.evaluation.headline, self.evaluation.names
-        own, *rivals = ((f"{m[key].value:.3f}", names[model]) for model, m in self.metrics.items())
-        others = listing(f"{value} for {name}" for value, name in rivals)
-        doubt = " (a leak is suspected)" * self.leak_suspected
-        return f"{skill_name(key == 'auc')} {own[0]} on the test rows{doubt}, against {others}"
+    @classmethod
+    def on(cls, assessed: Mapping[str, Any], project: Project, **parts: Any) -> Self:
+        """Make a card from an `Assessment` as JSON, or from the evidence of an earlier card."""
+        titles = {key: field.title for key, field in CardText.model_fields.items() if field.title}
+        sections = {
+            key: HumanSection(title=title, text=getattr(project.card, key).strip())
+            for key, title in titles.items()
+        }
+        own = {*cls.model_fields, *cls.model_computed_fields} - {"headline"}
+        checks = [check for check in assessed["checks"] if check["id"] != _SECTIONS]
+        figures = {key: value for key, value in assessed.items() if key not in own}
+        checks.append(_check(sections))
+        return cls.of(project, checks=checks, sections=sections, **figures, **parts)
 
 
-def suspects_leak(checks: Iterable[Mapping[str, Any]]) -> bool:
-    """Say whether a check has failed that puts the test figures in doubt."""
-    return any(check["id"] in LEAKS and check["status"] == "fail" for check in checks)
-
-
-def loosened_check(policy: Policy) -> Iterator[Check]:
-    """Name the limits that the project has loosened, wherever findings are shown."""
-    if limits := [f"`{x.key}` from {x.default:g} to {x.value:g}" for x in policy.loosened()]:
-        message = f"The project changed {listing(limits, len(limits))}."
-        yield note("policy.loosened", "Loosened limits", len(limits), message)
-
-
-def features(
-    effects: Mapping[str, Effect], relevance: Relevance, drift: Mapping[str, ColumnDrift]
-) -> dict[str, Feature]:
-    """Gather what three stages found about each input."""
-    return {
-        name: Feature(**dict(effect), **dict(relevance.inputs[name]), drift=drift.get(name))
-        for name, effect in effects.items()
-    }
-
-
-def human_sections(card: CardText) -> dict[str, HumanSection]:
-    """Collect the titled entries of `card`, written or not."""
-    titles = {key: field.title for key, field in CardText.model_fields.items() if field.title}
-    return {
-        key: HumanSection(title=t, text=getattr(card, key).strip()) for key, t in titles.items()
-    }
-
-
-def open_sections_check(sections: Mapping[str, HumanSection]) -> Check:
-    """Warn while any section that a person must write is empty."""
+def _check(sections: Mapping[str, HumanSection]) -> Check:
     empty = [section.title.lower() for section in sections.values() if not section.text]
     more = "; and others" * (len(empty) > 3)
-    return Check(
-        id="card.sections",
-        title="Sections that a person must write",
-        status="warn" if empty else "pass",
+    return judge(
+        _SECTIONS,
+        "Sections that a person must write",
+        "Sections not provided",
         value=len(empty),
-        threshold=0,
+        at_most=0,
         n=len(sections),
-        message=f"{len(empty)} of {len(sections)} are not provided: {'; '.join(empty[:3])}{more}."
+        worst="warn",
+        fact=f"{len(empty)} of {len(sections)} are not provided: {'; '.join(empty[:3])}{more}."
         if empty
         else "Every section that a person must write is provided.",
-        action="Ask the model's owner to write them, under `card` in the project file."
-        if empty
-        else "",
+        action="Ask the model's owner to write them, under `card` in the project file.",
     )

@@ -1,6 +1,5 @@
 """The evidence: the JSON document from which a PDF is rendered."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -9,10 +8,10 @@ from pydantic import Field, computed_field
 from tabsra.config import Project
 from tabsra.config.columns import distinct_labels
 from tabsra.config.policy import Loosened
-from tabsra.core.checks import Check, Verdict, holm_adjusted, verdict_of
-from tabsra.core.records import Record
+from tabsra.config.stored import StoredSettings
+from tabsra.core.checks import Check, Verdict, verdict_of
+from tabsra.core.records import FORMAT, Record, Stored, found_at
 
-FORMAT = 1
 EVIDENCE = "evidence.json"
 
 
@@ -22,13 +21,19 @@ class Document(Record):
     format: int = FORMAT
     created: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     version: int | None
-    project: dict[str, Any]
+    project: StoredSettings
+    objective: str
+
+    @classmethod
+    def of(cls, project: Project, **parts: Any) -> Self:
+        """Bind the facts to the settings that they rest on."""
+        return cls(project=StoredSettings.of(project), objective=project.objective.name, **parts)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def labels(self) -> dict[str, str]:
         """The names under which readers see the columns that have a label."""
-        columns = self.project["columns"]
+        columns = self.project.columns
         return distinct_labels({name: c["label"] for name, c in columns.items() if c["label"]})
 
     def text(self) -> str:
@@ -48,11 +53,13 @@ class Evidence(Document):
         """The worst status of any check."""
         return verdict_of(self.checks)
 
-    @classmethod
-    def of(cls, project: Project, checks: Iterable[Check], **parts: Any) -> Self:
-        """Weigh the checks against each other, and bind them to the settings."""
-        settled = holm_adjusted(list(checks), project.policy.significance)
-        return cls(project=project.modelling(), checks=settled, **parts)
+
+class StoredEvidence(Stored):
+    """What is read again of any stored report."""
+
+    project: StoredSettings
+    checks: list[Check]
+    cutoff: float | None = found_at("model.cutoff.score", None)
 
 
 class SignOff(Evidence):
@@ -72,6 +79,10 @@ class SignOff(Evidence):
     #: The score at which the decision changes; None for regression.
     cutoff: float | None
     replaces: int | None
+    assessment: int
+    card: int
+    #: Who made that assessment's cards, after the version's first.
+    revised_by: list[str]
     loosened: list[Loosened]
     #: The hashes of the version's card, evidence and weights, and of its ledger entry.
     hashes: dict[str, str]

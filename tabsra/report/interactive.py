@@ -10,19 +10,18 @@ from evidently import Report
 from evidently.core.container import MetricContainer
 from evidently.widgets import CounterData, GraphData, counter, plotly_graph
 
-from tabsra.core.checks import findings
+from tabsra.core.checks import VERDICTS, findings
 from tabsra.core.formatting import count
 from tabsra.data.drift import ColumnDrift
 from tabsra.report.batch import Batch
 
 _MAX_INPUTS, _MAX_LABEL = 12, 30
-_VERDICTS = {"pass": "pass", "warn": "pass with warnings", "fail": "fail"}
 
 
 def interactive_page(evidence: Batch) -> str:
     """Return an HTML page with the verdict, the findings and each column's shares per bin."""
     batch = evidence.trend[-1].batch
-    title = _inert(f"{evidence.project['name']}, version {evidence.version}: batch {batch}")
+    title = _inert(f"{evidence.project.name}, version {evidence.version}: batch {batch}")
     page = _Page()
     page._widgets = list(_widgets(evidence, title))
     run = Report([page]).run(pd.DataFrame({"batch": [batch]}))  # it refuses an empty table
@@ -46,7 +45,7 @@ def _widgets(evidence: Batch, title: str) -> Iterator[Any]:
     inputs = [(f.label, f.drift) for f in evidence.features.values() if f.drift]
     drifted = sum(drift.drifted for _, drift in inputs)
     facts = f"{count(evidence.trend[-1].rows, 'row')}, {drifted} of {count(len(inputs), 'input')}"
-    verdict = CounterData(f"{facts} drifted", f"Verdict: {_VERDICTS[evidence.verdict]}")
+    verdict = CounterData(f"{facts} drifted", f"Verdict: {VERDICTS[evidence.verdict]}")
     yield counter(title=title, counters=[verdict])
     for check in findings(evidence.checks):
         yield _paragraph(f"{check.result.capitalize()}: {check.title}", check.message)

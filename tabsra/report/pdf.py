@@ -40,23 +40,23 @@ def write_with_evidence(path: Path, evidence: Evidence, branding: Branding) -> N
 
 def _html(facts: dict[str, Any], branding: Branding) -> str:
     """Fill the template, with as much detail on page one as fits there."""
-    template = environment(branding.templates).get_template(f"{facts['kind']}.html.j2")
+    jinja = environment(branding.templates)
+    template = jinja.get_template(f"{facts['kind']}.html.j2")
+    wording = jinja.get_template(f"objectives/{facts['objective']}.html.j2")
 
     def fill(**switches: Any) -> str:
         try:
-            return _CONTROL.sub(" ", template.render(facts, logo=branding.logo, **switches))
+            words = wording.make_module(facts)
+            html = template.render(facts, logo=branding.logo, words=words, **switches)
+            return _CONTROL.sub(" ", html)
         except TemplateError as error:
             if branding.templates:
                 raise InputError(f"A template under `card.templates` fails: {error}") from error
             raise
 
-    squeeze, findings = 0, sum(c["status"] != "pass" or c["note"] for c in facts.get("checks", ()))
-    while (
-        squeeze <= findings + 1
-        and len(_layout(fill(squeeze=squeeze, page_one_only=True)).pages) > 1
-    ):
-        squeeze += 1
-    return fill(squeeze=squeeze, page_one_only=False)
+    most = 2 + sum(c["status"] != "pass" or c["note"] for c in facts.get("checks", ()))
+    fits = (n for n in range(most) if len(_layout(fill(squeeze=n, page_one_only=True)).pages) < 2)
+    return fill(squeeze=next(fits, most), page_one_only=False)
 
 
 def _pdf(html: str, evidence: str, created: datetime) -> bytes:

@@ -1,4 +1,4 @@
-"""The smallest realistic change that would turn a decision around."""
+"""Counterfactuals: the smallest realistic change that would reverse a decision."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tabsra.data import Column, Schema, Value
-from tabsra.model.adapter import Predictor
 from tabsra.scoring.cutoff import Cutoff
+from tabsra.scoring.protocols import Predicts
 
 MAX_CHANGES = 3
 #: Effort is the share of training cases that a change moves past. A new category counts as
@@ -36,12 +36,12 @@ class _Move:
 
 
 def nearest_counterfactual(
-    model: Predictor, schema: Schema, cutoff: Cutoff, case: pd.DataFrame
+    model: Predicts, schema: Schema, cutoff: Cutoff, case: pd.DataFrame
 ) -> Counterfactual | None:
     """Search changes to one, two and three inputs, scoring each; None if none reverses.
 
-    Only values that are common in training are tried. Protected and fixed inputs, gaps and
-    special codes stay as they are.
+    Only values that are common in training are tried. Protected and fixed inputs, missing values
+    and special codes stay as they are.
     """
     start = model.risk(case)
     declined = cutoff.declines(start)[0]
@@ -61,12 +61,13 @@ def nearest_counterfactual(
     if not found:
         return None
     best, risk = min(found, key=lambda pair: pair[0].effort)
-    return Counterfactual(dict(best.changes), float(model.to_score(model.sign * risk)))
+    score = model.project.objective.inverse_link(model.project.sign * risk)
+    return Counterfactual(dict(best.changes), float(score))
 
 
-def _single_moves(model: Predictor, schema: Schema, case: pd.DataFrame) -> Iterator[_Move]:
+def _single_moves(model: Predicts, schema: Schema, case: pd.DataFrame) -> Iterator[_Move]:
     project = model.project
-    unused = {*project.protected, *model.estimator.screened_out_}
+    unused = {*project.protected, *model.unused}
     for name, column in schema.items():
         now = case[name].iloc[0]
         if not (name in unused or project.about(name).fixed or _is_unknown(now, column)):
@@ -95,9 +96,7 @@ def _helpful(steps: list[_Move], progress: np.ndarray) -> list[_Move]:
     """Keep the steps that help, of the inputs that can help most."""
     names = [step.changes[0][0] for step in steps]
     best = pd.Series(progress).groupby(names).max().nlargest(_MAX_INPUTS).index
-    return [
-        s for s, name, gain in zip(steps, names, progress, strict=True) if gain > 0 and name in best
-    ]
+    return [s for s, n, gain in zip(steps, names, progress, strict=True) if gain > 0 and n in best]
 
 
 def _promising(moves: list[_Move], progress: np.ndarray) -> list[_Move]:

@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from tabsra.core.records import Record
 from tabsra.data import Rows
-from tabsra.model.adapter import Predictor
+from tabsra.scoring.protocols import Scores
 
 
 class Cutoff(Record):
@@ -18,7 +18,7 @@ class Cutoff(Record):
     risk: float
     #: The same point as a score: the probability of the event.
     score: float
-    #: The cost of an approval that goes badly, over that of declining a good case, for which
+    #: The cost of approving a bad case, over that of declining a good one, for which
     #: this cut-off is the best one.
     cost_ratio: float
     training_approval_rate: float
@@ -28,26 +28,24 @@ class Cutoff(Record):
         return risk > self.risk
 
 
-def choose_cutoff(model: Predictor, rows: Rows) -> Cutoff | None:
+def choose_cutoff(model: Scores, rows: Rows) -> Cutoff | None:
     """Place the cut-off as the project file says, on the training rows. Regression has none."""
-    if not model.project.is_binary:
+    if not model.project.objective.classes:
         return None
-    setting, risks = model.project.cutoff, model.risk(rows.X)
+    setting, risks = model.project.cutoff, model.project.sign * model.totals(rows)
     if setting.probability:
-        risk = model.sign * logit(setting.probability)
+        risk = model.project.sign * logit(setting.probability)
     elif setting.cost_ratio:
         risk = -np.log(setting.cost_ratio)
     else:
-        approve = setting.approval_rate or 1 - np.average(
-            model.adverse(rows.y), weights=rows.weight
-        )
+        approve = setting.approval_rate or 1 - rows.mean(model.project.adverse(rows.y))
         risk = _between_cases(risks, rows.weight, approve)
     return Cutoff(
         set_by=next(iter(setting.model_dump(exclude_none=True)), "default"),
         risk=risk,
-        score=expit(model.sign * risk),
+        score=expit(model.project.sign * risk),
         cost_ratio=np.exp(-risk),
-        training_approval_rate=np.average(risks <= risk, weights=rows.weight),
+        training_approval_rate=rows.mean(risks <= risk),
     )
 
 

@@ -3,46 +3,50 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError, did_you_mean
 from tabsra.core.formatting import listing
-from tabsra.core.records import Record
-from tabsra.data import Schema
+from tabsra.core.records import FORMAT, Stored
+from tabsra.data import Dataset, Schema
 from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
 from tabsra.data.reading import declared_units, typed
-from tabsra.model import load_model, save_model
-from tabsra.model.adapter import Predictor, with_cells
-from tabsra.scoring.cutoff import Cutoff
-from tabsra.scoring.reasons import MAX_REASONS, Reasons, principal_reasons
-from tabsra.scoring.reference import Reference, with_real_answers
+from tabsra.scoring.cutoff import Cutoff, choose_cutoff
+from tabsra.scoring.protocols import Explains
+from tabsra.scoring.reasons import (
+    MAX_REASONS,
+    Reasons,
+    Reference,
+    fit_reference,
+    principal_reasons,
+    with_real_answers,
+)
+from tabsra.scoring.what_if import with_cells
 from tabsra.scoring.wording import Phrase, Phrasebook
 
 _FILE = "scorer.json"
-FORMAT = 2
 DECISIONS = APPROVE, DECLINE, REFER = "approve", "decline", "refer"
 
 
-class _Stored(Record):
-    format: int
-    project: Project
+class _StoredScorer(Stored):
     inputs: Schema
     cutoff: Cutoff | None
     reference: Reference | None
-    #: None in a version that did not record them. The project file then says, or else the batch.
-    units: dict[str, str] | None = None
-    #: Inputs of such a version that may be 0.135 for 13.5%, whatever unit they are shown with.
-    fractions: list[str] = []
+    #: Format 1 recorded no units, only the inputs that training may have had as 0.135 for 13.5%.
+    units: dict[str, str] = {}
+    fractions: list[str] = Field([], exclude=True)
 
 
 @dataclass(frozen=True, repr=False)
 class Scorer:
-    """The model, its inputs' schema and, for a binary target, its cut-off and reference group."""
+    """The model, its inputs' schema and, if it makes decisions, its cut-off and reference group."""
 
-    model: Predictor
+    model: Explains
     schema: Schema
     cutoff: Cutoff | None
     reference: Reference | None
@@ -51,45 +55,47 @@ class Scorer:
     #: The format in which it was stored, which also says how its rows were split.
     format: int = FORMAT
 
+    @classmethod
+    def fit(cls, model: Explains, data: Dataset, units: Mapping[str, str] = {}) -> Self:
+        """Set the cut-off and the reference group on the training rows."""
+        cutoff = choose_cutoff(model, data.train)
+        reference = fit_reference(model, data, cutoff) if cutoff else None
+        units = {**dict.fromkeys(data.schema, ""), **units}
+        return cls(model, data.schema, cutoff, reference, units)
+
     def save(self, folder: Path) -> None:
-        """Write safetensors and JSON; nothing is pickled."""
-        save_model(self.model.estimator, folder)
-        stored = _Stored(
-            format=self.format,
-            project=self.model.project,
-            inputs=self.schema,
-            cutoff=self.cutoff,
-            reference=self.reference,
-            units=self.units,
+        """Write all but the model and its settings, which are stored beside it."""
+        stored = _StoredScorer(
+            inputs=self.schema, cutoff=self.cutoff, reference=self.reference, units=self.units
         )
-        (folder / _FILE).write_text(stored.model_dump_json(exclude={"fractions"}), encoding="utf-8")
+        (folder / _FILE).write_text(stored.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path, current: Project) -> "Scorer":
-        """Read what `save` wrote. The `current` project says how new files are spelled."""
-        stored = _Stored.model_validate_json((folder / _FILE).read_bytes())
-        model = Predictor(load_model(folder), stored.project.spelled_like(current))
-        reference = stored.reference
-        if reference and stored.format == 1:
-            reference = with_real_answers(reference, model, stored.inputs)
-        if (units := stored.units) is None:
+    def load(cls, folder: Path, model: Explains, current: Project) -> Self:
+        """Read what `save` wrote. For format 1, the `current` project file gives the units."""
+        stored = _StoredScorer.load(folder / _FILE)
+        schema = {n: column.worded(model.project.about(n)) for n, column in stored.inputs.items()}
+        reference, units = stored.reference, stored.units
+        if stored.format == 1:
+            reference = reference and with_real_answers(reference, model, schema)
             units = declared_units(current) | dict.fromkeys(stored.fractions, "")
-        return cls(model, stored.inputs, stored.cutoff, reference, units, stored.format)
+        return cls(model, schema, stored.cutoff, reference, units, stored.format)
+
+    @property
+    def project(self) -> Project:
+        """The version's settings."""
+        return self.model.project
 
     def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
         """Type a batch by the model's own schema, whatever its cells would suggest.
 
         Only the inputs are kept, and those columns of `also` that the batch has; None is any kind.
         """
-        kinds: dict[str, Kind | None] = {
-            name: "number" if column.is_number else "category"
-            for name, column in self.schema.items()
-        }
-        kinds = {**also, **kinds}
+        kinds = {**also, **{name: column.bins.kind for name, column in self.schema.items()}}
         sheet = respell_columns(sheet, kinds)
         wanted = replace(sheet, cells=sheet.cells[[name for name in kinds if name in sheet.cells]])
         flags = [name for name, column in self.schema.items() if column.is_flag]
-        return typed(wanted, kinds, self.model.project, self.units, flags)
+        return typed(wanted, kinds, self.project, self.units, flags)
 
     def require_inputs(self, sheet: Sheet) -> None:
         """Refuse a batch that lacks an input."""
@@ -105,23 +111,18 @@ class Scorer:
         return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
 
     def _input(self, values: pd.Series) -> pd.Series:
-        column = self.schema[str(values.name)]
-        return (
-            values
-            if column.is_number
-            else categories(values, [*column.bins.common, *column.bins.rare])
-        )
+        bins = self.schema[str(values.name)].bins
+        return values if bins.kind == "number" else categories(values, [*bins.common, *bins.rare])
 
     def decide(
         self,
         X: pd.DataFrame,
         contributions: bool = False,
-        unreadable: Mapping[str, np.ndarray] | None = None,
+        unreadable: Mapping[str, np.ndarray] = {},
     ) -> pd.DataFrame:
         """Give each case its score, decision, reasons, and unusual or `unreadable` inputs."""
-        explanation = self.model.explain(X)
-        parts = explanation.contributions.to_numpy()
-        total = explanation.intercept + parts.sum(axis=1)
+        parts = self.model.contributions(X)
+        total = self.model.intercept + parts.sum(axis=1)
         decision = self.decisions(X, total, unreadable)
         declined = np.asarray(decision == DECLINE)
         inputs, phrases = np.full((2, len(X), MAX_REASONS), -1)
@@ -130,23 +131,23 @@ class Scorer:
             cases, width = X[declined], min(MAX_REASONS, X.shape[1])
             reasons = self.reasons(cases, parts[declined])
             inputs[declined, :width] = reasons.inputs
-            unread = {name: cells[declined] for name, cells in (unreadable or {}).items()}
+            unread = {name: cells[declined] for name, cells in unreadable.items()}
             phrases[declined, :width], found = self.worded(cases, reasons, unread)
         columns = {
-            "score": self.model.to_score(total),
+            "score": self.project.objective.inverse_link(total),
             "decision": decision,
             **_numbered("reason", phrases, [phrase.text for phrase in found]),
-            "unusual_inputs": self._unusual(X, unreadable or {}),
+            "unusual_inputs": self._unusual(X, unreadable),
             **_numbered("reason_input", inputs, list(X)),
             **_numbered("reason_code", phrases, [phrase.code or None for phrase in found]),
         }
         if contributions:
-            columns["intercept"] = explanation.intercept
+            columns["intercept"] = self.model.intercept
             columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}
         return pd.DataFrame(columns, index=X.index, copy=False)
 
     def decisions(
-        self, X: pd.DataFrame, sums: np.ndarray, unreadable: Mapping[str, np.ndarray] | None = None
+        self, X: pd.DataFrame, totals: np.ndarray, unreadable: Mapping[str, np.ndarray] = {}
     ) -> pd.Categorical:
         """Approve or decline by the cut-off, and refer what hangs on an unexpectedly missing input.
 
@@ -154,8 +155,8 @@ class Scorer:
         """
         if not (self.cutoff and self.reference):
             return pd.Categorical.from_codes(np.full(len(X), -1), DECISIONS)
-        declined = self.cutoff.declines(self.model.sign * sums)
-        codes, unknown = declined.astype(int), self._unknown(X, unreadable or {})
+        declined = self.cutoff.declines(self.project.sign * totals)
+        codes, unknown = declined.astype(int), self._unknown(X, unreadable)
         for worst in (False, True):
             cases = np.flatnonzero(unknown.any(axis=1) & (declined != worst))
             if len(cases):
@@ -171,7 +172,7 @@ class Scorer:
 
     def phrasebook(self, name: str) -> Phrasebook:
         """Return the words for one input."""
-        return Phrasebook(name, self.schema[name], self.model.project)
+        return Phrasebook(name, self.schema[name], self.project)
 
     def worded(
         self, X: pd.DataFrame, reasons: Reasons, unreadable: Mapping[str, np.ndarray]
@@ -181,10 +182,8 @@ class Scorer:
         positions, phrases = np.full(reasons.inputs.shape, -1), list[Phrase]()
         for j in np.unique(reasons.inputs[reasons.inputs >= 0]):
             name, (cases, places) = X.columns[j], np.nonzero(reasons.inputs == j)
-            book = self.phrasebook(name)
-            which, found = book.phrases(
-                X[name].iloc[cases], self.reference, reasons.against_best[cases]
-            )
+            book, values = self.phrasebook(name), X[name].iloc[cases]
+            which, found = book.phrases(values, self.reference, reasons.against_best[cases])
             if name in unreadable:
                 which[unreadable[name][cases]] = len(found)
                 found.append(book.unreadable())
@@ -199,14 +198,14 @@ class Scorer:
         """
         unknown = np.zeros(X.shape, dtype=bool, order="F")
         for j, (name, column) in enumerate(self.schema.items()):
-            if None not in column.levels or self.model.project.about(name).required:
+            if None not in column.levels or self.project.about(name).required:
                 unknown[:, j] = ~np.isfinite(X[name]) if column.is_number else X[name].isna()
             unknown[:, j] |= unreadable.get(name, False)
         return unknown | X.isna().all(axis=1).to_numpy()[:, None]
 
     def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
         """Name, per case, the inputs in use whose values training never saw."""
-        used = X.columns.drop(self.model.estimator.screened_out_)
+        used = X.columns.drop(self.model.unused)
         flags = np.zeros((len(X), len(used)), dtype=bool, order="F")
         for j, name in enumerate(used):
             flags[:, j] = self.schema[name].is_unusual(X[name]) | unreadable.get(name, False)

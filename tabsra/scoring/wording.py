@@ -12,9 +12,9 @@ from tabsra.config import Project
 from tabsra.config.columns import ReasonTexts, Wording, code_as_written
 from tabsra.core.formatting import number, readable, with_unit
 from tabsra.data import Column, Value, is_quantity
-from tabsra.data.bins import code_name
 from tabsra.data.reader import fold
-from tabsra.scoring.reference import Reference
+from tabsra.data.schema import code_name
+from tabsra.scoring.reasons import Reference
 
 PhraseKind = Literal["high", "low", "missing", "value"]
 #: A number this near to the middle of the training values, by rank, is neither high nor low.
@@ -61,10 +61,8 @@ class Phrasebook:
     @cached_property
     def names_a_category(self) -> bool:
         """Whether the single text is about some categories. Which ones, its words cannot tell."""
-        text = fold(self.texts.single.text)
-        return any(
-            re.search(rf"(?<!\w){re.escape(fold(c))}(?!\w)", text) for c in self.column.bins.common
-        )
+        text, names = fold(self.texts.single.text), map(fold, self.column.bins.common)
+        return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in names)
 
     def unreadable(self) -> Phrase:
         """Word a value that was given, but could not be read."""
@@ -116,11 +114,8 @@ class Phrasebook:
         single = self.texts.single
         if not single.text or not isinstance(value, str):
             return single if kind == self.adverse_side else Wording()
-        return (
-            Wording()
-            if self.names_a_category
-            else Wording(text=f"{single.text}: {value}", code=single.code)
-        )
+        named = Wording(text=f"{single.text}: {value}", code=single.code)
+        return Wording() if self.names_a_category else named
 
     def _sides(self, values: pd.Series, reference: Reference) -> np.ndarray:
         """Give 1 to a number that is too high, -1 to one that is too low, and 0 to any other.

@@ -19,8 +19,9 @@ from starlette.routing import Route
 from tabsra.core.errors import EXPECTED, cause_of
 from tabsra.core.network import listen
 from tabsra.monitoring.retraining import pending
-from tabsra.registry import open_alerts
-from tabsra.registry.history import overridden
+from tabsra.registry.alerts import open_alerts
+from tabsra.registry.events import CardMade
+from tabsra.registry.rules import OVERRIDES
 from tabsra.report.environment import environment
 from tabsra.workflows.workspace import CARD, PAGE, REPORT, SIGN_OFF, Workspace
 
@@ -37,17 +38,15 @@ def application(project_files: Sequence[Path], auth: str) -> Starlette:
 
     async def guard(request: Request, respond: RequestResponseEndpoint) -> Response:
         if not secrets.compare_digest(request.headers.get("authorization", "").encode(), expected):
-            return PlainTextResponse(
-                "Password needed.", 401, {"WWW-Authenticate": 'Basic realm="tabsra"'}
-            )
+            challenge = {"WWW-Authenticate": 'Basic realm="tabsra"'}
+            return PlainTextResponse("Password needed.", 401, challenge)
         response = await respond(request)
         response.headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
         return response
 
     def index(request: Request) -> Response:
-        page = template.render(
-            models=[_model(path) for path in project_files], overridden=overridden, damage=_damage
-        )
+        models = [_model(path) for path in project_files]
+        page = template.render(models=models, overrides=OVERRIDES, damage=_damage)
         return HTMLResponse(page, headers={"Content-Security-Policy": _NOTHING_ELSE})
 
     def report(request: Request) -> Response:
@@ -65,10 +64,8 @@ def application(project_files: Sequence[Path], auth: str) -> Starlette:
 def serving(project_files: Sequence[Path], host: str, port: int, auth: str) -> Iterator[str]:
     """Serve the site from a thread, and yield its URL."""
     listener, url = listen(host, port)
-    settings = uvicorn.Config(
-        application(project_files, auth), log_level="error", timeout_graceful_shutdown=1
-    )
-    server = uvicorn.Server(settings)
+    site = application(project_files, auth)
+    server = uvicorn.Server(uvicorn.Config(site, log_level="error", timeout_graceful_shutdown=1))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
@@ -90,6 +87,7 @@ def _model(path: Path) -> dict[str, Any]:
         "slug": space.registry.slug,
         "space": space,
         "history": history,
+        "refusals": [entry for entry in history.of(CardMade)[-1:] if not entry.version],
         "alerts": open_alerts(history),
         "retraining": space.project.schedule.retrain_on_drift and pending(history),
     }
@@ -107,16 +105,10 @@ def _report(model: dict[str, Any], folder: str, name: str, sha256: str | None) -
     """Look the file up in the ledger, so that no path from a request reaches the disk."""
     registry = model["space"].registry
     for entry in model["history"].entries:
-        if (
-            name in _REPORTS
-            and entry.details.get("folder") == folder
-            and name in entry.details["files"]
-            and sha256 in (None, entry.details["files"][name])
-        ):
+        stored = entry.event.folder == folder and entry.event.files.get(name)
+        if name in _REPORTS and stored and sha256 in (None, stored):
             if faults := registry.damage(entry, [name]):
                 return PlainTextResponse(f"Refused: {faults[0]}.", 409)
             policy = {"Content-Security-Policy": _SANDBOXED} if name == PAGE else None
             return FileResponse(registry.path(entry, name), headers=policy)
-    return PlainTextResponse(
-        "No such report. It may belong to a project that is not served here.", 404
-    )
+    return PlainTextResponse("No such report. Its project may not be served here.", 404)

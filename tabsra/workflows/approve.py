@@ -1,16 +1,19 @@
 """What a person decides: approving, rejecting, rolling back, and closing an alert."""
 
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from tabsra.config import Policy
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import listing
 from tabsra.core.records import Record
-from tabsra.registry import Decision, History, Version, open_alerts, system_account
-from tabsra.registry.history import require_name_and_reason
-from tabsra.registry.ledger import Writer
+from tabsra.registry.access import system_account
+from tabsra.registry.alerts import open_alerts
+from tabsra.registry.events import AlertClosed, Decision, Rejected, RolledBack
+from tabsra.registry.history import Version
+from tabsra.registry.rules import permit, require_name_and_reason
 from tabsra.report.branding import Branding
-from tabsra.report.evidence import EVIDENCE, SignOff
+from tabsra.report.evidence import EVIDENCE, SignOff, StoredEvidence
 from tabsra.report.pdf import write_with_evidence
 from tabsra.workflows.workspace import CARD, SIGN_OFF, Workspace
 
@@ -20,39 +23,50 @@ class Decided(Record):
 
     version: int
     status: str
+    assessment: int
+    card: int
     live: int | None
     sign_off: Path | None
 
 
 def decide(
-    space: Workspace, kind: Decision, number: int, by: str, reason: str, override: bool = False
+    space: Workspace,
+    kind: type[Decision],
+    number: int,
+    by: str,
+    reason: str,
+    override: bool = False,
+    card_read: int | None = None,
 ) -> Decided:
-    """Record a decision. One that makes a version live also yields a sign-off page."""
+    """Record a decision. One that makes a version live also yields a sign-off page.
+
+    A rollback restores the assessment that was approved; other decisions are on the newest card.
+    """
     registry, by, reason = space.registry, " ".join(by.split()), reason.strip()
-    registry.history().permit(kind, number, by, reason, override)
-    version, makes_live = space.version(number), kind != "rejection"
-    if makes_live:
-        registry.checked(version)
+    version = space.version(number)
+    require_name_and_reason(by, reason)
+    permit(registry.history(), kind, number, by, override)
+    card = version.card if kind is RolledBack else version.cards[-1]
+    if kind is not Rejected:
+        registry.checked(version, card)
     with registry.staging() as staged, registry.writing() as ledger:
-        history = History(ledger.entries)  # again, now that nobody else can change it
-        overridden = history.permit(kind, number, by, reason, override)
-        details = {
-            "reason": reason,
-            "override": bool(overridden),
-            "overridden": overridden,
-            "card_sha256": version.run.details["files"][CARD],
-        }
-        if makes_live:
-            page = _sign_off(space, version, kind, by, reason, overridden, ledger)
+        history = ledger.history()  # again, now that nobody else can change it
+        newest = history.version(number).cards[-1].event.card
+        if (read := card_read or version.cards[-1].event.card) != newest:
+            raise InputError(f"Version {number} is at card {newest}, not {read}. Read that one.")
+        seen: dict[str, Any] = card.event.model_dump(include={"assessment", "card"})
+        waived, sha256 = permit(history, kind, number, by, override), card.event.files[CARD]
+        event = kind(**seen, reason=reason, overridden=waived, card_sha256=sha256)
+        if kind is not Rejected:
+            page = _sign_off(space, version, event, by, history.live, ledger.now())
             write_with_evidence(staged / SIGN_OFF, page, Branding.of(space.project, space.folder))
-            details |= registry.publish(staged, f"sign-offs/{len(ledger.entries) + 1}")
-        entry = ledger.append(kind, number, by, **details)
-    return Decided(
-        version=number,
-        status=history.version(number).status,
-        live=history.live,
-        sign_off=registry.path(entry, SIGN_OFF) if makes_live else None,
-    )
+            stored = registry.publish(staged, f"sign-offs/{ledger.next_number}")
+            event = event.model_copy(update=stored)
+        entry = ledger.append(event, number, by)
+        history = ledger.history()
+    status, live = history.version(number).status, history.live
+    sign_off = registry.path(entry, SIGN_OFF) if event.files else None
+    return Decided(**seen, version=number, status=status, live=live, sign_off=sign_off)
 
 
 def close_alert(space: Workspace, number: int, by: str, reason: str) -> None:
@@ -60,44 +74,42 @@ def close_alert(space: Workspace, number: int, by: str, reason: str) -> None:
     require_name_and_reason(by, reason)
     space.version()
     with space.registry.writing() as ledger:
-        alerts = {alert.number: alert for alert in open_alerts(History(ledger.entries))}
+        alerts = {alert.number: alert for alert in open_alerts(ledger.history())}
         if number not in alerts:
             others = f"Those open are {listing(alerts, 20)}." if alerts else "None is open."
             raise InputError(f"The live version has no open alert {number}. {others}")
-        ledger.append("closure", alerts[number].version, by, alert=number, reason=reason.strip())
+        ledger.append(AlertClosed(alert=number, reason=reason.strip()), alerts[number].version, by)
 
 
 def _sign_off(
-    space: Workspace,
-    version: Version,
-    kind: Decision,
-    by: str,
-    reason: str,
-    overridden: list[str],
-    ledger: Writer,
+    space: Workspace, version: Version, event: Decision, by: str, live: int | None, now: datetime
 ) -> SignOff:
-    evidence, files = space.evidence(version.run), version.run.details["files"]
-    return SignOff(
-        created=ledger.now().replace(microsecond=0),
+    card = version.cards[event.card - 1]
+    evidence = space.evidence(card, StoredEvidence)
+    project = evidence.project.as_project(space.project)
+    revisions = version.cards[1 : event.card]
+    revisers = (c.by for c in revisions if c.event.assessment == event.assessment)
+    return SignOff.of(
+        project,
+        **event.model_dump(include={"reason", "overridden", "assessment", "card"}),
+        created=now.replace(microsecond=0),
         version=version.number,
-        project=evidence["project"],
-        checks=evidence["checks"],
+        checks=evidence.checks,
         by=by,
         account=system_account(),
-        decision=kind,
-        reason=reason,
-        override=version.verdict == "fail",
-        overridden=overridden,
+        decision=event.KIND,
+        override=card.event.verdict == "fail",
         started_by=version.run.by,
-        started_by_account=version.run.account,
-        headline=version.run.details["headline"],
-        cutoff=(evidence["model"]["cutoff"] or {}).get("score"),
-        replaces=History(ledger.entries).live,
-        loosened=Policy(**evidence["project"]["policy"]).loosened(),
+        started_by_account=version.run.event.account,
+        revised_by=list(dict.fromkeys(revisers)),
+        headline=card.event.headline,
+        cutoff=evidence.cutoff,
+        replaces=None if live == version.number else live,
+        loosened=project.policy.loosened(),
         hashes={
-            "Model card": files[CARD],
-            "Evidence": files[EVIDENCE],
-            "Weights": files["model.safetensors"],
-            "Ledger entry": version.run.hash,
+            "Model card": card.event.files[CARD],
+            "Evidence": card.event.files[EVIDENCE],
+            "Weights": version.run.event.files["model.safetensors"],
+            "Ledger entry": card.hash,
         },
     )

@@ -1,107 +1,111 @@
-"""Monitored batches: which are due, and how each is read and given its outcomes."""
+"""Monitored batches: how each is read, kept, and given its outcomes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import Self
 
 import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.files import sha256_of
+from tabsra.core.records import Stored
 from tabsra.data.reader import Sheet, Table, fold, read_sheet, respell_columns
 from tabsra.data.reader.values import text
 from tabsra.data.reading import declared_units, typed
 from tabsra.data.sources import Fetched
 from tabsra.data.validation import Validation
 from tabsra.monitoring.labels import Labels, Outcomes, find_labels, label_kinds
+from tabsra.monitoring.outcomes import CardFigures
 from tabsra.monitoring.rules import BatchRules
-from tabsra.registry import Entry, Version
+from tabsra.registry.events import Entry, Monitored
+from tabsra.registry.history import History, Version
 from tabsra.report.evidence import EVIDENCE
-from tabsra.scoring.scorer import Scorer
 from tabsra.workflows.workspace import Workspace
 
 KEPT_ROWS = "private/batch.parquet"
 
 
+class _KeptReport(Stored):
+    validation: Validation
+
+
+@dataclass(frozen=True, repr=False)
+class Watch:
+    """A version, with all that it stored for monitoring."""
+
+    version: Version
+    rules: BatchRules
+    tested: CardFigures
+    #: Its settings, except that today's project file says how far today's outcomes reach.
+    project: Project
+
+    @classmethod
+    def load(cls, space: Workspace, version: Version) -> Self:
+        """Read the version's files, unless one has changed."""
+        scorer = space.scorer(version)
+        rules = BatchRules.load(scorer, space.registry.path(version.run))
+        project = scorer.project.model_copy(update={"as_of": space.project.as_of})
+        return cls(version, rules, space.evidence(version.card, CardFigures), project)
+
+    def labels(self, sheet: Sheet, outcomes: Outcomes | None) -> Labels | None:
+        """Find a batch's outcomes, without reading its inputs."""
+        frame = _label_columns(sheet, self.project, self.rules.scorer.units)
+        return find_labels(frame, outcomes, self.project, self.tested.non_events)
+
+    def table(self, sheet: Sheet) -> Table:
+        """Type a batch by the version's schema."""
+        also = self.rules.kinds | dict.fromkeys(self.project.protected) | label_kinds(self.project)
+        return self.rules.scorer.read(sheet, also)
+
+
 @dataclass(frozen=True, repr=False)
 class Arrival:
-    """A batch as it arrived, and the version that it is held against."""
+    """A batch as it arrived, and the number of the version that it is held against."""
 
     name: str
     sha256: str
     sheet: Sheet
-    version: Version
+    version: int
     #: For a kept batch, what was found in its cells as they first came.
     validation: Validation | None = None
 
+    @classmethod
+    def of(cls, files: Fetched, version: int) -> Self:
+        """Read files as one batch."""
+        return cls(files.name, files.sha256, files.sheet(), version)
 
-@dataclass(frozen=True, repr=False)
-class Opened:
-    """A batch, read by its version's schema, with all that the version stored for monitoring."""
-
-    arrival: Arrival
-    scorer: Scorer
-    rules: BatchRules
-    table: Table
-    labels: Labels | None
-
-    @property
-    def key(self) -> str:
-        """What makes a report new: the batch, the version and its standing, and the outcomes."""
-        version = self.arrival.version
-        known = self.labels and int(pd.util.hash_pandas_object(self.labels.y.dropna()).sum())
-        outcomes = known or (self.labels and self.labels.fault) or 0
-        return sha256_of(
-            [self.arrival.sha256, version.number, version.status == "candidate", outcomes]
-        )
+    @classmethod
+    def kept(cls, space: Workspace, first: Entry[Monitored]) -> Self:
+        """Read a kept batch, for the version that it was first held against."""
+        trend, sheet = first.event.trend, _kept_rows(space, first)
+        found = space.evidence(first, _KeptReport).validation
+        return cls(trend.batch, trend.batch_sha256, sheet, trend.version, found)
 
 
-def arrive(files: Fetched, version: Version) -> Arrival:
-    """Read files as one batch."""
-    return Arrival(files.name, files.sha256, files.sheet(), version)
-
-
-def read_outcomes(space: Workspace, files: Fetched, expected: bool) -> Outcomes:
+def read_outcomes(space: Workspace, files: Fetched, named: bool) -> Outcomes:
     """Read a table of outcomes. The kept batches date its cases, if it does not."""
-    project, kinds = space.project, label_kinds(space.project)
-    sheet = respell_columns(files.sheet(), kinds)
-    sheet = replace(sheet, cells=sheet.cells.filter(list(kinds)))
-    frame = typed(sheet, kinds, project, declared_units(project)).frame
+    project = space.project
+    frame = _label_columns(files.sheet(), project, declared_units(project))
     undated = project.outcome_days and project.time not in frame
-    kept = (e for e in kept_batches(space) if undated and not space.registry.damage(e, [KEPT_ROWS]))
-    earlier = [_kept_rows(space, entry).cells.filter([project.id, project.time]) for entry in kept]
+    kept = kept_batches(space.registry.history()) if undated else []
+    intact = (entry for entry in kept if not space.registry.damage(entry, [KEPT_ROWS, EVIDENCE]))
+    dates = [_kept_rows(space, e).cells.filter([project.id, project.time]) for e in intact]
+    earlier = pd.concat(dates or [frame[[]]], ignore_index=True)
     try:
-        dated = pd.concat(earlier or [frame[[]]], ignore_index=True)
-        return Outcomes.of(frame, project, dated, expected)
+        return Outcomes.of(frame, project, earlier, named)
     except InputError as error:
         raise InputError(f"Cannot use {files.name} as outcomes: {error}") from error
 
 
-def open_batch(space: Workspace, arrival: Arrival, outcomes: Outcomes | None) -> Opened:
-    """Load the version, type the batch and find its outcomes."""
-    scorer, folder = space.scorer(arrival.version), space.registry.path(arrival.version.run, "")
-    rules, project = BatchRules.load(scorer, folder), _dated_as_now(scorer, space)
-    also = rules.kinds | dict.fromkeys(project.protected) | label_kinds(project)
-    table = scorer.read(arrival.sheet, also)
-    non_events = space.evidence(arrival.version.run)["data"]["non_events"]
-    labels = find_labels(table.frame, outcomes, project, non_events)
-    return Opened(arrival, scorer, rules, table, labels)
-
-
-def _dated_as_now(scorer: Scorer, space: Workspace) -> Project:
-    """Today's project file says how far today's outcomes reach."""
-    now = {"as_of": space.project.as_of, "monitor": space.project.monitor}
-    return scorer.model.project.model_copy(update=now)
-
-
-def new_files(space: Workspace, files: Fetched) -> list[Fetched]:
+def new_files(history: History, files: Fetched) -> list[Fetched]:
     """Return each file that no live version was held against, whatever it was called then."""
-    reports = space.registry.history().of("monitoring")
-    seen = {e.details["batch_sha256"] for e in reports if e.details["was_live"]}
+    seen = {entry.event.batch_sha256 for entry in history.of(Monitored) if entry.event.was_live}
     return list({f.sha256: f for f in files.each() if f.sha256 not in seen}.values())
 
 
-def new_rows(space: Workspace, files: Fetched, version: Version) -> Arrival | None:
+def new_rows(space: Workspace, files: Fetched, version: int) -> Arrival | None:
     """Return those of a query's rows whose id no earlier batch had."""
     sheet, key = files.sheet(), str(space.project.id)
 
@@ -111,9 +115,8 @@ def new_rows(space: Workspace, files: Fetched, version: Version) -> Arrival | No
             raise InputError(f"Each row of the query for batches needs a {key!r}.")
         return text(cells[found[0]])
 
-    is_new = pd.Series(True, sheet.cells.index)
-    for entry in kept_batches(space):
-        is_new &= ~ids(sheet.cells).isin(ids(_kept_rows(space, entry).cells))
+    kept = [ids(_kept_rows(space, entry).cells) for entry in kept_batches(space.registry.history())]
+    is_new = ~ids(sheet.cells).isin(pd.concat(kept) if kept else [])
     if not is_new.any():
         return None
     fresh = sheet.cells[is_new].reset_index(drop=True)
@@ -121,21 +124,18 @@ def new_rows(space: Workspace, files: Fetched, version: Version) -> Arrival | No
     return Arrival(name, sha256_of(sorted(ids(fresh))), replace(sheet, cells=fresh), version)
 
 
-def kept_batches(space: Workspace) -> list[Entry]:
+def kept_batches(history: History) -> list[Entry[Monitored]]:
     """Return the reports that keep their batch's rows."""
-    return [e for e in space.registry.history().of("monitoring") if KEPT_ROWS in e.details["files"]]
+    return [entry for entry in history.of(Monitored) if KEPT_ROWS in entry.event.files]
 
 
-def arrive_again(space: Workspace, first: Entry) -> Arrival:
-    """Read a kept batch, with the version that it was first held against."""
-    trend, sheet = first.details["trend"], _kept_rows(space, first)
-    found = Validation.model_validate(space.evidence(first)["validation"])
-    return Arrival(
-        trend["batch"], trend["batch_sha256"], sheet, space.version(first.version), found
-    )
+def _label_columns(sheet: Sheet, project: Project, units: Mapping[str, str]) -> pd.DataFrame:
+    kinds = label_kinds(project)
+    cells = respell_columns(sheet, kinds).cells.filter(list(kinds))
+    return typed(replace(sheet, cells=cells), kinds, project, units).frame
 
 
-def _kept_rows(space: Workspace, first: Entry) -> Sheet:
+def _kept_rows(space: Workspace, first: Entry[Monitored]) -> Sheet:
     if faults := space.registry.damage(first, [KEPT_ROWS, EVIDENCE]):
         raise InputError(f"A kept batch cannot be used: {faults[0]}. Restore it from a backup.")
     return read_sheet(space.registry.path(first, KEPT_ROWS))

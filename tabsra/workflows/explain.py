@@ -2,27 +2,52 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from tabsra.config.operations import Source
 from tabsra.core.errors import InputError
 from tabsra.core.files import replacing, sha256_of_file
+from tabsra.core.records import Record
 from tabsra.data.reader import Sheet, respell_columns
 from tabsra.data.reader.values import text
 from tabsra.data.sources import Fetched, fetch
-from tabsra.registry import Version, system_account
-from tabsra.registry.access import PRIVATE
+from tabsra.registry.access import PRIVATE, system_account
+from tabsra.registry.events import CaseExplained
+from tabsra.registry.history import Version
 from tabsra.registry.store import slug
 from tabsra.report.branding import Branding
-from tabsra.report.case import CaseSheet, Change
+from tabsra.report.evidence import Document
 from tabsra.report.pdf import write_report
-from tabsra.scoring.cases import explain_case
+from tabsra.scoring.cases import Case, explain_case
 from tabsra.scoring.counterfactual import nearest_counterfactual
+from tabsra.scoring.cutoff import Cutoff
 from tabsra.scoring.scorer import REFER, Scorer
-from tabsra.workflows.outputs import require_own
 from tabsra.workflows.score import read_inputs
 from tabsra.workflows.workspace import Workspace
 
 _MAX_STEPS = 12  # as many as leave room for all else on one page
+
+
+class Change(Record):
+    """One input's value now, and the value that is suggested."""
+
+    label: str
+    now: str
+    then: str
+
+
+class CaseSheet(Document):
+    """One case's decision, its reasons, and what would reverse it."""
+
+    kind: Literal["case"] = "case"
+    status: str
+    id: str
+    case: Case
+    cutoff: Cutoff | None
+    #: Inputs whose values training never saw.
+    unusual: str
+    changes: list[Change]
+    score_after_changes: float | None
 
 
 def write_case_sheet(
@@ -36,16 +61,14 @@ def write_case_sheet(
     with space.registry.staging() as scratch:
         files = fetch(source, Path(), scratch, space.project)
         if out:
-            require_own(space, out, files.files)
-        sheet = _describe(
-            scorer, version, id.strip(), _find(files, scorer.model.project.id, id.strip())
-        )
+            space.require_own(out, files.files)
+        sheet = _describe(scorer, version, id.strip(), _find(files, scorer.project.id, id.strip()))
     name = f"case-{slug(sheet.id)}-v{version.number}-{files.sha256[:8]}.pdf"
     out = out or space.registry.folder(PRIVATE) / name
     with replacing(out) as partial:
         write_report(sheet.text(), partial, Branding.of(space.project, space.folder))
-        hashes = {"data_sha256": files.sha256, "out_sha256": sha256_of_file(partial)}
-        space.registry.record("case sheet", version.number, system_account(), **hashes)
+        event = CaseExplained(data_sha256=files.sha256, out_sha256=sha256_of_file(partial))
+        space.registry.record(event, version.number, system_account())
     return sheet, out.absolute()
 
 
@@ -60,9 +83,8 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
         matches = cells.index[text(keys) == id][:2]
         found += [replace(sheet, cells=cells.loc[[i]]) for i in matches]
     if len(found) != 1:
-        raise InputError(
-            f"{'More than one' if found else 'No'} row of {files.name} has that {what}."
-        )
+        how_many = "More than one" if found else "No"
+        raise InputError(f"{how_many} row of {files.name} has that {what}.")
     return found[0]
 
 
@@ -72,18 +94,15 @@ def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseShee
     explained, counterfactual = explain_case(scorer, case, _MAX_STEPS, unreadable), None
     if scorer.cutoff and explained.decision != REFER:
         counterfactual = nearest_counterfactual(model, scorer.schema, scorer.cutoff, case)
+    values = counterfactual.changes if counterfactual else {}
     changes = [
-        Change(
-            label=scorer.phrasebook(name).label,
-            now=scorer.phrasebook(name).show(case[name].iloc[0]),
-            then=scorer.phrasebook(name).show(value),
-        )
-        for name, value in (counterfactual.changes.items() if counterfactual else ())
+        Change(label=b.label, now=b.show(case[b.name].iloc[0]), then=b.show(values[b.name]))
+        for b in map(scorer.phrasebook, values)
     ]
-    return CaseSheet(
+    return CaseSheet.of(
+        model.project,
         version=version.number,
         status=version.status,
-        project=model.project.modelling(),
         id=id,
         case=explained,
         cutoff=scorer.cutoff,

@@ -11,8 +11,7 @@ from tabsra.config.operations import source_at
 from tabsra.core.errors import InputError
 from tabsra.core.files import replacing
 from tabsra.data import Dataset, prepare, project_table
-from tabsra.data.event import propose_event
-from tabsra.data.proposals import after_decision, letter_codes, propose_roles
+from tabsra.data.proposals import after_decision, letter_codes, propose_event, propose_roles
 from tabsra.data.reader import Sheet, Table, fold
 from tabsra.data.reader.dates import EXCEL_ORIGIN, date_order, is_day_count
 from tabsra.data.sources import fetch
@@ -40,9 +39,7 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
         raise InputError(f"--out names the project file to write, such as {out / 'project.yaml'}.")
     for path in (out, suite_file):
         if path.exists():
-            raise InputError(
-                f"{path} exists, and may hold edits. Remove it, or choose another --out."
-            )
+            raise InputError(f"{path} exists, and may hold edits. Remove it, or change --out.")
     data = os.path.expanduser(data)  # noqa: PTH111, as a Path would spoil a URL
     where = data if "://" in data else _path_from(out.parent, data)
     settings = {"name": _name(data, out), "data": where, **given, "expectations": suite_file.name}
@@ -62,15 +59,12 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     dataset = prepare(frame, project, skipped=table.skipped)
     inputs = [*dataset.schema, *(name for name in project.protected if name not in dataset.schema)]
     inputs = [name for name in inputs if frame[name].dtype.kind != "M"]
-    for path, text in (
-        (suite_file, draft_suite(frame, project, inputs).text()),
-        (out, project_text(project)),
-    ):
+    suite = draft_suite(frame, project, inputs)
+    for path, text in ((suite_file, suite.text()), (out, project_text(project))):
         with replacing(path, 0o666) as file:
             file.write_text(text, encoding="utf-8")
-    return Draft(
-        out, suite_file, dataset, table.unreadable, table.units, after_decision(frame, dataset)
-    )
+    late = after_decision(frame, dataset)
+    return Draft(out, suite_file, dataset, table.unreadable, table.units, late)
 
 
 def _name(data: str, out: Path) -> str:
@@ -79,9 +73,8 @@ def _name(data: str, out: Path) -> str:
 
 def _path_from(folder: Path, data: str) -> str:
     """Keep a path relative while the data lies near the project, so that both can move."""
-    relative = Path(
-        os.path.relpath(Path(data).parent.resolve() / Path(data).name, folder.resolve())
-    )
+    file = Path(data).parent.resolve() / Path(data).name
+    relative = Path(os.path.relpath(file, folder.resolve()))
     return (relative if relative.parts.count("..") <= 1 else Path(data).absolute()).as_posix()
 
 
@@ -90,14 +83,11 @@ def _notation(sheet: Sheet, table: Table, settings: dict[str, Any]) -> dict[str,
     dated = [sheet.cells[name].drop_duplicates() for name in table.frame.select_dtypes("datetime")]
     dated = [cells for cells in dated if cells.dtype.kind != "M"]
     orders = set(map(date_order, dated)) - {None}
+    dropped = settings.get("drop", ())
     shown = {
         "decimal": sheet.decimal,
         "dates": orders.pop() if len(orders) == 1 else None,
         "date_origin": any(map(is_day_count, dated)) and EXCEL_ORIGIN,
-        "columns": {
-            name: {"unit": unit}
-            for name, unit in table.units.items()
-            if name not in settings.get("drop", ())
-        },
+        "columns": {n: {"unit": unit} for n, unit in table.units.items() if n not in dropped},
     }
     return {key: value for key, value in shown.items() if value and key not in settings}

@@ -1,161 +1,149 @@
-"""The report on a monitored batch: its evidence, its entry and its alert."""
+"""Monitoring: one batch, or every batch that is new or has new outcomes."""
 
-from collections.abc import Iterator
-from itertools import takewhile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
-from tabsra.core.checks import Check, findings, note
-from tabsra.core.formatting import count, counts, listing
-from tabsra.data.validation import Validation
-from tabsra.monitoring.drift import InputShift, Shift
-from tabsra.monitoring.outcomes import Approvals, BackTest, Forecast
-from tabsra.registry import Entry, History, open_alerts, private_folder
-from tabsra.registry.alerts import append_alert
-from tabsra.report.batch import Batch, Trend
-from tabsra.workflows.batches import KEPT_ROWS, Arrival, Opened
-from tabsra.workflows.workspace import PAGE, Workspace
-
-_CALLS_FOR_RETRAINING = ("drift.", "outcomes.", "calibration.")
-_MAX_IN_TREND, _MAX_ON_PAGE = 24, 12
-
-
-def earlier_report(space: Workspace, batch: Opened) -> Entry | None:
-    """Return the intact report on this very batch, version and outcomes, if there is one."""
-    entries = reversed(space.registry.history().of("monitoring"))
-    return next(
-        (e for e in entries if e.details["key"] == batch.key and not space.registry.damage(e)), None
-    )
-
-
-def gather(
-    space: Workspace,
-    batch: Opened,
-    by: str,
-    validation: Validation,
-    shift: Shift | None,
-    forecast: Forecast | None,
-    approvals: Approvals | None,
-    tested: BackTest | None,
-) -> Batch:
-    """Put a batch's results, and the trend up to it, into the evidence."""
-    arrival, project = batch.arrival, batch.scorer.model.project
-    unmeasured = {name: InputShift(label=project.label(name)) for name in batch.scorer.schema}
-    features = shift.inputs if shift else unmeasured
-    line = Trend(
-        batch=arrival.name,
-        batch_sha256=arrival.sha256,
-        version=arrival.version.number,
-        rows=validation.rows,
-        drifted=sum(feature.drifted for feature in features.values()),
-        mean_score=forecast and forecast.mean_score,
-        approved=forecast and forecast.approved,
-        estimated_skill=forecast and forecast.auc,
-        observed_skill=tested and tested.skill and tested.skill.value,
-        observed_mean=tested and tested.observed_mean,
-    )
-    history = space.registry.history()
-    reports = (e for e in history.batches if e.details["was_live"] or e.version == line.version)
-    lines = (Trend(**entry.details["trend"]) for entry in reports)
-    earlier = takewhile(lambda other: other.batch_sha256 != line.batch_sha256, lines)
-    checks = validation.checks() if validation.rows else [_NO_DATA]
-    checks += _remarks(arrival, history)
-    return Batch.of(
-        project,
-        [*checks, *(shift.checks if shift else []), *(tested.checks if tested else [])],
-        version=arrival.version.number,
-        status=arrival.version.status,
-        by=by,
-        validation=validation,
-        features=features,
-        score=shift and shift.score,
-        training_mean_score=batch.rules.profile.mean_score,
-        forecast=forecast,
-        approvals=approvals,
-        back_test=tested,
-        trend=[*earlier, line][-_MAX_IN_TREND:],
-    )
-
-
-def _remarks(arrival: Arrival, history: History) -> Iterator[Check]:
-    """Say what the checks of this report alone would leave unsaid."""
-    if skipped := arrival.sheet.skipped:
-        message = f"These are no cases: {counts(skipped)}."
-        yield note("data.skipped", "Skipped lines", sum(skipped.values()), message)
-    if alerts := [a for a in open_alerts(history) if a.version == arrival.version.number]:
-        subjects = listing(dict.fromkeys(alert.subject for alert in alerts), 3)
-        message = (
-            f"Before this report the version had {count(len(alerts), 'open alert')}, on "
-            f"{subjects}. This report closes none."
-        )
-        yield note("alerts.open", "Open alerts", len(alerts), message)
-
-
-def write_page(staged: Path, evidence: Batch) -> None:
-    """Write Evidently's interactive page for the score and the inputs that moved most."""
-    from tabsra.report.interactive import interactive_page  # takes seconds to import
-
-    if evidence.score:
-        (staged / PAGE).write_text(interactive_page(evidence), encoding="utf-8")
-
-
-def store_batch(staged: Path, space: Workspace, batch: Opened, evidence: Batch) -> Entry:
-    """Record the report, and an alert for those of its findings that are news."""
-    with space.registry.writing() as ledger:
-        same = [e for e in ledger.entries if batch.arrival.sha256 == e.details.get("batch_sha256")]
-        is_live = batch.arrival.version.status == "approved"
-        is_first = is_live and not any(e.details.get("was_live") for e in same)
-        if space.project.monitor.needs_id and space.project.id in batch.table.frame and is_first:
-            private_folder(staged)
-            batch.table.frame.to_parquet(staged / KEPT_ROWS, index=False)
-        number = sum(entry.kind == "monitoring" for entry in ledger.entries) + 1
-        entry = ledger.append(
-            "monitoring",
-            evidence.version,
-            evidence.by,
-            key=batch.key,
-            was_live=is_live,
-            batch_sha256=batch.arrival.sha256,
-            verdict=evidence.verdict,
-            outcomes=evidence.back_test.known if evidence.back_test else 0,
-            headline=evidence.headline(),
-            trend=evidence.trend[-1].model_dump(),
-            **space.registry.publish(staged, f"batches/{number}"),
-        )
-        told = {
-            id
-            for e in same
-            if e.version == entry.version and not is_first
-            for id in e.details.get("checks", ())
-        }
-        news = [c for c in findings(evidence.checks) if c.status != "not_assessable"]
-        if news := [check for check in news if _key(check) not in told]:
-            calls = any(c.status == "fail" and c.id.startswith(_CALLS_FOR_RETRAINING) for c in news)
-            append_alert(
-                ledger,
-                entry.version,
-                entry.by,
-                batch.arrival.name,
-                [check.line() for check in news],
-                status=news[0].status,
-                batch_sha256=batch.arrival.sha256,
-                checks=list(map(_key, news)),
-                notify=bool(space.project.notify),
-                retrain=calls and is_live and evidence.validation.passed,
-            )
-    return entry
-
-
-def _key(check: Check) -> str:
-    return f"{check.id}: {check.status}"
-
-
-_NO_DATA = Check(
-    id="data.rows",
-    title="No data",
-    status="fail",
-    value=0,
-    threshold=1,
-    n=0,
-    message="The batch has a header and no rows, so nothing is known about drift.",
-    action="Check the export that produces the batches.",
+from tabsra.config.operations import Source, source_at
+from tabsra.core.errors import InputError
+from tabsra.core.files import replacing, sha256_of
+from tabsra.core.secrets import BlockReader
+from tabsra.core.stages import stage
+from tabsra.data.sources import Fetched
+from tabsra.monitoring.labels import Outcomes
+from tabsra.registry.events import Decision, Entry, Monitored
+from tabsra.registry.history import History, Version
+from tabsra.report.evidence import EVIDENCE
+from tabsra.workflows.batch_report import report_on
+from tabsra.workflows.batches import (
+    Arrival,
+    Watch,
+    kept_batches,
+    new_files,
+    new_rows,
+    read_outcomes,
 )
+from tabsra.workflows.workspace import RunResult, Workspace
+
+#: Holds a hash of all that the last faultless round began with. Losing it costs only time.
+_LAST_ROUND = "monitored"
+_load = stage("Load the model", Watch.load, retry=True)
+_read_batch, _find_new_rows = stage("Read the batch", Arrival.of), stage("Find new rows", new_rows)
+
+
+@dataclass(repr=False)
+class MonitoringRound:
+    """One run's work. It loads the history and each version once, for all its batches."""
+
+    space: Workspace
+    by: str
+    read_block: BlockReader | None = None
+    reports: list[RunResult] = field(default_factory=list)
+    #: Bad input that held up a batch, but not the others.
+    faults: list[str] = field(default_factory=list)
+    _watches: dict[int, Watch] = field(default_factory=dict)
+
+    def run(self, data: str = "", outcomes: str = "", version: int | None = None) -> None:
+        """Report on the batch `data` or, without one, on all that is due."""
+        space, registry = self.space, self.space.registry
+        with registry.exclusive("monitoring"), registry.staging() as scratch:
+            held = self.history.version(version)
+            stage("Check the model", space.checked, retry=True)(held)
+            if not data:
+                self._all_due(held, outcomes, scratch)
+                return
+            known = self._read(self._fetch_outcomes(outcomes, scratch), named=bool(outcomes))
+            files = self._fetch("Fetch the batch", source_at(data), scratch)
+            with space.alerting(held, self.by, files.name):
+                self.examine(_read_batch(files, held.number), known, again=True)
+
+    @cached_property
+    def history(self) -> History:
+        """The history as it was when the round began."""
+        return self.space.registry.history()
+
+    def examine(self, arrival: Arrival, outcomes: Outcomes | None, again: bool = False) -> None:
+        """Report on a batch, unless that report exists. With `again`, list it even then."""
+        version = self.history.version(arrival.version)
+        if version.number not in self._watches:
+            self._watches[version.number] = _load(self.space, version)
+        watch = self._watches[version.number]
+        labels = watch.labels(arrival.sheet, outcomes)
+        known = (labels and labels.digest()) or 0
+        key = sha256_of([arrival.sha256, version.number, version.status == "candidate", known])
+        for entry in reversed(self._reports.get(key, [])):
+            # A newly approved policy is no reason to report on every kept batch again.
+            fits = arrival.validation or entry.event.assessment == version.card.event.assessment
+            if fits and not self.space.registry.damage(entry, None if again else [EVIDENCE]):
+                self.reports += [self.space.result(entry, is_new=False)] if again else []
+                return
+        self.reports.append(report_on(self.space, watch, arrival, labels, key, self.by))
+
+    @cached_property
+    def _reports(self) -> dict[str, list[Entry[Monitored]]]:
+        by_key = defaultdict(list)
+        for entry in self.history.of(Monitored):
+            by_key[entry.event.key].append(entry)
+        return by_key
+
+    def _all_due(self, live: Version, outcomes: str, scratch: Path) -> None:
+        """Examine earlier batches that outcomes may have reached, then the new ones."""
+        space, source = self.space, self.space.project.monitor.batches
+        if source is None:
+            raise InputError("Name a batch, or say where batches arrive under `monitor.batches`.")
+        files = arrived = known = None
+        with self._noting(live, "the outcomes"):
+            arrived = self._fetch_outcomes(outcomes, scratch)
+        with self._noting(live, "the source of batches"):
+            files = self._fetch("Fetch the batches", source, scratch)
+        inputs = [space.text.hex(), live.number, arrived and arrived.sha256, files and files.sha256]
+        marker = space.registry.folder(".cache") / _LAST_ROUND
+        with suppress(OSError):
+            if not self.faults and marker.read_text() == _state(inputs, self.history):
+                return
+        with self._noting(live, "the outcomes"):
+            known = self._read(arrived, named=False)
+        due: list[tuple[str, Callable[[], Arrival | None]]] = [
+            (first.event.trend.batch, partial(Arrival.kept, space, first))
+            for first in (kept_batches(self.history) if known else ())
+        ]
+        if files and source.query:
+            due.append((files.name, partial(_find_new_rows, space, files, live.number)))
+        elif files:
+            new = new_files(self.history, files)
+            due += [(file.name, partial(_read_batch, file, live.number)) for file in new]
+        for name, arrive in due:
+            with self._noting(live, name):
+                if arrival := arrive():
+                    self.examine(arrival, known)
+        if not self.faults:
+            with replacing(marker, 0o660) as file:
+                file.write_text(_state(inputs, self.history))
+
+    @contextmanager
+    def _noting(self, live: Version, subject: str) -> Iterator[None]:
+        try:
+            with self.space.alerting(live, self.by, subject):
+                yield
+        except InputError as error:
+            self.faults.append(str(error))
+
+    def _fetch(self, title: str, source: Source, scratch: Path) -> Fetched:
+        (folder := scratch / title).mkdir()
+        return stage(title, self.space.fetch, retry=True)(source, folder, self.read_block)
+
+    def _fetch_outcomes(self, address: str, scratch: Path) -> Fetched | None:
+        source = source_at(address) if address else self.space.project.monitor.outcomes
+        return self._fetch("Fetch the outcomes", source, scratch) if source else None
+
+    def _read(self, files: Fetched | None, named: bool) -> Outcomes | None:
+        read = stage("Read the outcomes", read_outcomes)
+        return read(self.space, files, named) if files and files.files else None
+
+
+def _state(inputs: list[Any], history: History) -> str:
+    return sha256_of([inputs, [entry.hash for entry in history.of(Monitored, Decision)[-1:]]])

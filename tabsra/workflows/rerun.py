@@ -5,7 +5,8 @@ import numpy as np
 from tabsra.core.errors import InputError
 from tabsra.core.records import Record
 from tabsra.data.dataset import split_as_stored
-from tabsra.model.adapter import Predictor
+from tabsra.model.adapter import GlassBox
+from tabsra.scoring.scorer import Scorer
 from tabsra.workflows.train import snapshot
 from tabsra.workflows.workspace import SNAPSHOT, Workspace
 
@@ -25,20 +26,17 @@ class Rerun(Record):
 def rerun(space: Workspace, number: int) -> Rerun:
     """Split the version's own copy of the data again, and fit with its settings and seed."""
     version = space.version(number)
-    run, scorer = version.run, space.scorer(version)
-    if SNAPSHOT not in run.details["files"]:
+    project, folder = space.settings(version.run), space.checked(version)
+    if SNAPSHOT not in version.run.event.files:
         raise InputError(f"Version {number} has no copy of its data: `storage.snapshots` was off.")
-    if faults := space.registry.damage(run, [SNAPSHOT]):
+    if faults := space.registry.damage(version.run, [SNAPSHOT]):
         raise InputError(f"Version {number} cannot be fitted again: {faults[0]}.")
-    project, inputs = scorer.model.project, list(scorer.schema)
-    frame, day = snapshot(space, run), run.time.date()
-    _, rows, split = split_as_stored(frame, project, inputs, scorer.format, day)
-    again = Predictor.fit(rows.take(split.is_train), project, by_unit=scorer.format > 1)
-    before, now = (model.score(rows.take(split.is_test).X) for model in (scorer.model, again))
+    stored = GlassBox.load(folder, project)
+    scorer, day = Scorer.load(folder, stored, space.project), version.run.time.date()
+    frame = snapshot(space, version)
+    _, rows, split = split_as_stored(frame, project, list(scorer.schema), scorer.format, day)
+    again = stored.refit(rows.take(split.is_train), project.model.seed, by_unit=scorer.format > 1)
+    before, now = (model.scores(rows.take(split.is_test)) for model in (stored, again))
     largest = float(np.abs(now - before).max())
-    return Rerun(
-        version=number,
-        rows=len(before),
-        largest_difference=largest,
-        reproduced=largest <= TOLERANCE * before.std(),
-    )
+    is_same = largest <= TOLERANCE * before.std()
+    return Rerun(version=number, rows=len(before), largest_difference=largest, reproduced=is_same)

@@ -14,10 +14,9 @@ import pyarrow.parquet
 
 from tabsra.config import Project
 from tabsra.config.operations import Source
-from tabsra.core.checks import Check, Verdict, findings, verdict_of
+from tabsra.core.checks import Check, findings, verdict_of
 from tabsra.core.files import replacing, sha256_of_file
 from tabsra.core.formatting import count, counts, listing
-from tabsra.core.records import Record
 from tabsra.core.stages import timed
 from tabsra.data.reader import Kind, Sheet, Table, respell_columns
 from tabsra.data.reader.values import text
@@ -25,37 +24,22 @@ from tabsra.data.reader.writing import require_writable_kind, write_pieces
 from tabsra.data.sources import Fetched, fetch
 from tabsra.monitoring.rules import BatchRules
 from tabsra.monitoring.tolerance import Tally
-from tabsra.registry import Version
+from tabsra.registry.events import BatchScored, ScoringCounts
+from tabsra.registry.history import Version
 from tabsra.scoring.scorer import DECLINE, REFER, Scorer
 from tabsra.workflows.cluster import dask_client
-from tabsra.workflows.outputs import require_own
-from tabsra.workflows.workspace import Workspace
+from tabsra.workflows.workspace import Workspace, read_scorer
 
 _MAX_CELLS = 1 << 21
 _WORDS = pa.dictionary(pa.int32(), pa.string())
 _MAX_NAMED = 5
 
 
-class Scoring(Record):
-    """What a scoring run did. It holds counts only."""
+class Scoring(ScoringCounts):
+    """What a scoring run did, and where the scores are, unless the batch was refused."""
 
     version: int
-    status: str
-    #: That of the data rules. With `fail`, the batch is refused unless it is forced.
-    verdict: Verdict
-    forced: bool = False
-    #: None if the batch was refused, and then nothing is counted but its rows.
     out: Path | None = None
-    rows: int
-    declined: int = 0
-    #: Rows whose decision hangs on an input that is unexpectedly missing, or unreadable.
-    referred: int = 0
-    #: Rows with an input that training never saw, or that could not be read.
-    unusual: int = 0
-    #: Lines of the file that are no cases, by what they are.
-    skipped: dict[str, int]
-    #: What is amiss with the batch, in sentences.
-    findings: list[str]
 
     def headline(self) -> str:
         """Sum the run up in a line."""
@@ -78,7 +62,7 @@ class Scoring(Record):
 
 @dataclass
 class _Seen:
-    """What is counted as the pieces pass."""
+    """Running counts over the pieces of a batch."""
 
     faults: Tally = field(default_factory=Tally)
     decisions: Counter[str] = field(default_factory=Counter)
@@ -96,13 +80,14 @@ class _Job:
     """Scores pieces with one version."""
 
     folder: Path
-    project: Project
+    settings: Project
+    current: Project
     version: Version
     contributions: bool
     seen: _Seen = field(default_factory=_Seen)
 
     def rules(self) -> BatchRules:
-        return BatchRules.load(Scorer.load(self.folder, self.project), self.folder)
+        return BatchRules.load(read_scorer(self.folder, self.settings, self.current), self.folder)
 
     def tables(self, rules: BatchRules, files: Fetched) -> Iterator[pa.Table]:
         step = max(1, _MAX_CELLS // len(rules.scorer.schema))
@@ -133,7 +118,7 @@ class _Job:
             "version": pa.array(np.full(len(decided), self.version.number)),
             "status": pa.DictionaryArray.from_arrays(same, [self.version.status]),
         }
-        first, key = list(columns)[:6], scorer.model.project.id
+        first, key = list(columns)[:6], scorer.project.id
         ids = respell_columns(sheet, [key]).cells.get(key) if key else None
         if ids is None:
             named = {"row": pa.array(sheet.cells.index, pa.int64())}
@@ -154,7 +139,7 @@ def read_inputs(
 
 
 class _BrokenError(Exception):
-    """Leaves the block in which the scores would take their place."""
+    """Raised for a broken batch, so that its partial output is discarded."""
 
 
 def score_file(
@@ -169,21 +154,21 @@ def score_file(
     """Write one row per input row, and record the batch. `out` appears whole or not at all."""
     require_writable_kind(out.name)
     version = space.version(number)
-    job = _Job(space.checked(version), space.project, version, contributions)
+    folder, settings = space.checked(version), space.settings(version.card)
+    job = _Job(folder, settings, space.project, version, contributions)
     with space.registry.staging() as scratch:
         with timed("Fetch the data"):
             files = fetch(source, Path(), scratch, space.project)
-        require_own(space, out, files.files)
+        space.require_own(out, files.files)
         rules, dask = job.rules(), space.project.dask if len(files.files) > 1 else None
         tables = _on_cluster(job, files, scratch, dask) if dask else job.tables(rules, files)
         with suppress(_BrokenError), timed("Score"), replacing(out) as partial:
             write_pieces(tables, partial, out.name)
             done = _summary(job, rules.judge(job.seen.faults).checks(), out, force)
             written = done.out and sha256_of_file(partial)
-            require_own(space, out, ())  # a long run gives others time to write there
-            summary = done.model_dump(exclude={"version", "out"})
-            hashes = {"data_sha256": files.sha256, "out_sha256": written}
-            space.registry.record("scoring", version.number, by, **summary, **hashes)
+            space.require_own(out, ())  # a long run gives others time to write there
+            event = BatchScored(**dict(done), data_sha256=files.sha256, out_sha256=written)
+            space.registry.record(event, version.number, by)
             if done.out is None:
                 raise _BrokenError
     if done.out is None and version.status == "approved":
@@ -210,15 +195,13 @@ def _summary(job: _Job, checks: list[Check], out: Path, force: bool) -> Scoring:
         by_input.update(dict.fromkeys(names.split("; "), rows))
     unusual = [f"{name} ({count(rows, 'row')})" for name, rows in by_input.most_common()]
     remark = [f"Unlike anything in training: {listing(unusual, _MAX_NAMED)}."] * bool(unusual)
-    return found.model_copy(
-        update={
-            "out": out.absolute(),
-            "forced": verdict == "fail",
-            "declined": seen.decisions[DECLINE],
-            "referred": seen.decisions[REFER],
-            "unusual": seen.unusual.total(),
-            "findings": found.findings + remark,
-        }
+    return Scoring(
+        **found.model_dump(exclude_unset=True) | {"findings": found.findings + remark},
+        out=out.absolute(),
+        forced=verdict == "fail",
+        declined=seen.decisions[DECLINE],
+        referred=seen.decisions[REFER],
+        unusual=seen.unusual.total(),
     )
 
 
@@ -226,9 +209,8 @@ def _on_cluster(job: _Job, files: Fetched, scratch: Path, address: str) -> Itera
     """Score each file on a worker that shares the folders, and yield the results in order."""
     with dask_client(address) as client:
         paths, last = [scratch / f"scores-{i}.parquet" for i in range(len(files.files))], 0
-        for path, future in zip(
-            paths, client.map(job.to_file, files.each(), paths, pure=False), strict=True
-        ):
+        futures = client.map(job.to_file, files.each(), paths, pure=False)
+        for path, future in zip(paths, futures, strict=True):
             job.seen.update(future.result())
             with pyarrow.parquet.ParquetFile(path) as file:
                 before = last

@@ -1,116 +1,136 @@
-"""Storing what a run produced, and finding it again."""
+"""From a project's data to an assessed model, and when drift may start that again."""
 
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
-from tabsra.assessment.changes import Changes, Predecessor, compare_versions
-from tabsra.data import Dataset
-from tabsra.data.validation import Suite
+from tabsra.assessment.assess import Training, assess
+from tabsra.assessment.changes import Changes, OlderCard, Predecessor, compare_versions
+from tabsra.assessment.tuning import Tuning, score_fold, tune
+from tabsra.config import Project
+from tabsra.core.secrets import BlockReader
+from tabsra.core.stages import stage
+from tabsra.data import Dataset, prepare, project_table
+from tabsra.data.reader import Table
+from tabsra.data.sources import Fetched
+from tabsra.data.validation import Suite, Validation, load_suite, validate
 from tabsra.data.validation.suite import FILE as SUITE_FILE
-from tabsra.monitoring.profile import TrainingProfile
-from tabsra.registry import Entry, Version, private_folder
-from tabsra.report.card import Refusal, Run, suspects_leak
-from tabsra.report.provenance import Provenance
+from tabsra.model.adapter import GlassBox
+from tabsra.monitoring.drift import PROFILE, TrainingProfile
+from tabsra.monitoring.retraining import STARTED, pending, why_wait
+from tabsra.registry.events import RetrainingDecided
+from tabsra.registry.history import Version
+from tabsra.registry.store import private_folder
 from tabsra.scoring.scorer import Scorer
-from tabsra.workflows.workspace import SNAPSHOT, Workspace
+from tabsra.workflows.cluster import dask_client
+from tabsra.workflows.workspace import SNAPSHOT, Workspace, read_scorer
+
+_FOLD = "Score a fold"
 
 
-def earlier_run(space: Workspace, provenance: Provenance) -> Entry | None:
-    """Return the intact result of a run on the same inputs, if there was one."""
-    for entry in reversed(space.registry.history().of("run")):
-        same = entry.details["fingerprint"] == provenance.fingerprint
-        if same and not space.registry.damage(entry):
-            return entry
-    return None
+def train_and_assess(
+    space: Workspace,
+    files: Fetched,
+    suite: Suite,
+    stored: Version | None,
+    staged: Path,
+    timings: dict[str, float],
+) -> dict[str, Any] | Validation:
+    """Assess a new model, or else a `stored` one. Return that as JSON, or the data's faults."""
+    project, day = space.project, stored.run.time.date() if stored else None
+    table = stage("Read the table", _read)(files, project, suite)
+    validation = stage("Validate the data", validate)(table, suite, project)
+    if not validation.passed:
+        return validation
+    data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped, day)
+    if stored:
+        scorer = read_scorer(space.registry.path(stored.run), project, project)
+        training = space.evidence(stored.run, Training)
+    else:
+        tuning = _tune(data)
+        chosen = tuning.chosen if tuning else {}
+        model = stage("Train the model", GlassBox.fit)(data.train, project, **chosen)
+        scorer = stage("Set the cut-off", Scorer.fit)(model, data, table.units)
+        stage("Save the model", _save)(staged, model, scorer, data, table.frame, suite)
+        group = scorer.reference and scorer.reference.rows
+        facts = model.facts() | {"cutoff": scorer.cutoff, "reference_rows": group}
+        training = Training(model=facts, tuning=tuning, timings={})
+    compare = stage("Compare with the last version", _changes)
+    changes = compare(space, scorer, data, table.frame, stored)
+    assessed = assess(scorer, data, validation, changes, training).model_dump(mode="json")
+    return assessed | {"timings": training.timings | timings}
 
 
-def rejection(space: Workspace, run: Entry) -> str:
-    """Say who rejected the version that a run made, if someone did."""
-    version = run.version and space.version(run.version)
-    if not version or version.status != "rejected":
-        return ""
-    decision = version.decisions[-1]
-    return (
-        f"These inputs made version {version.number}, which {decision.by} rejected on "
-        f"{decision.time:%Y-%m-%d}. Change the data or the project file to make a new one."
-    )
+def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) -> str | None:
+    """Say why a retraining after drift must wait, if it must, and record the decision."""
+    project, registry = space.project, space.registry
+
+    def labelled_sha256() -> str:
+        suite = load_suite(project, space.folder)
+        with registry.staging() as scratch:
+            table = _read(space.fetch(project.data, scratch, read_block), project, suite)
+        return prepare(table.frame, project, suite.columns).summary.labelled_sha256
+
+    with registry.exclusive("retraining"):
+        history = registry.history()
+        hold = why_wait(history, project.schedule.cooldown_hours, labelled_sha256)
+        if not hold or hold != pending(history):
+            registry.record(RetrainingDecided(state=hold or STARTED), None, by)
+    return hold
 
 
-def next_number(space: Workspace) -> int:
-    """Return the number of the version in the making. The training lock keeps it free."""
-    return len(space.registry.history().versions) + 1
+def snapshot(space: Workspace, version: Version) -> pd.DataFrame | None:
+    """Read a version's copy of its data, if it kept one."""
+    has_one = SNAPSHOT in version.run.event.files
+    return pd.read_parquet(space.registry.path(version.run, SNAPSHOT)) if has_one else None
 
 
-def stage_model(
-    staged: Path, space: Workspace, scorer: Scorer, data: Dataset, frame: pd.DataFrame, suite: Suite
+def _read(files: Fetched, project: Project, suite: Suite) -> Table:
+    table = project_table(files.sheet(), project, suite.columns)
+    pa.default_memory_pool().release_unused()  # Arrow would hold on to the cells' memory
+    return table
+
+
+def _tune(data: Dataset) -> Tuning | None:
+    """Search and cross-validate if the project asks for that: here, or on its Dask cluster."""
+    project = data.project
+    if not (project.model.trials or project.model.folds):
+        return None
+    if not project.dask:
+        score = partial(stage(_FOLD, score_fold), GlassBox.fit, data.train, project)
+        return tune(project, lambda jobs: [score(*job) for job in jobs])
+    with dask_client(project.dask) as client:
+        (rows,) = client.scatter([data.train], hash=False)
+        submit = partial(client.submit, score_fold, GlassBox.fit, rows, project, pure=False)
+        wait = stage(_FOLD, lambda future: future.result())
+        return tune(project, lambda jobs: list(map(wait, [submit(*job) for job in jobs])))
+
+
+def _save(
+    staged: Path, model: GlassBox, scorer: Scorer, data: Dataset, frame: pd.DataFrame, suite: Suite
 ) -> None:
     """Write the model, and what is needed to monitor it and to fit it again."""
+    model.save(staged)
     scorer.save(staged)
-    TrainingProfile.fit(scorer, data.train).save(staged)
-    (staged / "project.yaml").write_bytes(space.text)
+    profile = TrainingProfile.fit(scorer, data.train)
+    (staged / PROFILE).write_text(profile.model_dump_json(), encoding="utf-8")
     (staged / SUITE_FILE).write_text(suite.text(), encoding="utf-8")
-    if space.project.storage.snapshots:
+    if data.project.storage.snapshots:
         private_folder(staged)
         frame.to_parquet(staged / SNAPSHOT, index=False)
 
 
-def store_run(staged: Path, space: Workspace, evidence: Run | Refusal) -> Entry:
-    """Move a run's files into place and record them, in one step."""
-    details = evidence.provenance.model_dump(mode="json", exclude={"project_file", "machine"})
-    if isinstance(evidence, Run):
-        details["labelled_sha256"] = evidence.data.labelled_sha256
-    with space.registry.writing() as ledger:
-        folder = (
-            f"versions/{evidence.version}"
-            if evidence.version
-            else f"refused/{len(ledger.entries) + 1}"
-        )
-        stored = space.registry.publish(staged, folder)
-        return ledger.append(
-            "run",
-            evidence.version,
-            evidence.by,
-            verdict=evidence.verdict,
-            headline=evidence.headline(),
-            **details,
-            **stored,
-        )
-
-
-def changes_since(
-    space: Workspace, new: Scorer, data: Dataset, frame: pd.DataFrame
+def _changes(
+    space: Workspace, new: Scorer, data: Dataset, frame: pd.DataFrame, stored: Version | None
 ) -> Changes | None:
-    """Compare with the live version or, while none is live, with the newest intact one."""
-    history = space.registry.history()
-    for version in sorted(history.versions, key=lambda v: (v.number != history.live, -v.number)):
-        if not space.registry.damage(version.run):
-            old, rows = space.scorer(version), snapshot(space, version.run)
-            return compare_versions(new, data, frame, old, _predecessor(space, version), rows)
+    """Compare with an earlier version: the live one, or else the newest that is intact."""
+    earlier = space.registry.history().versions[: stored.number - 1 if stored else None]
+    for v in sorted(earlier, key=lambda v: (not v.is_live, -v.number)):
+        if not any(map(space.registry.damage, {e.number: e for e in (v.run, v.card)}.values())):
+            stores = space.scorer(v), space.evidence(v.card, OlderCard), snapshot(space, v)
+            older = Predecessor(v.number, v.status, v.run.time.date(), *stores)
+            return compare_versions(new, data, frame, older)
     return None
-
-
-def snapshot(space: Workspace, run: Entry) -> pd.DataFrame | None:
-    """Read a version's copy of its data, if it kept one."""
-    has_one = SNAPSHOT in run.details["files"]
-    return pd.read_parquet(space.registry.path(run, SNAPSHOT)) if has_one else None
-
-
-def _predecessor(space: Workspace, version: Version) -> Predecessor:
-    evidence = space.evidence(version.run)
-    checks, data = evidence["checks"], evidence["data"]
-    return Predecessor(
-        version=version.number,
-        status=version.status,
-        verdict=version.verdict,
-        had_leak=suspects_leak(checks),
-        made_on=version.run.time.date(),
-        trained_until=data["train"]["last_date"] if data["split_by"] == "time" else None,
-        train_rows=data["train"]["rows"],
-        test_rows=data["test"]["rows"],
-        fairness={
-            c["title"]: "note" if c.get("note") else c["status"]
-            for c in checks
-            if c["id"].startswith("fairness.")
-        },
-    )

@@ -1,27 +1,32 @@
 """A project file, opened together with its registry."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tabsra.config import Project
 from tabsra.config.file import read_project
+from tabsra.config.operations import Source
 from tabsra.core.checks import Check, Verdict, findings
 from tabsra.core.errors import InputError
-from tabsra.core.records import Record
-from tabsra.registry import Alert, Entry, Registry, Version
-from tabsra.registry.alerts import append_alert
-from tabsra.report.evidence import EVIDENCE
+from tabsra.core.records import Record, Stored
+from tabsra.core.secrets import BlockReader
+from tabsra.registry.alerts import Alert, append_alert
+from tabsra.registry.events import AlertRaised, CardMade, Entry, Event, Monitored
+from tabsra.registry.history import Version
+from tabsra.registry.store import Registry
+from tabsra.report.evidence import EVIDENCE, StoredEvidence
 
 if TYPE_CHECKING:
+    from tabsra.data.sources import Fetched
     from tabsra.scoring.scorer import Scorer
 
 CARD, REPORT, SIGN_OFF, PAGE = "card.pdf", "report.pdf", "sign-off.pdf", "drift.html"
 SNAPSHOT = "private/data.parquet"
+View = TypeVar("View", bound=Stored)
 
 
 class RunResult(Record):
@@ -40,6 +45,10 @@ class RunResult(Record):
     notes: list[Check] = []
     #: Seconds per stage.
     timings: dict[str, float] = {}
+    #: The numbers of a run's card and of its assessment, and what a revision left as it was.
+    card: int | None = None
+    assessment: int | None = None
+    revision: str = ""
     #: Who rejected the version that a run on the same inputs made, and when.
     rejection: str = ""
     #: The live version's open alerts, after a monitored batch.
@@ -73,15 +82,23 @@ class Workspace:
         """The folder that the project's paths are relative to."""
         return self.path.parent
 
+    def fetch(self, source: Source, into: Path, read_block: BlockReader | None = None) -> "Fetched":
+        """Find one of the project's sources, and copy it `into` a folder if it is not local."""
+        from tabsra.data.sources import fetch  # imports pandas
+
+        return fetch(source, self.folder, into, self.project, read_block)
+
     def version(self, number: int | None = None) -> Version:
         """Return a version by its number, or the approved one."""
         return self.registry.history().version(number)
 
-    def scorer(self, version: Version) -> "Scorer":
-        """Load a version's model, unless one of its files has changed."""
-        from tabsra.scoring.scorer import Scorer  # imports torch
+    def settings(self, card: Entry[CardMade]) -> Project:
+        """Return the settings with which a card was made."""
+        return self.evidence(card, StoredEvidence).project.as_project(self.project)
 
-        return Scorer.load(self.checked(version), self.project)
+    def scorer(self, version: Version) -> "Scorer":
+        """Load a version's model with the settings in force, unless its files have changed."""
+        return read_scorer(self.checked(version), self.settings(version.card), self.project)
 
     def checked(self, version: Version) -> Path:
         """Return a version's folder. If its files have changed, raise an alert and refuse it."""
@@ -101,25 +118,54 @@ class Workspace:
 
     def alert(self, version: int | None, by: str, subject: str, findings: list[str]) -> None:
         """Record a failure as an alert, which the flows send to the `notify` block."""
+        alert = AlertRaised(subject=subject, findings=findings, notify=bool(self.project.notify))
         with self.registry.writing() as ledger:
-            append_alert(ledger, version, by, subject, findings, notify=bool(self.project.notify))
+            append_alert(ledger, alert, version, by)
 
-    def evidence(self, entry: Entry) -> dict[str, Any]:
-        """Read the evidence of a run or a batch."""
-        evidence: dict[str, Any] = json.loads(self.registry.path(entry, EVIDENCE).read_bytes())
-        return evidence
+    def evidence(self, entry: Entry[Event], schema: type[View]) -> View:
+        """Read a part of the evidence of a run or a batch."""
+        return schema.load(self.registry.path(entry, EVIDENCE))
 
-    def outcome(self, entry: Entry, is_new: bool) -> RunResult:
+    def result(
+        self, entry: Entry[CardMade] | Entry[Monitored], is_new: bool, **more: Any
+    ) -> RunResult:
         """Describe a stored run or batch."""
-        evidence = self.registry.path(entry, EVIDENCE)
-        checks = [Check.model_validate(check) for check in self.evidence(entry)["checks"]]
+        checks, event = self.evidence(entry, StoredEvidence).checks, entry.event
         return RunResult(
             version=entry.version,
-            verdict=entry.details["verdict"],
-            report=evidence.with_name(CARD if CARD in entry.details["files"] else REPORT),
-            evidence=evidence,
+            verdict=event.verdict,
+            report=self.registry.path(entry, CARD if CARD in event.files else REPORT),
+            evidence=self.registry.path(entry, EVIDENCE),
             is_new=is_new,
-            headline=entry.details["headline"],
+            headline=event.headline,
             findings=findings(checks),
             notes=[check for check in checks if check.note],
+            **more,
         )
+
+    def require_own(self, out: Path, inputs: Iterable[Path]) -> None:
+        """Refuse an output among the project's inputs and records, or over someone else's file.
+
+        A file is tabsra's if the ledger has its hash as an output's. An empty one holds nothing.
+        """
+        project, target, other = self.project, out.resolve(), "Choose another name"
+        sources = (project.data, project.monitor.batches, project.monitor.outcomes)
+        data = [project.expectations, *(source and source.path for source in sources)]
+        named = (self.folder / Path(name).expanduser() for name in data if name)
+        for kept in (*inputs, self.path, self.registry.root, *named):
+            if target.is_relative_to(kept.resolve()) or target.match(str(kept.resolve())):
+                raise InputError(f"{out} would overwrite, or lie inside, {kept}. {other}.")
+        if out.is_dir():
+            raise InputError(f"{out} is a folder. Name the file to write.")
+        is_own = self.registry.has_written
+        if out.exists() and not (out.is_file() and (not out.stat().st_size or is_own(out))):
+            why = f"{out} exists, and this project did not write it as it is now."
+            raise InputError(f"{why} {other}, or remove the file.")
+
+
+def read_scorer(folder: Path, settings: Project, current: Project) -> "Scorer":
+    """Load a stored model, without checking its files."""
+    from tabsra.model.adapter import GlassBox  # imports torch
+    from tabsra.scoring.scorer import Scorer
+
+    return Scorer.load(folder, GlassBox.load(folder, settings), current)

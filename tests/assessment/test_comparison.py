@@ -10,16 +10,15 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 
-from tabsra.assessment.baselines import fit_baselines
+from tabsra.assessment.baselines import challenger_scores, fit_baselines
 from tabsra.assessment.comparison import _standings, evaluate
 from tabsra.assessment.tuning import score_fold, tune
 from tabsra.config import Policy
 from tabsra.core.checks import holm_adjusted
-from tabsra.core.metrics import all_metrics, skill
+from tabsra.core.objectives import Binary, Squared
 from tabsra.core.statistics import Rate, bootstrap_weights, estimate
 from tabsra.data import Rows
-from tabsra.model.adapter import Predictor
-from tabsra.workflows import assess as training
+from tabsra.model.adapter import GlassBox
 from tests.support import (
     applicants,
     dataset,
@@ -42,7 +41,7 @@ def test_weighted_measures_agree_with_scikit_learn_even_with_ties(seed):
     rng = np.random.default_rng(seed)
     y, weight = np.r_[0, 1, rng.integers(0, 2, 60)], rng.uniform(0.1, 3, 62)
     score = rng.integers(1, 10, 62) / 10
-    own = all_metrics(y, score, weight[None], True) | all_metrics(y, score, weight[None], False)
+    own = Binary().metrics(y, score, weight[None]) | Squared().metrics(y, score, weight[None])
     theirs = {
         "auc": metrics.roc_auc_score,
         "average_precision": metrics.average_precision_score,
@@ -54,7 +53,7 @@ def test_weighted_measures_agree_with_scikit_learn_even_with_ties(seed):
     }
     for name, function in theirs.items():
         assert own[name][0] == pytest.approx(function(y, score, sample_weight=weight))
-    ks = all_metrics(y, score, np.ones((1, 62)), True)["ks"][0]
+    ks = Binary().metrics(y, score, np.ones((1, 62)))["ks"][0]
     assert ks == pytest.approx(stats.ks_2samp(score[y == 1], score[y == 0]).statistic)
 
 
@@ -71,7 +70,7 @@ def test_intervals_cover_the_truth_and_widen_for_repeat_customers():
     truth, covered = metrics.roc_auc_score(rows.y, risk), []
 
     def interval(part, risks):
-        return estimate(skill(part.y, risks, bootstrap_weights(part), True))
+        return estimate(Binary().primary(part.y, risks, bootstrap_weights(part)))
 
     for chosen in np.array_split(np.arange(len(rows)), 60):
         found = interval(rows.take(chosen), risk[chosen])
@@ -88,7 +87,7 @@ def test_a_rival_is_beaten_tied_or_lost_to():
     poor = expit((data.test.X["debt"].to_numpy() - 55) / 10)
 
     def judged(own, plain, binned):
-        result = evaluate({"tabsra": own, "lr": plain, "lr_binned": binned}, data, Policy())
+        result = evaluate({"tabsra": own, "lr": plain, "lr_binned": binned}, data)
         return ["note" if check.note else check.status for check in result.checks[:3]]
 
     assert judged(good, poor, good) == ["pass", "pass", "note"]
@@ -100,7 +99,7 @@ def test_the_binned_baseline_follows_a_curve_that_the_plain_one_cannot():
     frame = gaussians()
     data = dataset(frame.assign(y=frame["x1"] ** 2))
     fitted = fit_baselines(data)
-    plain, binned = (metrics.r2_score(data.test.y, b.score(data.test.X)) for b in fitted.values())
+    plain, binned = (metrics.r2_score(data.test.y, b.scores(data.test)) for b in fitted.values())
     assert plain < 0.05
     assert binned > 0.8
 
@@ -109,7 +108,7 @@ def test_the_model_heeds_sample_weights_from_the_project():
     frame = applicants(3000).assign(w=lambda f: 1 + 4 * f["bad"])
     data = dataset(frame, weight="w")
     mean = np.average(
-        Predictor.fit(data.train, data.project).score(data.train.X), weights=data.train.weight
+        GlassBox.fit(data.train, data.project).score(data.train.X), weights=data.train.weight
     )
     assert mean == pytest.approx(data.summary.train.mean, abs=0.03)
     assert mean > 0.5
@@ -120,7 +119,7 @@ def test_a_search_keeps_the_lowest_loss():
     tried = []
 
     def run(jobs):
-        scores = [score_fold(data.train, data.project, *job) for job in jobs]
+        scores = [score_fold(GlassBox.fit, data.train, data.project, *job) for job in jobs]
         tried.extend(zip(jobs, scores, strict=True))
         return scores
 
@@ -133,20 +132,29 @@ def test_a_search_keeps_the_lowest_loss():
 @pytest.fixture
 def learn(tmp_path_factory, monkeypatch, quick_reports):
     """Run the flow on a table, and return all that it learned and how that did on the test rows."""
-    compare, compared = training.compare, []
-    monkeypatch.setattr(training, "compare", lambda *a: compared.append(a) or compare(*a))
+    seen = {}
+
+    def spy(name, function):
+        def record(data):
+            seen[name] = data, function(data)
+            return seen[name][1]
+
+        monkeypatch.setattr(f"tabsra.assessment.assess.{function.__name__}", record)
+
+    spy("baselines", fit_baselines)
+    spy("trees", challenger_scores)
 
     def learn(frame, **settings):
         outcome = train(write_project(tmp_path_factory.mktemp("run"), frame, **settings))
         folder, evidence = outcome.report.parent, evidence_of(outcome)
         scorer = json.loads((folder / "scorer.json").read_text())
-        _, baselines, trees, data = compared.pop()
+        (data, baselines), (_, trees) = seen["baselines"], seen["trees"]
         learned = {
             "weights": (folder / "model.safetensors").read_bytes(),
             "encoding": (folder / "model.json").read_text(),
             "search": evidence["tuning"],
-            **{key: scorer[key] for key in ("project", "inputs", "cutoff", "reference")},
-            **{name: rival.score(data.train.X).tolist() for name, rival in baselines.items()},
+            **{key: scorer[key] for key in ("inputs", "cutoff", "reference")},
+            **{name: rival.scores(data.train).tolist() for name, rival in baselines.items()},
             "xgboost": trees[0],
         }
         return learned, evidence["metrics"]["tabsra"]
@@ -211,7 +219,7 @@ def test_three_test_events_carry_no_comparison():
     data = dataset(applicants(5000))
     y = (np.arange(len(data.test)) < 3) * 1.0
     data, scores = replace(data, test=replace(data.test, y=y)), np.linspace(0.1, 0.9, len(y))
-    result = evaluate({"tabsra": scores, "lr": 1 - scores, "lr_binned": scores}, data, Policy())
+    result = evaluate({"tabsra": scores, "lr": 1 - scores, "lr_binned": scores}, data)
     assert [(c.status, c.p_value) for c in result.checks[:3]] == [("not_assessable", None)] * 3
     assert "3 events" in result.checks[0].message
     assert (set(result.standing.values()), result.has_enough_outcomes) == ({"level"}, False)
@@ -220,7 +228,7 @@ def test_three_test_events_carry_no_comparison():
 def test_a_near_perfect_test_score_is_a_suspected_leak():
     data = dataset(applicants(2000))
     scores = dict.fromkeys(("tabsra", "lr", "lr_binned"), 0.1 + 0.8 * data.test.y)
-    check = evaluate(scores, data, Policy()).checks[-1]
+    check = evaluate(scores, data).checks[-1]
     assert (check.id, check.status) == ("leak.score", "fail")
 
 
@@ -238,7 +246,7 @@ def test_a_model_that_shows_no_skill_fails_even_on_few_rows():
     data = dataset(applicants(1000))
     guess = np.random.default_rng(1).random(len(data.test)) + 0.04 * data.test.y
     scores = dict.fromkeys(("tabsra", "lr", "lr_binned"), guess / 1.04)
-    check = holm_adjusted(evaluate(scores, data, Policy()).checks, 0.05)[0]
+    check = holm_adjusted(evaluate(scores, data).checks, 0.05)[0]
     assert 0.5 < check.value < 0.6
     assert (check.status, "guessing" in check.message) == ("fail", True)
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from tabsra.assessment.audits import run_audit
-from tabsra.assessment.audits.lipschitz import Neighbours
 from tabsra.assessment.audits.switches import find_switches
 from tabsra.data import Column
+from tabsra.scoring.what_if import Neighbours
 from tests.support import applicants, gaussians, project_for, statuses, subject
 
 
@@ -20,7 +20,7 @@ def clean():
 
 def tampered(model, change):
     """Keep the model's scores, and let it tell another story about them."""
-    honest = model.predictor.estimator
+    honest = model.model.estimator
 
     class Liar:
         def __getattr__(self, name):
@@ -30,7 +30,7 @@ def tampered(model, change):
             explanation = honest.explain(X)
             return replace(explanation, contributions=change(explanation.contributions.copy(), X))
 
-    return replace(model, predictor=replace(model.predictor, estimator=Liar()))
+    return replace(model, model=replace(model.model, estimator=Liar()))
 
 
 def test_the_lipschitz_estimate_of_a_line_is_its_slope():
@@ -164,7 +164,7 @@ def test_an_input_that_still_acts_through_another_is_not_called_switched_off():
     class Disguised:
         """x1 always counts, but its part is credited to x5 where that is negative."""
 
-        def sum(self, X):
+        def total(self, X):
             return X["x1"].to_numpy()
 
         project = project_for(X.assign(y=0))

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from tabsra.assessment.leaks import leak_checks
-from tabsra.config import Policy
 from tests.support import (
     applicants,
     dataset,
@@ -24,7 +23,7 @@ PAID = np.where(FRAME["bad"], OTHER, 1)
 
 
 def checks(frame, **settings):
-    return {check.id: check for check in leak_checks(dataset(frame, **settings), Policy())}
+    return {check.id: check for check in leak_checks(dataset(frame, **settings))}
 
 
 def test_honest_inputs_pass():

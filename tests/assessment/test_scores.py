@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 from tabsra.assessment.audits import AUDITS, run_audit
-from tabsra.assessment.audits.calibration import calibration_line
-from tabsra.assessment.audits.grades import Grade, grade_checks
+from tabsra.assessment.audits.calibration import Grade, grade_checks
 from tabsra.config import Policy
 from tabsra.core.checks import holm_adjusted
 from tabsra.core.statistics import Rate
@@ -68,10 +67,10 @@ def test_overconfident_scores_fail_the_slope(clean):
 def test_calibration_agrees_with_statsmodels_and_scipy(clean):
     import statsmodels.api as sm
 
-    y, x = clean.rows.y, clean.sums
+    y, x = clean.rows.y, clean.totals
     line = sm.GLM(y, sm.add_constant(x), sm.families.Binomial()).fit(cov_type="HC0")
     level = sm.GLM(y, np.ones(len(y)), sm.families.Binomial(), offset=x).fit(cov_type="HC0")
-    for own, theirs in zip(calibration_line(clean.rows, x, True), (line, level), strict=True):
+    for own, theirs in zip(clean.objective.calibration(clean.rows, x), (line, level), strict=True):
         assert [own.low, own.high] == pytest.approx(theirs.conf_int()[-1], abs=1e-4)
     grade = run_audit("calibration", clean).grades[3]
     defaults = grade.observed.value * grade.n
@@ -126,7 +125,7 @@ def test_a_negative_count_is_an_implausible_prediction():
     frame["y"] = np.random.default_rng(1).poisson(np.exp(frame.sum(axis=1) / 3))
     model = subject(frame)
     too_low = replace(model)
-    vars(too_low)["sums"] = model.sums - 0.5
+    vars(too_low)["totals"] = model.totals - 0.5
     assert statuses("calibration", too_low)["calibration.range"] == "warn"
 
 
@@ -141,12 +140,12 @@ def test_a_model_that_hangs_on_small_differences_fails_the_stress():
 def test_a_model_that_is_poor_at_one_end_fails_in_a_shifted_population(clean):
     class PoorForHighDebt:
         def __getattr__(self, name):
-            return getattr(clean.predictor.estimator, name)
+            return getattr(clean.model.estimator, name)
 
-        def decision_function(self, X):
-            return clean.predictor.sum(X) - 3 * (X["debt"] > 50).to_numpy()
+        def _score(self, X):
+            return clean.model.total(X) - 3 * (X["debt"] > 50).to_numpy()
 
-    poor = replace(clean, predictor=replace(clean.predictor, estimator=PoorForHighDebt()))
+    poor = replace(clean, model=replace(clean.model, estimator=PoorForHighDebt()))
     assert statuses("stress", poor)["stress.shift"] == "fail"
 
 
@@ -244,7 +243,7 @@ def test_approvals_won_by_leaving_fields_empty_warn_and_are_counted(often_blank)
     model = subject(often_blank)
     check = run_audit("stress", model).checks[-1]
     declined = model.rows.X[model.declined]
-    approved = ~model.cutoff.declines(model.predictor.risk(declined.assign(income=np.nan)))
+    approved = ~model.cutoff.declines(model.model.risk(declined.assign(income=np.nan)))
     assert (check.id, check.status) == ("stress.blanks", "warn")
     assert f"With income empty, {approved.sum()} of {len(declined)} declined" in check.message
 

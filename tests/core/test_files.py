@@ -8,7 +8,7 @@ from tabsra.core.files import replacing
 WRITE_HALF = """
 import sys
 from pathlib import Path
-from tabsra.files import replacing
+from tabsra.core.files import replacing
 with replacing(Path(sys.argv[1])) as partial:
     partial.write_text("half")
     print(flush=True)

@@ -17,7 +17,7 @@ from tabsra.config.operations import Source
 from tabsra.core.errors import InputError, UnavailableError
 from tabsra.data.sources import fetch
 from tabsra.registry.ledger import Ledger
-from tests.support import eventually, free_port
+from tests.support import EVENT, eventually, free_port
 
 
 def execute(url, *statements):
@@ -40,7 +40,7 @@ def failure_of(action, *arguments):
 def database(postgres):
     """A database with a ledger of one entry."""
     with Ledger(url := postgres(), "loans").writing() as writer:
-        writer.append("alert", None, "test")
+        writer.append(EVENT, None, "test")
     return url
 
 
@@ -65,7 +65,7 @@ def query(monkeypatch, tmp_path):
 
 @pytest.fixture(params=["ledger", "query"])
 def read(request, query):
-    return query if request.param == "query" else lambda url: Ledger(url, "loans").read()
+    return query if request.param == "query" else lambda url: Ledger(url, "loans").read(whole=True)
 
 
 def test_what_postgresql_refuses_is_not_retried(read, clerk, monkeypatch):
@@ -141,12 +141,12 @@ def test_writers_take_turns_whatever_the_default_isolation_level(database, level
 
     def append():
         with ledger.writing() as writer:
-            return writer.append("alert", None, "second").number
+            return writer.append(EVENT, None, "second").number
 
     with ThreadPoolExecutor() as pool:
         with ledger.writing() as writer:
             second = pool.submit(append)
             eventually(lambda: execute(database, "SELECT FROM pg_locks WHERE NOT granted").rowcount)
-            writer.append("alert", None, "first")
+            writer.append(EVENT, None, "first")
         assert second.result() == 3
     assert ledger.faults() == []

@@ -12,7 +12,7 @@ from tabsra.data.reader import Sheet
 from tabsra.data.roles import seems_protected
 from tabsra.data.split import inner_holdout
 from tabsra.data.target import is_stray
-from tabsra.model.adapter import Predictor
+from tabsra.model.adapter import GlassBox
 from tests.support import applicants, dataset, dated, loan_months, project_for
 
 
@@ -153,7 +153,7 @@ def test_a_count_of_cases_gives_the_rows_written_out():
     counted = cases.value_counts().rename("n").reset_index()
     written = counted.loc[counted.index.repeat(counted["n"])].drop(columns="n")
     one, other = dataset(counted, count="n"), dataset(written.reset_index(drop=True))
-    scores = [Predictor.fit(d.train, d.project).score(d.test.X) for d in (one, other)]
+    scores = [GlassBox.fit(d.train, d.project).score(d.test.X) for d in (one, other)]
     np.testing.assert_array_equal(*scores)
     assert len(one.train) + len(one.test) == 6000
 

@@ -11,8 +11,8 @@ from tabsra import InputError
 from tabsra.data import project_table
 from tabsra.data.reader import Sheet
 from tabsra.data.validation import Suite, draft_suite, validate
-from tabsra.data.validation.counting import count_rules
 from tabsra.data.validation.engine import run_rules
+from tabsra.data.validation.gate import count_rules
 from tabsra.data.validation.suite import CATEGORIES, FILLED, RANGE, Expectation
 from tests.support import applicants, project_for
 

@@ -12,6 +12,7 @@ from tabsra.flows.monitor import monitor
 from tabsra.flows.run import governed_run
 from tabsra.flows.server import connected
 from tabsra.registry.alerts import undelivered
+from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
 from tests.support import amend, applicants
 
@@ -45,7 +46,7 @@ def slack():
 @pytest.fixture
 def watched(space, slack, quick_reports):
     space = amend(space, notify="slack-webhook/risk", monitor={"batches": "in"})
-    decide(space, "approval", 1, "validator", "sound", override=True)
+    decide(space, Approved, 1, "validator", "sound", override=True)
     (space.folder / "in").mkdir()
     slack.received.clear()
     return space

@@ -1,8 +1,6 @@
 """Cron lines, as the parser that runs them reads them."""
 
 import asyncio
-import json
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -11,9 +9,8 @@ import pytest
 from prefect.server.schemas.schedules import CronSchedule
 
 from tabsra.flows.deployments import _deployments
-from tabsra.scoring.scorer import Scorer
 from tabsra.workflows.workspace import Workspace
-from tests.support import ROOT, amend, applicants, write_project
+from tests.support import ROOT, applicants, write_project
 
 
 @pytest.fixture
@@ -74,13 +71,3 @@ def test_a_deployment_runs_when_its_line_says(scheduled, line, timezone, in_utc)
     friday = datetime(2027, 3, 26, tzinfo=UTC)  # Europe's clocks change two days later
     times = asyncio.run(CronSchedule(**deployed.model_dump()).get_dates(3, friday))
     assert [f"{time.astimezone(UTC):%m-%d %H:%M}" for time in times] == in_utc
-
-
-def test_a_version_that_was_stored_with_six_fields_still_loads(space, tmp_path):
-    folder = shutil.copytree(space.registry.checked(space.version(1)), tmp_path / "version")
-    stored = json.loads((folder / "scorer.json").read_text())
-    stored["project"]["schedule"]["retrain"] = "0 0 6 * * *"
-    (folder / "scorer.json").unlink()
-    (folder / "scorer.json").write_text(json.dumps(stored))
-    scorer = Scorer.load(folder, amend(space, schedule={"retrain": "0 6 * * *"}).project)
-    assert scorer.model.project.schedule.retrain == "0 0 6 * * *"

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tabsra.registry.events import Approved, Monitored
 from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
 from tests.support import amend, applicants, command, eventually, program
@@ -43,7 +44,7 @@ def site(trained_once, tmp_path_factory, serve, prefect_api, webhook):
         schedule={"monitor": "* * * * *"},
         notify="custom-webhook/alerts",
     )
-    decide(space, "approval", 1, "validator", "sound", override=True)
+    decide(space, Approved, 1, "validator", "sound", override=True)
     drifted = applicants(1000, seed=2, shift=0.8)
     (folder / "batches").mkdir()
     pd.concat([applicants(), drifted]).to_csv(folder / "data.csv", index=False)
@@ -86,7 +87,7 @@ def test_drift_on_schedule_retrains_and_a_person_decides(site, webhook):
         ("approved", "modeller"),
         ("candidate", "drift alert"),
     ]
-    assert len(history().of("monitoring")) == 1
+    assert len(history().of(Monitored)) == 1
     assert any("alert on march.csv" in message for message in webhook[1])
 
     api.run("decide/test", action="approve", version=2, by="validator", reason="better")

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tabsra.model import (
+from tabsra.model import training
+from tabsra.model.estimators import (
     FeatureAttentionClassifier,
     FeatureAttentionRegressor,
     TabSRALinearClassifier,
     TabSRALinearRegressor,
-    training,
 )
 
 ADDITIVE_FORMS = {

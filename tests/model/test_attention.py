@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tabsra.core.errors import InputError
-from tabsra.model import FeatureAttentionClassifier, TabSRALinearRegressor
+from tabsra.model.estimators import FeatureAttentionClassifier, TabSRALinearRegressor
 from tabsra.model.layers import sparsemax
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tabsra.core.errors import InputError
-from tabsra.model import TabSRALinearClassifier, TabSRALinearRegressor
+from tabsra.model.estimators import TabSRALinearClassifier, TabSRALinearRegressor
 
 pytestmark = pytest.mark.usefixtures("brief")
 both_encodings = pytest.mark.parametrize("encoding", ["learned", "standard"])

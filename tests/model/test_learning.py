@@ -8,7 +8,11 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from tabsra.model import FeatureAttentionClassifier, TabSRALinearClassifier, TabSRALinearRegressor
+from tabsra.model.estimators import (
+    FeatureAttentionClassifier,
+    TabSRALinearClassifier,
+    TabSRALinearRegressor,
+)
 from tests.support import public_data
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabsra.model import load_model, save_model
+from tabsra.model.storage import load_model, save_model
 
 numbers = st.floats(-5, 15) | st.floats() | st.just(-9.0)
 rows = st.fixed_dictionaries(

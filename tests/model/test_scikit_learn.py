@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tabsra.core.errors import InputError
-from tabsra.model import (
+from tabsra.model.estimators import (
     FeatureAttentionClassifier,
     FeatureAttentionRegressor,
     TabSRALinearClassifier,
@@ -73,7 +73,7 @@ def test_fitting_works_where_the_caller_has_turned_gradients_off(loans):
 
 def test_the_model_loads_neither_the_pipelines_libraries_nor_the_torch_compiler():
     program = (
-        "import sys, numpy as np; from tabsra.model import TabSRALinearRegressor as R\n"
+        "import sys, numpy as np; from tabsra import TabSRALinearRegressor as R\n"
         "R(random_state=0).fit(np.arange(100.).reshape(50, 2), np.arange(50) % 3)\n"
         "heavy = 'prefect great_expectations evidently weasyprint xgboost torch._dynamo'\n"
         "print([name for name in heavy.split() if name in sys.modules])"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from tabsra.core.errors import InputError
-from tabsra.model import FeatureAttentionClassifier, TabSRALinearClassifier, load_model, save_model
+from tabsra.model.estimators import FeatureAttentionClassifier, TabSRALinearClassifier
+from tabsra.model.storage import load_model, save_model
 
 pytestmark = pytest.mark.usefixtures("brief")
 

@@ -9,10 +9,11 @@ from starlette.testclient import TestClient
 from tabsra import InputError
 from tabsra.flows.monitor import monitor
 from tabsra.monitoring.retraining import pending
-from tabsra.registry import open_alerts
+from tabsra.registry.alerts import open_alerts
+from tabsra.registry.events import Approved, RolledBack
 from tabsra.web.inventory import application
 from tabsra.workflows.approve import decide
-from tabsra.workflows.retrain import hold_back
+from tabsra.workflows.train import hold_back
 from tests.support import (
     amend,
     applicants,
@@ -37,7 +38,7 @@ def subjects(space):
 
 
 def verdicts(space):
-    return [(e.version, e.details["verdict"]) for e in space.registry.history().batches]
+    return [(e.version, e.event.verdict) for e in space.registry.history().batches]
 
 
 def test_a_report_without_the_outcomes_or_on_another_version_erases_no_failure(live, tabsra):
@@ -51,9 +52,9 @@ def test_a_report_without_the_outcomes_or_on_another_version_erases_no_failure(l
     assert verdicts(live) == [(1, "fail"), (2, "pass")]
     assert "The model has lost accuracy" in inventory(live).text
     assert "The model has lost accuracy" in tabsra("versions", live.path)[1]
-    decide(live, "approval", 2, "validator", "better", override=True)
+    decide(live, Approved, 2, "validator", "better", override=True)
     assert subjects(live) == []
-    decide(live, "rollback", 1, "validator", "worse")
+    decide(live, RolledBack, 1, "validator", "worse")
     assert subjects(live) == ["batch.csv"]
 
 
@@ -109,6 +110,6 @@ def test_only_a_new_version_ends_the_retraining_that_drift_asked_for(live, event
 
 
 def test_a_link_opens_only_the_pdf_that_it_was_made_for(space):
-    card, path = space.version(1).run.details["files"]["card.pdf"], "/test/versions/1/card.pdf"
+    card, path = space.version(1).run.event.files["card.pdf"], "/test/versions/1/card.pdf"
     found = [inventory(space, f"{path}?sha256={hash}").status_code for hash in (card, "0" * 64)]
     assert found == [200, 404]

@@ -9,7 +9,9 @@ from sklearn.metrics import roc_auc_score
 from tabsra import InputError
 from tabsra.flows import monitor
 from tabsra.monitoring.retraining import pending
-from tabsra.workflows.retrain import hold_back
+from tabsra.registry.events import AlertRaised
+from tabsra.workflows.monitor import MonitoringRound
+from tabsra.workflows.train import hold_back
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
     amend,
@@ -41,7 +43,7 @@ def test_a_quiet_batch_passes_with_an_estimate_and_is_reported_once(live, events
     assert evidence["forecast"]["auc"] == pytest.approx(truth, abs=0.03)
     assert "An estimate is not a measurement" in outcome.report.read_text()
     assert not watch(live, QUIET).is_new
-    assert live.registry.history().of("alert") == []
+    assert live.registry.history().of(AlertRaised) == []
 
 
 def test_approvals_are_counted_per_protected_group_if_the_batch_has_them(live):
@@ -58,7 +60,7 @@ def test_drifted_inputs_are_ranked_by_their_effect_and_raise_an_alert(live, even
     evidence = evidence_of(outcome)
     assert [name for name, f in evidence["features"].items() if f["drifted"]] == ["debt", "noise"]
     assert (outcome.verdict, events, len(evidence["trend"])) == ("fail", ["tabsra.drift"], 2)
-    assert "drift.inputs: fail" in live.registry.history().of("alert")[0].details["checks"]
+    assert "drift.inputs: fail" in live.registry.history().of(AlertRaised)[0].event.checks
     assert (
         "C2-"
         not in outcome.evidence.read_text() + outcome.report.with_name("drift.html").read_text()
@@ -170,15 +172,13 @@ def test_a_warning_that_becomes_a_failure_is_news_and_a_bad_file_holds_up_no_oth
     for known in (60, 1000):
         worse[:known].to_csv(live.folder / "outcomes.csv", index=False)
         watch(live, QUIET, outcomes="outcomes.csv")
-    assert (
-        "calibration.intercept: fail" in live.registry.history().of("alert")[-1].details["checks"]
-    )
+    assert "calibration.intercept: fail" in live.registry.history().of(AlertRaised)[-1].event.checks
     (live.folder / "in").mkdir()
     (live.folder / "in/a.csv").write_text("x,y\n1,2,3\n4,5\n")
     SHIFTED.to_csv(live.folder / "in/b.csv", index=False)
     with pytest.raises(InputError, match=r"a\.csv"):
         monitor.monitor.fn(str(amend(live, monitor={"batches": "in"}).path))
-    assert live.registry.history().batches[-1].details["trend"]["batch"] == "b.csv"
+    assert live.registry.history().batches[-1].event.trend.batch == "b.csv"
 
 
 def test_each_file_is_taken_once_and_back_tested_when_its_outcomes_come(live, events):
@@ -197,6 +197,19 @@ def test_each_file_is_taken_once_and_back_tested_when_its_outcomes_come(live, ev
     assert [evidence["back_test"]["known"] for evidence in scheduled()] == [1000]
     assert (scheduled(), len(live.registry.history().batches)) == ([], 2)
     assert events == ["tabsra.drift"] * 4  # each run asks, until there is a new version
+
+
+def test_an_idle_round_loads_no_model_and_no_kept_batch(live, events, monkeypatch):
+    live = amend(live, monitor={"batches": "in", "outcomes": "late.csv"})
+    (live.folder / "in").mkdir()
+    QUIET.to_csv(live.folder / "in/a.csv", index=False)
+    with_outcome(QUIET, true_risk(QUIET)).to_csv(live.folder / "late.csv", index=False)
+    assert [len(monitor.monitor.fn(str(live.path))) for _ in "12"] == [1, 0]
+    with monkeypatch.context() as idle:
+        idle.setattr(MonitoringRound, "examine", lambda *_: pytest.fail("it examined a batch"))
+        assert monitor.monitor.fn(str(live.path)) == []
+    SHIFTED.to_csv(live.folder / "in/a.csv", index=False)
+    assert len(monitor.monitor.fn(str(live.path))) == 1
 
 
 def test_each_row_of_a_query_is_taken_once(live):

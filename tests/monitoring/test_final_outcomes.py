@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tabsra.flows.monitor import monitor
+from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
@@ -59,7 +60,7 @@ def test_the_day_comes_from_the_data_or_the_project_file(
 def test_later_batches_date_a_table_of_outcomes_that_lists_their_cases(folder, events):
     monitored = {"batches": "in", "outcomes": "all.csv"}
     space = amend(Workspace.open(folder / "project.yaml"), monitor=monitored, as_of=None)
-    decide(space, "approval", 1, "validator", "sound", override=True)
+    decide(space, Approved, 1, "validator", "sound", override=True)
     (folder / "in").mkdir()
     for day, month in BATCH.drop(columns="bad").groupby("day"):
         month.to_csv(folder / f"in/{day}.csv", index=False)

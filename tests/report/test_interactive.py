@@ -123,7 +123,7 @@ def test_markup_in_names_and_messages_is_shown_as_text(live, show):
     evidence = with_inputs(batch_of(watch(live, QUIET)), (MARKUP, column(bins, MARKUP)))
     failure = note("a", MARKUP, 1, MARKUP).model_copy(update={"status": "fail", "note": False})
     names = {
-        "project": evidence.project | {"name": MARKUP},
+        "project": evidence.project.model_copy(update={"name": MARKUP}),
         "trend": [evidence.trend[-1].model_copy(update={"batch": MARKUP})],
         "checks": [failure],
     }

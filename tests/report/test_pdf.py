@@ -20,8 +20,9 @@ from hypothesis import strategies as st
 
 from tabsra import InputError
 from tabsra.config.operations import Source
-from tabsra.report import charts
+from tabsra.registry.events import Approved
 from tabsra.report.branding import Branding
+from tabsra.report.environment import Axis
 from tabsra.report.pdf import write_report
 from tabsra.workflows.approve import decide
 from tabsra.workflows.explain import write_case_sheet
@@ -131,7 +132,7 @@ def test_page_one_stands_alone_and_the_card_can_be_navigated(space):
 
 def test_the_same_evidence_gives_the_same_bytes(space, tmp_path):
     outcome = train(space.path)
-    script = "import sys; from pathlib import Path; from tabsra.report import write_report\n"
+    script = "import sys; from pathlib import Path; from tabsra.report.pdf import write_report\n"
     script += "write_report(Path(sys.argv[1]).read_text(), Path(sys.argv[2]))"
     subprocess.run(
         [sys.executable, "-c", script, outcome.evidence, tmp_path / "again.pdf"], check=True
@@ -210,7 +211,7 @@ def test_verapdf_passes_each_document_signed_and_unsigned(space, awkward, reques
     signed = [
         train(signing.path).report,
         case_sheet(signing, "C0-000004"),
-        decide(signing, "approval", 2, "validator", "ok", True).sign_off,
+        decide(signing, Approved, 2, "validator", "ok", True).sign_off,
     ]
     environment = os.environ | {"PATH": str(Path(verapdf).parent) + os.pathsep + os.environ["PATH"]}
     done = subprocess.run(
@@ -239,12 +240,12 @@ def test_a_wrong_password_is_refused_before_training(certificate, monkeypatch):
 def test_a_certificate_out_of_its_dates_signs_nothing(certificate, monkeypatch, year, fault):
     dates = (datetime.datetime(year + n, 3, 4) for n in (0, 1))
     space = with_certificate(certificate, *dates)
-    monkeypatch.setattr("tabsra.model.adapter.Predictor.fit", lambda *_: pytest.fail("it trained"))
+    monkeypatch.setattr("tabsra.model.adapter.GlassBox.fit", lambda *_: pytest.fail("it trained"))
     before = space.registry.history().entries
     with pytest.raises(InputError, match=fault):
         train(space.path)
     with pytest.raises(InputError, match=fault):
-        decide(space, "approval", 1, "validator", "sound", True)
+        decide(space, Approved, 1, "validator", "sound", True)
     with pytest.raises(InputError, match=fault):
         case_sheet(space)
     assert space.registry.history().entries == before
@@ -284,6 +285,6 @@ def test_a_bank_overrides_the_logo_and_a_section_but_reads_no_file(space, tmp_pa
 
 @given(st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=5))
 def test_an_axis_holds_its_values_and_has_a_few_ticks(values):
-    axis = charts.Axis.over(values)
+    axis = Axis.over(values)
     assert all(0 <= axis(value) <= 100 for value in values)
     assert 1 <= len(axis.ticks(5)) <= 5

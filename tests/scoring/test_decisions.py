@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from tabsra.demo.portfolio import loans
-from tabsra.model.adapter import with_column
 from tabsra.scoring.counterfactual import nearest_counterfactual
 from tabsra.scoring.scorer import Scorer
+from tabsra.scoring.what_if import with_column
 from tests.support import applicants, gaussians, subject, with_outcome
 
 
@@ -139,7 +139,7 @@ def test_what_training_never_saw_is_scored_and_flagged(tmp_path):
     assert decided["score"].between(0, 1).all()
     scorer.save(tmp_path)
     pd.testing.assert_frame_equal(
-        Scorer.load(tmp_path, scorer.model.project).decide(X, contributions=True), decided
+        Scorer.load(tmp_path, scorer.model, scorer.project).decide(X, contributions=True), decided
     )
 
 

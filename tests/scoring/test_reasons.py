@@ -242,12 +242,10 @@ def test_no_decline_of_a_real_table_gets_a_false_reason_from_wrong_wordings(name
             others = np.unique(real.quantile(np.linspace(0.02, 0.98, 25), "nearest"))
         cases = X.loc[told["case"]]
         risks = [
-            model.predictor.risk(
-                cases.assign(**{column: pd.array([v] * len(cases), X[column].dtype)})
-            )
+            model.model.risk(cases.assign(**{column: pd.array([v] * len(cases), X[column].dtype)}))
             for v in others
         ]
-        assert (np.min(risks, axis=0) < model.predictor.risk(cases)).all(), column
+        assert (np.min(risks, axis=0) < model.model.risk(cases)).all(), column
 
 
 def test_an_unreadable_value_is_not_called_missing():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from tabsra.registry.events import BatchScored
 from tests.support import BATCH, amend
 
 
@@ -19,7 +20,7 @@ def test_scores_keep_the_contract(score, space):
     assert (scores["reason_1"].notna() == (scores["decision"] == "decline")).all()
     total = scores["intercept"] + scores.filter(like="contribution_").sum(axis=1)
     np.testing.assert_allclose(expit(total), scores["score"])
-    assert space.registry.history().of("scoring")[0].details["rows"] == 60
+    assert space.registry.history(whole=True).of(BatchScored)[0].event.rows == 60
 
 
 def test_pieces_partitions_and_a_dask_cluster_change_nothing(score, space, monkeypatch):
@@ -81,7 +82,7 @@ def test_a_refused_scoring_changes_nothing(space, tabsra, batch, out, version, c
     )
     assert status == 2
     assert pd.Series([errors]).str.contains(cause).item()
-    assert (files(), space.registry.history().of("scoring")) == (before, [])
+    assert (files(), space.registry.history(whole=True).of(BatchScored)) == (before, [])
 
 
 def test_approval_yields_a_page_that_is_bound_to_the_card(space, tabsra, quick_reports):
@@ -91,7 +92,7 @@ def test_approval_yields_a_page_that_is_bound_to_the_card(space, tabsra, quick_r
     )
     page = (space.folder / json.loads(output)["sign_off"]).read_text()
     assert status == 0
-    assert space.version().run.details["files"]["card.pdf"] in page
+    assert space.version().run.event.files["card.pdf"] in page
     assert "&lt;b&gt;sound" in page
     assert "version 1, approved by validator" in tabsra("versions", space.path)[1]
     assert (

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,8 +16,11 @@ from alembic.script import ScriptDirectory
 from tabsra import InputError
 from tabsra.config import parse_project
 from tabsra.core.errors import UnavailableError
-from tabsra.registry import History, Registry, ledger
-from tests.support import free_port, overwrite
+from tabsra.registry import ledger
+from tabsra.registry.events import Approved, Rejected, RolledBack, RunInputs, Trained
+from tabsra.registry.rules import permit, require_name_and_reason
+from tabsra.registry.store import Registry
+from tests.support import EVENT, free_port, overwrite
 
 SETTINGS = {
     "name": "loans",
@@ -42,23 +46,22 @@ def registry(url, tmp_path):
     return Registry(parse_project(SETTINGS, "the test"), tmp_path)
 
 
+RUN = dict.fromkeys(RunInputs.model_fields, "") | {"seed": 0, "libraries": {}, "headline": ""}
+
+
 def add_version(registry, verdict="warn"):
     with registry.staging() as staged, registry.writing() as writer:
         (staged / "weights").write_text("0.5")
-        number = len(History(writer.entries).versions) + 1
-        writer.append(
-            "run",
-            number,
-            "Modeller",
-            verdict=verdict,
-            **registry.publish(staged, f"versions/{number}"),
-        )
+        number = len(writer.history().versions) + 1
+        files = registry.publish(staged, f"versions/{number}")
+        writer.append(Trained(**RUN, **files, verdict=verdict), number, "Modeller")
 
 
 def decide(registry, kind, number, by="validator", reason="sound", override=False):
+    require_name_and_reason(by, reason)
     with registry.writing() as writer:
-        History(writer.entries).permit(kind, number, by, reason, override)
-        return writer.append(kind, number, by)
+        overridden = permit(writer.history(), kind, number, by, override)
+        return writer.append(kind(reason=reason, overridden=overridden, card_sha256=""), number, by)
 
 
 def execute(url, *statements):
@@ -72,7 +75,7 @@ def test_the_history_says_what_was_live_when(registry):
         add_version(registry)
     steps = [
         decide(registry, *step)
-        for step in [("approval", 1), ("approval", 2), ("rejection", 3), ("rollback", 1)]
+        for step in [(Approved, 1), (Approved, 2), (Rejected, 3), (RolledBack, 1)]
     ]
     history = registry.history()
     assert [v.status for v in history.versions] == [
@@ -89,25 +92,25 @@ def test_the_history_says_what_was_live_when(registry):
 def test_the_rules_of_approval(registry):
     add_version(registry, "fail")
     refusals = [
-        (("approval", 1, " modeller"), "someone else must approve"),
-        (("approval", 1, "validator", " "), "needs the name of a person"),
-        (("approval", 1), "--override"),
-        (("approval", 9), "no version 9"),
-        (("rollback", 1), "never live"),
+        ((Approved, 1, " modeller"), "someone else must approve"),
+        ((Approved, 1, "validator", " "), "needs the name of a person"),
+        ((Approved, 1), "--override"),
+        ((Approved, 9), "no version 9"),
+        ((RolledBack, 1), "never live"),
     ]
     for arguments, cause in refusals:
         with pytest.raises(InputError, match=cause):
             decide(registry, *arguments)
-    decide(registry, "approval", 1, override=True)
+    decide(registry, Approved, 1, override=True)
     with pytest.raises(InputError, match="live already"):
-        decide(registry, "rejection", 1)
+        decide(registry, Rejected, 1)
     assert len(registry.history().entries) == 2
 
 
 def test_writers_at_once_leave_one_consistent_history(registry):
     def try_to_approve(name):
         try:
-            return decide(registry, "approval", 1, name)
+            return decide(registry, Approved, 1, name)
         except InputError:
             return None
 
@@ -128,8 +131,9 @@ def test_writers_at_once_leave_one_consistent_history(registry):
     ],
 )
 def test_the_ledger_refuses_changes_and_shows_those_that_are_forced(registry, url, change, fault):
-    for _ in range(3):
-        registry.record("alert", None, "test")
+    add_version(registry)
+    for _ in range(2):
+        registry.record(EVENT, None, "test")
     with pytest.raises(sa.exc.DBAPIError, match="append-only"):
         execute(url, change)
     triggers = (
@@ -139,8 +143,11 @@ def test_the_ledger_refuses_changes_and_shows_those_that_are_forced(registry, ur
     )
     execute(url, *(f"DROP TRIGGER {trigger}" for trigger in triggers), change)
     assert fault in registry.faults()[0]
-    with pytest.raises(InputError, match="broken ledger"):
-        registry.record("alert", None, "test")
+    with pytest.raises(InputError, match=f"Version 1 is refused: .*{fault}"):
+        registry.checked(registry.history().version(1))
+    with suppress(InputError):
+        registry.record(EVENT, None, "test")
+    assert fault in registry.faults()[0], "a later entry hides nothing"
 
 
 def test_a_changed_file_is_reported_and_refused(registry):
@@ -153,12 +160,14 @@ def test_a_changed_file_is_reported_and_refused(registry):
 
 DIE_BEFORE_THE_COMMIT = f"""
 import os, sys, pathlib
-from tabsra.project import parse_project
-from tabsra.registry import Registry
+from tabsra.config import parse_project
+from tabsra.registry.events import Trained
+from tabsra.registry.store import Registry
 registry = Registry(parse_project({SETTINGS}, ""), pathlib.Path(sys.argv[1]))
 with registry.staging() as staged, registry.writing() as writer:
     (staged / "half").touch()
-    writer.append("run", 1, "x", **registry.publish(staged, "versions/1"))
+    files = registry.publish(staged, "versions/1")
+    writer.append(Trained(**{RUN}, **files, verdict="pass"), 1, "x")
     os._exit(9)
 """
 

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("quick_reports")
 def test_the_evidence_keeps_the_contract_and_names_nobody(space):
     outcome = train(space.path)
     evidence = evidence_of(outcome)
-    assert (outcome.version, outcome.is_new, evidence["format"]) == (1, False, 1)
+    assert (outcome.version, outcome.is_new, evidence["format"]) == (1, False, 2)
     assert all(
         {"id", "status", "value", "threshold", "n", "message"} <= set(c) for c in evidence["checks"]
     )
@@ -59,8 +59,8 @@ def test_new_contents_or_settings_make_a_version_and_comments_do_not(space):
     assert abs(changes["difference"]["value"]) < 0.02
     assert 0 < changes["now_declined"]["value"] < 0.1
     space.path.write_text(space.path.read_text().partition("\n#")[0])
-    outcome = train(amend(space, policy={"min_auc": 0.99}, storage={"snapshots": False}).path)
-    assert (outcome.version, outcome.verdict) == (3, "fail")
+    outcome = train(amend(space, model={"seed": 1}, storage={"snapshots": False}).path)
+    assert outcome.version == 3
     assert not (outcome.report.parent / "private").exists()
 
 

@@ -16,7 +16,7 @@ from tabsra.config.operations import source_at
 from tabsra.data.reader import Sheet
 from tabsra.demo.portfolio import loans
 from tabsra.monitoring.rules import BatchRules
-from tabsra.registry import open_alerts
+from tabsra.registry.alerts import open_alerts
 from tabsra.workflows.score import read_inputs, score_file
 from tabsra.workflows.workspace import Workspace
 from tests.support import amend, applicants, checks_of, train, watch, write_project
@@ -81,7 +81,7 @@ def test_a_broken_batch_writes_nothing_and_is_recorded(lender, score, tmp_path, 
     status, result = score(lender, BROKEN[finding](JANUARY))
     assert (status, result["out"], result["declined"]) == (3, None, 0)
     assert [path.name for path in tmp_path.iterdir()] == ["batch.csv"]
-    recorded = lender.registry.history().entries[-1].details
+    recorded = lender.registry.history(whole=True).entries[-1].event.model_dump()
     assert (recorded["verdict"], recorded["findings"]) == ("fail", result["findings"])
     assert pd.Series(recorded["findings"]).str.contains(finding).any()
 
@@ -122,7 +122,7 @@ def test_a_refusal_keeps_the_old_scores_and_alerts_and_force_is_recorded(live, s
     assert [a.subject for a in open_alerts(live.registry.history())] == ["the scoring of batch.csv"]
     status, result = score(live, broken, "--force")
     assert (status, result["forced"], len(pd.read_csv(result["out"]))) == (0, True, 1000)
-    assert live.registry.history().entries[-1].details["forced"]
+    assert live.registry.history(whole=True).entries[-1].event.forced
 
 
 def test_the_whole_batch_is_judged_however_it_is_cut(space, score, monkeypatch):

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from tabsra.data.reader import Sheet
-from tabsra.scoring.scorer import Scorer
-from tabsra.workflows.workspace import Workspace
+from tabsra.workflows.workspace import Workspace, read_scorer
 from tests.support import BATCH, amend, applicants, overwrite, train, write_project
 
 
@@ -89,10 +88,13 @@ def test_a_version_that_recorded_no_units_reads_percentages_unless_it_may_hold_f
     space, tmp_path, fractions, expected
 ):
     folder = shutil.copytree(space.registry.checked(space.version(1)), tmp_path / "old")
-    stored = json.loads((folder / "scorer.json").read_text()) | {"fractions": fractions}
+    stored = json.loads((folder / "scorer.json").read_text()) | {
+        "fractions": fractions,
+        "format": 1,
+    }
     del stored["units"]
     overwrite(folder / "scorer.json", json.dumps(stored).encode())
-    scorer = Scorer.load(folder, space.project)
+    scorer = read_scorer(folder, space.project, space.project)
     table = scorer.read(Sheet(pd.DataFrame({"debt": ["13.5%"]})), {})
     assert (table.frame["debt"].dropna().tolist(), table.unreadable.get("debt", 0)) == expected
 

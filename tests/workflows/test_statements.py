@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from tabsra.config.card import CardText
+from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
@@ -21,6 +22,7 @@ from tests.support import (
     loan_months,
     train,
     true_risk,
+    watch,
     with_outcome,
     write_project,
 )
@@ -104,7 +106,7 @@ def test_a_card_says_how_much_the_curves_leave_out(tmp_path):
 def test_a_loosened_limit_stands_on_page_one_and_on_the_sign_off(space):
     space = amend(space, policy={"min_auc": 0.5, "max_overfit": 0.04})
     outcome = train(space.path)
-    page = decide(space, "approval", 2, "validator", "Fine").sign_off
+    page = decide(space, Approved, 1, "validator", "Fine").sign_off
     for report in (outcome.report, page):
         assert "loosened 1 limit: min_auc from 0.6 to 0.5." in words(report, page_one=True)
 
@@ -116,12 +118,14 @@ def test_a_good_model_under_a_strict_limit_is_not_called_a_guess(space):
 
 def test_what_changed_gives_values_rows_and_fairness_and_a_new_label_changes_no_reason(space):
     columns = {"debt": {"label": "Owed", "reason": {"high": "Owes too much"}}}
+    columns["debt"]["required"] = True  # takes a new version, though no row lacks it
     outcome = train(amend(space, columns=columns, policy={"max_overfit": 0.04}).path)
     changes, card = evidence_of(outcome)["changes"], words(outcome.report)
     assert changes["same_first_reason"]["value"] == 1
     assert [setting["key"] for setting in changes["values"]] == [
         "columns.debt.label",
         "columns.debt.reason",
+        "columns.debt.required",
         "policy.max_overfit",
     ]
     assert "policy.max_overfit 0.05 0.04" in card
@@ -191,19 +195,14 @@ def test_a_referred_case_is_counted_and_its_sheet_gives_no_reasons(space, tabsra
     assert ("Decision: refer" in sheet, "easons" in sheet) == (True, False)
 
 
-def test_counted_rows_are_monitored_as_cases(tmp_path):
-    from tabsra.data.reader import Sheet
-    from tabsra.flows.monitor import examine
-    from tabsra.workflows.batches import Arrival
-
+def test_counted_rows_are_monitored_as_cases(tmp_path, events):
     def cells(seed):
         cases = applicants(8000, seed).assign(debt=lambda f: f["debt"] // 10)
         return cases[["debt", "home", "late", "bad"]].value_counts().rename("n").reset_index()
 
     train(write_project(tmp_path, cells(0), count="n"))
     space = Workspace.open(tmp_path / "project.yaml")
-    arrival = Arrival("b", "0" * 64, Sheet(cells(1)), space.version(1))
-    outcome = examine(space, arrival, None, "engineer")
+    outcome = watch(space, cells(1), version=1)
     assert (outcome.verdict, evidence_of(outcome)["back_test"]["known"]) == ("pass", 8000)
 
 

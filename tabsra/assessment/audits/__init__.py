@@ -1,13 +1,16 @@
 """Audit the model against the policy.
 
-An audit is a module with one function, `audit(model, data, policy)`, and a template of the
-same name in templates/card/audits. It returns None where it has no meaning, as a cut-off
-has none for regression. To add one, write those two and name it below.
+An audit is a module with one function, `audit(subject)`, and a template of the same
+name in templates/card/audits. It declares what it needs of the model in its signature, as in
+`subject: Subject[Explains]`. It returns None where it has no meaning, as a cut-off has none for a
+quantity. To add one, write those two and name it below.
 """
 
 from importlib import import_module
+from typing import get_args
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.scoring.protocols import Scores, lacking
 
 #: In the order of the card.
 AUDITS = (
@@ -27,11 +30,11 @@ AUDITS = (
 )
 
 
-def run_audit(name: str, model: Subject) -> AuditResult | None:
-    """Run one audit under the project's policy."""
+def run_audit(name: str, subject: Subject[Scores]) -> AuditResult | None:
+    """Run one audit under the project's policy, if the model can do what it needs."""
     audit = import_module(f"{__name__}.{name}").audit
-    result: AuditResult | None = audit(model, model.data, model.data.project.policy)
+    (need,) = get_args(audit.__annotations__["subject"])
+    if not isinstance(subject.model, need):
+        return AuditResult(checks=[lacking(need, f"{name}.model", f"Audit of {name}")])
+    result: AuditResult | None = audit(subject)
     return result
-
-
-__all__ = ["AUDITS", "AuditResult", "Subject", "run_audit"]

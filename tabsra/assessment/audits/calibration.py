@@ -1,23 +1,23 @@
-"""Do outcomes happen as often, or come out as high, as the model says?"""
+"""Calibration: the slope and the intercept of the scores, and a back-test of the rating grades."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 from scipy.special import expit
 
-from tabsra.assessment.audits.grades import (
-    REFIT,
-    Grade,
-    back_test_grades,
-    grade_bounds,
-    grade_checks,
-)
 from tabsra.assessment.audits.subject import AuditResult, Scored, Subject
 from tabsra.config import Policy
 from tabsra.core.checks import Check, judge, not_assessable
-from tabsra.core.formatting import number, percent
-from tabsra.core.records import Estimate, Record
-from tabsra.core.statistics import Rate, Z, estimate, mean, too_few_outcomes
-from tabsra.data import Dataset, Rows
+from tabsra.core.formatting import percent
+from tabsra.core.records import MIN_REPORTED, Estimate, Record
+from tabsra.core.statistics import Rate, Z
+from tabsra.data.rows import unweighted
+from tabsra.scoring.protocols import Scores
+
+REFIT = "Do not read the scores as they stand. Retrain on more, or more recent, rows."
+_GRADES = 7
 
 
 class CalibrationPoint(Record):
@@ -26,6 +26,19 @@ class CalibrationPoint(Record):
     n: int
     predicted: float
     observed: Estimate
+
+
+class Grade(Record):
+    """One rating grade's back-test. Grades too small to show have counts only."""
+
+    grade: int
+    low: float
+    high: float
+    n: int
+    predicted: float | None = None
+    observed: Estimate | None = None
+    #: The Jeffreys test of more adverse outcomes than predicted; near 1 if there are fewer.
+    p_value: float | None = None
 
 
 class Calibration(AuditResult):
@@ -37,68 +50,32 @@ class Calibration(AuditResult):
     grades: list[Grade] = []
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Calibration:
+def audit(subject: Subject[Scores]) -> Calibration:
     """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
-    if model.cutoff:
-        return assess(model, grade_bounds(model, data), policy)
-    result = assess(model, [], policy)
-    return result.model_copy(update={"checks": [*result.checks, _range_check(model, data, policy)]})
+    if subject.cutoff:
+        return assess_calibration(subject, grade_bounds(subject))
+    result = assess_calibration(subject, [])
+    return result.model_copy(update={"checks": [*result.checks, _range_check(subject)]})
 
 
-def assess(model: Scored, bounds: list[float], policy: Policy) -> Calibration:
+def assess_calibration(subject: Scored[Scores], bounds: list[float]) -> Calibration:
     """Test calibration on any labelled rows, in grades with these bounds."""
-    rows, is_binary = model.rows, model.cutoff is not None
-    why = too_few_outcomes(rows, model.predictor.project)
-    if why := why or "All cases have the same score." * bool(np.ptp(model.sums) < 1e-6):
-        return Calibration(
-            checks=[not_assessable("calibration.slope", "Calibration", len(rows), why)]
-        )
-    slope, intercept = calibration_line(rows, model.sums, is_binary)
-    grades = back_test_grades(model, bounds) if is_binary else []
-    checks = [
-        _slope_check(slope, len(rows), policy),
-        _level_check(intercept, model, is_binary, policy),
-        *(grade_checks(grades, policy) if grades else []),
-    ]
-    curve = _curve(model, is_binary)
+    rows, why = subject.rows, subject.rows.too_few_outcomes(subject.project)
+    if why := why or "All cases have the same score." * bool(np.ptp(subject.totals) < 1e-6):
+        check = not_assessable("calibration.slope", "Calibration", len(rows), why)
+        return Calibration(checks=[check])
+    slope, intercept = subject.objective.calibration(rows, subject.totals)
+    grades = back_test_grades(subject, bounds) if subject.cutoff else []
+    checks = [_slope_check(slope, len(rows), subject.policy), _level_check(intercept, subject)]
+    checks += grade_checks(grades, subject.policy) if grades else []
+    curve = list(_curve(subject))
     return Calibration(checks=checks, curve=curve, slope=slope, intercept=intercept, grades=grades)
 
 
-def calibration_line(rows: Rows, sums: np.ndarray, is_binary: bool) -> tuple[Estimate, Estimate]:
-    """Return the slope, and the intercept with the slope held at 1.
-
-    For regression the intercept is in standard deviations of the outcome.
-    """
-    scale, centre = (1.0, 0.0) if is_binary else (rows.deviation, rows.y.mean())
-    x, y, one = (sums - centre) / scale, (rows.y - centre) / scale, np.ones(len(rows))
-    slope = _last_coefficient(np.column_stack([one, x]), x, y, rows, is_binary)
-    intercept = _last_coefficient(one[:, None], x, y, rows, is_binary)
-    return Estimate(**{k: 1 + v for k, v in slope.model_dump().items()}), intercept
-
-
-def _last_coefficient(
-    design: np.ndarray, offset: np.ndarray, y: np.ndarray, rows: Rows, is_binary: bool
-) -> Estimate:
-    """Fit by damped Newton steps. Sandwich errors allow for weights and repeat customers."""
-    beta = np.zeros(design.shape[1])
-    for _ in range(50):
-        fitted = expit(design @ beta + offset) if is_binary else design @ beta + offset
-        curvature = rows.weight * (fitted * (1 - fitted) if is_binary else 1)
-        bread = np.linalg.pinv(design.T * curvature @ design)
-        gradients = design * (rows.weight * (y - fitted))[:, None]
-        step = bread @ gradients.sum(axis=0)
-        beta += step / max(1.0, 2 * np.abs(step).max() * is_binary)
-        if np.abs(step).max() < 1e-9:
-            break
-    influence = np.bincount(np.unique(rows.unit, return_inverse=True)[1], gradients @ bread[-1])
-    margin = Z * np.sqrt((influence**2).sum())
-    return Estimate(value=beta[-1], low=beta[-1] - margin, high=beta[-1] + margin)
-
-
-def _p_value(figure: Estimate, ideal: float, limit: float) -> float:
-    """No fitted model is ideal, so the test is for more than a third of the limit."""
+def _p_value(figure: Estimate, ideal: float, margin: float) -> float:
+    """Test whether a figure is further than `margin` from its ideal value."""
     error = max((figure.high - figure.value) / Z, 1e-12)
-    return float(2 * stats.norm.sf((abs(figure.value - ideal) - limit / 3) / error))
+    return float(2 * stats.norm.sf((abs(figure.value - ideal) - margin) / error))
 
 
 def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
@@ -107,44 +84,48 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
     return judge(
         "calibration.slope",
         "Calibration: spread of the scores",
+        "Distance of the slope from 1",
         value=abs(slope.value - 1),
         at_most=policy.max_slope_error,
         n=n,
-        p_value=_p_value(slope, 1, policy.max_slope_error),
+        p_value=_p_value(slope, 1, policy.max_slope_error * policy.calibration_margin),
         concern=f"The scores are {fault}.",
         fact=f"The calibration slope is {slope.value:.2f}, where 1 is ideal.",
         action=REFIT,
     )
 
 
-def _level_check(intercept: Estimate, model: Scored, is_binary: bool, policy: Policy) -> Check:
-    rows, write = model.rows, percent if is_binary else number
-    predicted, observed = (np.average(v, weights=rows.weight) for v in (model.scores, rows.y))
-    limit = policy.max_intercept_error if is_binary else policy.max_mean_error
+def _level_check(intercept: Estimate, subject: Scored[Scores]) -> Check:
+    rows, write = subject.rows, subject.objective.write
+    predicted, observed = (rows.mean(v) for v in (subject.scores, rows.y))
+    limit = getattr(subject.policy, subject.objective.intercept_limit)
     shift = f" To match, every total would have to move by {intercept.value:+.2f} points."
     return judge(
         "calibration.intercept",
         "Calibration: level of the scores",
+        "Distance of the intercept from 0",
         value=abs(intercept.value),
         at_most=limit,
         n=len(rows),
-        p_value=_p_value(intercept, 0, limit),
+        p_value=_p_value(intercept, 0, limit * subject.policy.calibration_margin),
         concern=f"The scores are too {'low' if intercept.value > 0 else 'high'}.",
         fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred."
-        + shift * is_binary,
+        + shift * bool(subject.cutoff),
         action=REFIT,
     )
 
 
-def _range_check(model: Scored, data: Dataset, policy: Policy) -> Check:
-    """A sum of contributions knows no bounds, so it can predict a negative count."""
-    below, above = (model.scores < data.train.y.min()), (model.scores > data.train.y.max())
+def _range_check(subject: Subject[Scores]) -> Check:
+    """Count the predictions outside the range of the training outcomes."""
+    known = subject.data.train.y
+    below, above = subject.scores < known.min(), subject.scores > known.max()
     return judge(
         "calibration.range",
         "Plausible predictions",
+        "Share of predictions",
         value=(below | above).mean(),
-        at_most=policy.max_implausible,
-        n=len(model.rows),
+        at_most=subject.policy.max_implausible,
+        n=len(subject.rows),
         worst="warn",
         concern="Some predictions may be impossible.",
         fact=f"{percent(below.mean())} are below every outcome in training, and "
@@ -153,16 +134,86 @@ def _range_check(model: Scored, data: Dataset, policy: Policy) -> Check:
     )
 
 
-def _curve(model: Scored, is_binary: bool) -> list[CalibrationPoint]:
-    rows, points = model.rows, []
-    groups = int(np.clip(len(rows) // 30, 1, 10))
-    for group in np.array_split(np.argsort(model.scores, kind="stable"), groups):
-        y, weight = rows.y[group], rows.weight[group]
-        observed = (
-            Rate.of(rows.y, rows, group).estimate()
-            if is_binary
-            else estimate(mean(y, model.weights[:, group]))
-        )
-        predicted = np.average(model.scores[group], weights=weight)
-        points.append(CalibrationPoint(n=len(group), predicted=predicted, observed=observed))
-    return points
+def _curve(subject: Scored[Scores]) -> Iterator[CalibrationPoint]:
+    rows, scores = subject.rows, subject.scores
+    for group in np.array_split(np.argsort(scores, kind="stable"), np.clip(len(rows) // 30, 1, 10)):
+        observed = subject.objective.mean_outcome(rows, group, subject.weights)
+        predicted = rows.mean(scores, group)
+        yield CalibrationPoint(n=len(group), predicted=predicted, observed=observed)
+
+
+def grade_bounds(subject: Subject[Scores]) -> list[float]:
+    """Take the project's grades, or else cut the training rows into equal ones."""
+    if subject.project.grades:
+        return sorted(set(subject.project.grades))
+    rows = subject.data.train.sample(20_000)
+    adverse = expit(subject.project.sign * subject.model.totals(rows.take(unweighted(rows.weight))))
+    cuts = np.quantile(adverse, np.arange(1, _GRADES) / _GRADES)
+    return sorted({float(f"{cut:.2g}") for cut in cuts} - {0.0, 1.0})
+
+
+def back_test_grades(subject: Scored[Scores], bounds: list[float]) -> list[Grade]:
+    """Compare each grade's share of adverse outcomes with its mean predicted probability."""
+    predicted, happened = map(subject.project.adverse, (subject.scores, subject.rows.y))
+    rows, grade_of, grades = subject.rows, np.searchsorted(bounds, predicted), []
+    for i, (low, high) in enumerate(zip([0, *bounds], [*bounds, 1], strict=True)):
+        inside, figures = grade_of == i, {}
+        if inside.sum() >= MIN_REPORTED:
+            rate, due = Rate.of(happened, rows, inside), rows.mean(predicted, inside)
+            figures = {"predicted": due, "observed": rate.estimate(), "p_value": rate.p_above(due)}
+        grades.append(Grade(grade=i + 1, low=low, high=high, n=inside.sum(), **figures))
+    return grades
+
+
+def grade_checks(grades: list[Grade], policy: Policy) -> list[Check]:
+    """Judge the grade that is most clearly riskier than predicted, and the one that is safer."""
+    n = sum(g.n for g in grades)
+    if not any(g.observed for g in grades):
+        why = "No grade has enough cases for a back-test."
+        return [not_assessable("calibration.grades", "Back-test of the rating grades", n, why)]
+    return [_grade_check(list(_tests(grades, r)), r, n, policy) for r in (True, False)]
+
+
+class _Test(NamedTuple):
+    grade: int
+    predicted: float
+    observed: Estimate
+    #: The share by which the outcomes exceed the prediction, or the reverse.
+    excess: float
+    p_value: float
+
+
+def _tests(grades: list[Grade], riskier: bool) -> Iterator[_Test]:
+    for g in grades:
+        if g.observed and g.predicted is not None and g.p_value is not None:
+            more, less = (g.observed.value, g.predicted)[:: 1 if riskier else -1]
+            excess, p = more / max(less, more / 100, 1e-9) - 1, g.p_value
+            yield _Test(g.grade, g.predicted, g.observed, excess, p if riskier else 1 - p)
+
+
+def _grade_check(tested: list[_Test], riskier: bool, n: int, policy: Policy) -> Check:
+    """Judge the grade with the least p-value among those past the limit, or else the widest."""
+    limit, side = policy.max_grade_excess, "riskier" if riskier else "safer"
+    material, widest = [t for t in tested if t.excess > limit], max(tested, key=lambda t: t.excess)
+    worst = min(material, key=lambda t: t.p_value, default=widest)
+    n_tests = 1 if worst.excess > policy.gross_grade_multiple * limit else len(tested)
+    check = judge(
+        "calibration.grades" if riskier else "calibration.overstated_grades",
+        "Back-test of the rating grades" if riskier else "Grades whose risk is overstated",
+        "Observed over predicted, less 1" if riskier else "Predicted over observed, less 1",
+        value=worst.excess,
+        at_most=limit,
+        n=n,
+        p_value=worst.p_value * len(tested),
+        worst="fail" if riskier and worst.p_value * n_tests < policy.significance else "warn",
+        concern=f"A rating grade came out {side} than the model says.",
+        fact=f"{'' if material else f'No grade came out {side} than the limit allows. '}In grade "
+        f"{worst.grade}, {percent(worst.observed.value)} of the cases had the adverse outcome, "
+        f"against a predicted {percent(worst.predicted)}.",
+        action=REFIT if riskier else "Check that such cases are not declined or priced too high.",
+    )
+    # Shrinkage overstates the safest grade a little, so its whole interval must be past the limit.
+    if not riskier and material and worst.observed.high * (1 + limit) >= worst.predicted:
+        message = f"{check.message} That it is past the limit could be chance."
+        return check.model_copy(update={"message": message, "action": ""}).as_note()
+    return check

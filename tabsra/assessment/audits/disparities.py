@@ -1,21 +1,24 @@
-"""The groups of one protected column, measured through Fairlearn, and the gaps between them."""
+"""The groups of one protected column, and the gaps between them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from fairlearn.metrics import MetricFrame, mean_prediction
 
 from tabsra.assessment.audits.subject import Subject
-from tabsra.config import Policy
 from tabsra.core.formatting import number, percent
-from tabsra.core.metrics import skill
 from tabsra.core.records import MIN_REPORTED, Estimate, Record
-from tabsra.core.statistics import Rate, estimate, mean, p_above, p_differs
-from tabsra.data.protected import MIN_PER_GROUP
+from tabsra.core.statistics import Rate, deviation, estimate, mean, p_above, p_differs
+from tabsra.data.protected import large_groups, protected_groups
+from tabsra.scoring.protocols import Scores
+
+_APPROVAL, _ERROR = "One group’s rate over another’s", "One group’s error over another’s"
+_DECLINED = "Gap in the share of good cases declined"
+_BIAS, _EXCESS = "Bias, in standard deviations", "Predicted over observed, less 1"
 
 
 class Group(Record):
@@ -36,6 +39,7 @@ class Group(Record):
 class Gap:
     """One group's distance from fair treatment. `excess` is above zero where that is material."""
 
+    measure: str
     value: float
     limit: float
     excess: float
@@ -45,146 +49,110 @@ class Gap:
 
 
 class Disparities:
-    """The groups of one protected column, and the gaps between them."""
+    """One protected column. `members` marks the test rows of each group that can be judged."""
 
-    def __init__(self, model: Subject, name: str, groups: pd.Categorical) -> None:
-        self.model, self.name, self.of_row = model, name, groups
-        self.label = model.data.project.label(name)
-        self.sizes = groups.value_counts().to_dict()
-        self.members = {g: i for g in self.sizes if self.people(i := groups == g) >= MIN_PER_GROUP}
-        self.is_binary = model.cutoff is not None
-        rows = model.rows
-        self.approved = self.good_declined = self.adverse_approved = dict[str, Rate]()
+    def __init__(self, subject: Subject[Scores], name: str) -> None:
+        rows, project = subject.rows, subject.project
+        self.subject, self.label = subject, project.label(name)
+        self.of_row = protected_groups(rows.protected[name], subject.data.train, project)
+        self.members = large_groups(self.of_row, rows, project)
+        self.rates: dict[str, dict[str, Rate]] = defaultdict(dict)
         self.errors: dict[str, np.ndarray] = {}
-        if self.is_binary:
-            bad = model.predictor.adverse(rows.y) == 1
-            self.approved = self._rates(~model.declined, np.ones_like(bad))
-            self.good_declined = self._rates(model.declined, ~bad)
-            self.adverse_approved = self._rates(~model.declined, bad)
+        if subject.cutoff:
+            bad = project.adverse(rows.y) == 1
+            self.rates["approved"] = self._rates(~subject.declined, np.ones_like(bad))
+            self.rates["good_declined"] = self._rates(subject.declined, ~bad)
+            self.rates["adverse_approved"] = self._rates(~subject.declined, bad)
         else:
-            self.errors = self._draws(np.abs(rows.y - model.scores))
+            errors = np.abs(rows.y - subject.scores)
+            self.errors = {
+                g: mean(errors[i], subject.weights[:, i]) for g, i in self.members.items()
+            }
 
-    def people(self, among: np.ndarray) -> int:
-        """Count the independent cases among the test rows."""
-        return self.model.rows.count_units(among)
+    def _is_enough(self, among: np.ndarray) -> bool:
+        return self.subject.rows.count_units(among) >= self.subject.policy.min_group_cases
 
     def _rates(self, happened: np.ndarray, among: np.ndarray) -> dict[str, Rate]:
-        return {
-            group: Rate.of(happened, self.model.rows, inside & among)
-            for group, inside in self.members.items()
-            if self.people(inside & among) >= MIN_PER_GROUP
-        }
+        parts = ((group, inside & among) for group, inside in self.members.items())
+        return {g: Rate.of(happened, self.subject.rows, i) for g, i in parts if self._is_enough(i)}
 
-    def _mean_scores(self) -> dict[str, float]:
-        means = MetricFrame(
-            metrics=mean_prediction,
-            y_true=self.model.rows.y,
-            y_pred=self.model.scores,
-            sensitive_features=self.of_row.codes,
-            sample_params={"sample_weight": self.model.rows.weight},
-        ).by_group.rename(lambda code: self.of_row.categories[code])
-        return {group: means[group] for group in self.members}
-
-    def _draws(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        return {g: mean(values[i], self.model.weights[:, i]) for g, i in self.members.items()}
-
+    @cached_property
     def groups(self) -> list[Group]:
-        """Tabulate every group, so that the sizes add up to the total."""
-        rows = self.model.rows
-        figures: dict[str, dict[str, Any]] = {
-            "predicted": self._mean_scores(),
-            "observed": {g: Rate.of(rows.y, rows, i).estimate() for g, i in self.members.items()}
-            if self.is_binary
-            else {g: estimate(draws) for g, draws in self._draws(rows.y).items()},
-            "mean_absolute_error": {g: estimate(draws) for g, draws in self.errors.items()},
-        }
-        figures["auc"] = {
-            g: skill(rows.y[i], self.model.scores[i], rows.weight[None, i], True)[0]
-            for g, i in self.members.items()
-            if self.is_binary and min(rows.y[i].sum(), (1 - rows.y[i]).sum()) >= MIN_REPORTED
-        }
-        for key in ("approved", "good_declined", "adverse_approved"):
-            figures[key] = {g: rate.estimate() for g, rate in getattr(self, key).items()}
+        """Every group, so that the sizes add up to the total."""
+        sizes = self.of_row.value_counts().items()
         return [
-            Group(name=g, n=n, **{key: by_group.get(g) for key, by_group in figures.items()})
-            for g, n in self.sizes.items()
+            Group(name=g, n=n, **(self._figures(g) if g in self.members else {})) for g, n in sizes
         ]
 
-    def approval_gaps(self, policy: Policy) -> Iterator[Gap]:
-        """Compare each group's approval rate with each higher one."""
-        for (group, rate), (best, top) in _pairs(self.approved, sign=1):
-            ratio = rate.value / top.value if top.value else 1.0
-            fact = (
-                f"{percent(rate.value, 0)} of cases in “{group}” are "
-                "approved, against "
-                f"{percent(top.value, 0)} in “{best}”."
-            )
-            excess = policy.min_approval_ratio - ratio
-            yield Gap(
-                ratio, policy.min_approval_ratio, excess, rate.p_differs(top), self.label, fact
-            )
+    def _figures(self, group: str) -> dict[str, Any]:
+        subject, inside = self.subject, self.members[group]
+        y, scores, weight = (
+            v[inside] for v in (subject.rows.y, subject.scores, subject.rows.weight)
+        )
+        can_rank = subject.cutoff and min(y.sum(), (1 - y).sum()) >= MIN_REPORTED
+        return {key: r[group].estimate() for key, r in self.rates.items() if group in r} | {
+            "predicted": np.average(scores, weights=weight),
+            "observed": subject.objective.mean_outcome(subject.rows, inside, subject.weights),
+            "mean_absolute_error": estimate(self.errors[group]) if self.errors else None,
+            "auc": subject.objective.primary(y, scores, weight[None])[0] if can_rank else None,
+        }
 
-    def error_gaps(self, policy: Policy) -> Iterator[Gap]:
+    def approval_gaps(self) -> Iterator[Gap]:
+        """Compare each group's approval rate with each higher one."""
+        limit = self.subject.policy.min_approval_ratio
+        for (group, rate), (best, top) in _pairs(self.rates["approved"], sign=1):
+            ratio = rate.value / top.value if top.value else 1.0
+            fact = f"{percent(rate.value, 0)} of cases in “{group}” are approved, against "
+            fact += f"{percent(top.value, 0)} in “{best}”."
+            yield Gap(_APPROVAL, ratio, limit, limit - ratio, rate.p_differs(top), self.label, fact)
+
+    def error_gaps(self) -> Iterator[Gap]:
         """Compare each group's share of good cases declined, or its error, with lower ones."""
-        for (group, rate), (best, least) in _pairs(self.good_declined, sign=-1):
-            gap = rate.value - least.value
-            fact = (
-                f"{percent(rate.value, 0)} of good cases in “{group}” "
-                "are declined, "
-                f"against {percent(least.value, 0)} in “{best}”."
-            )
-            limit = policy.max_error_gap
-            yield Gap(gap, limit, gap - limit, rate.p_differs(least), self.label, fact)
+        for (group, rate), (best, least) in _pairs(self.rates["good_declined"], sign=-1):
+            gap, limit = rate.value - least.value, self.subject.policy.max_error_gap
+            fact = f"{percent(rate.value, 0)} of good cases in “{group}” are declined, against "
+            fact += f"{percent(least.value, 0)} in “{best}”."
+            yield Gap(_DECLINED, gap, limit, gap - limit, rate.p_differs(least), self.label, fact)
         ranked = sorted(self.errors.items(), key=lambda item: item[1][0])
         for (best, lowest), (group, draws) in combinations(ranked, 2):
-            ratio = draws[0] / max(lowest[0], 1e-12)
-            fact = (
-                f"the average error is {number(draws[0], 3)} for "
-                f"“{group}”, against "
-                f"{number(lowest[0], 3)} for “{best}”."
-            )
-            limit, p_value = policy.max_error_ratio, p_differs(draws - lowest)
-            yield Gap(ratio, limit, ratio - limit, p_value, self.label, fact)
+            ratio, limit = draws[0] / max(lowest[0], 1e-12), self.subject.policy.max_error_ratio
+            fact = f"the average error is {number(draws[0], 3)} for “{group}”, against "
+            fact += f"{number(lowest[0], 3)} for “{best}”."
+            p_value = p_differs(draws - lowest)
+            yield Gap(_ERROR, ratio, limit, ratio - limit, p_value, self.label, fact)
 
-    def bias_gaps(self, policy: Policy) -> Iterator[Gap]:
+    def bias_gaps(self) -> Iterator[Gap]:
         """Measure how far each group's risk is overstated, beyond what everyone else's is."""
-        model, rows = self.model, self.model.rows
-        write = percent if self.is_binary else number
-        for group, inside in self.members.items():
-            if self.people(~inside) >= MIN_PER_GROUP:
-                said, was = (
-                    np.average(v[inside], weights=rows.weight[inside])
-                    for v in (model.scores, rows.y)
-                )
-                fact = (
-                    f"the model predicts {write(said)} for “{group}”, where {write(was)} occurred."
-                )
-                value, limit, p_value = self._bias(inside, policy)
-                yield Gap(value, limit, value / limit - 1, p_value, self.label, fact)
+        for g in self.groups:
+            if g.observed and g.predicted is not None and self._is_enough(~self.members[g.name]):
+                said, was = map(self.subject.objective.write, (g.predicted, g.observed.value))
+                fact = f"the model predicts {said} for “{g.name}”, where {was} occurred."
+                measure, value, limit, p_value = self._bias(self.members[g.name])
+                yield Gap(measure, value, limit, value / limit - 1, p_value, self.label, fact)
 
-    def _bias(self, inside: np.ndarray, policy: Policy) -> tuple[float, float, float]:
-        """Return the bias by the measure that is nearer to its limit, that limit and a p-value.
+    def _bias(self, inside: np.ndarray) -> tuple[str, float, float, float]:
+        """Return the measure of bias that is nearer to its limit, its value, limit and p-value.
 
         A doubled risk of a rare outcome is small in standard deviations, but not as a ratio.
         """
-        model, rows = self.model, self.model.rows
-        adverse = [model.predictor.adverse(v) for v in (model.scores, rows.y)]
+        subject, rows, policy = self.subject, self.subject.rows, self.subject.policy
+        adverse = [subject.project.adverse(v) for v in (subject.scores, rows.y)]
         (said, was), (rest_said, rest_was) = (
-            [mean(v[part], model.weights[:, part]) for v in adverse] for part in (inside, ~inside)
+            [mean(v[part], subject.weights[:, part]) for v in adverse] for part in (inside, ~inside)
         )
         is_general = rest_said[0] > rest_was[0]
-        bias = (said - was - is_general * (rest_said - rest_was)) / rows.deviation
-        if not self.is_binary:
-            return bias[0], policy.max_group_bias, p_above(bias)
+        bias = (said - was - is_general * (rest_said - rest_was)) / deviation(rows)
+        if not subject.objective.classes:
+            return _BIAS, bias[0], policy.max_group_bias, p_above(bias)
         due = said * (rest_was / rest_said if is_general else 1)
         rate = Rate.of(adverse[1], rows, inside)
         # With few adverse outcomes the bootstrap sees too little variance; Jeffreys' test does not.
         p_value = max(p_above(due - was), rate.p_below(due[0]))
         measures = [
-            (bias[0], policy.max_group_bias, max(p_above(bias), rate.p_below(said[0]))),
-            (due[0] / max(was[0], 0.5 / rate.n) - 1, policy.max_group_excess, p_value),
+            (_BIAS, bias[0], policy.max_group_bias, max(p_above(bias), rate.p_below(said[0]))),
+            (_EXCESS, due[0] / max(was[0], 0.5 / rate.n) - 1, policy.max_group_excess, p_value),
         ]
-        return max(measures, key=lambda measure: measure[0] / measure[1])
+        return max(measures, key=lambda measure: measure[1] / measure[2])
 
 
 def _pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:

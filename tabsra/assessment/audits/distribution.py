@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import MAX_TEST_ROWS, AuditResult, Subject
-from tabsra.config import Policy
 from tabsra.core.checks import Check, judge, not_assessable
 from tabsra.core.records import MIN_REPORTED, Record
-from tabsra.data import Dataset, Distribution, Rows
-from tabsra.data.drift import measure_drift
+from tabsra.data import Distribution, Rows
+from tabsra.data.drift import ColumnDrift, measure_drift
+from tabsra.scoring.protocols import Scores
 
 _BANDS, _MAX_BARS, _ROWS_PER_BAR = 10, 30, 50
 _ID, _TITLE = "distribution.psi", "Stability of the score"
@@ -30,7 +30,7 @@ class Band(Record):
     lift: float | None
 
 
-class Scores(AuditResult):
+class ScoreDistribution(AuditResult):
     """A histogram of the training and the test scores, the gains table, and the PSI."""
 
     centres: list[float]
@@ -40,24 +40,23 @@ class Scores(AuditResult):
     psi: float | None
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Scores:
+def audit(subject: Subject[Scores]) -> ScoreDistribution:
     """Compare the test scores with the training scores, and tabulate outcomes by score."""
-    train = data.train.sample(MAX_TEST_ROWS)
-    before, now = model.predictor.score(train.X).round(6), model.scores.round(6)
+    train = subject.data.train.sample(MAX_TEST_ROWS)
+    before, now = subject.model.scores(train).round(6), subject.scores.round(6)
     tail = min(0.5, max(0.005, MIN_REPORTED / len(before)))
     low, high = np.quantile(before, [tail, 1 - tail])
     bars = int(np.clip(len(now) // _ROWS_PER_BAR, _BANDS, _MAX_BARS))
     edges = np.linspace(low, max(high, low + 1e-6), bars + 1)
-    known = {"score": Distribution.fit(pd.Series(before), unit=train.groups)}
-    drift = measure_drift(known, pd.DataFrame({"score": now}), policy, unit=model.rows.groups)
-    psi = drift["score"].psi if drift else None
-    return Scores(
-        checks=[_check(psi, drift["score"].p_value if drift else 1.0, len(now), policy)],
+    known, test = Distribution.fit(pd.Series(before), unit=train.groups), pd.DataFrame({"": now})
+    drift = measure_drift({"": known}, test, subject.policy, unit=subject.rows.groups).get("")
+    return ScoreDistribution(
+        checks=[_check(drift, len(now), subject)],
         centres=((edges[1:] + edges[:-1]) / 2).tolist(),
         train=_histogram(before, train, edges),
-        test=_histogram(now, model.rows, edges),
-        gains=_gains(model, now),
-        psi=psi,
+        test=_histogram(now, subject.rows, edges),
+        gains=_gains(subject, now),
+        psi=drift and drift.psi,
     )
 
 
@@ -66,12 +65,13 @@ def _histogram(scores: np.ndarray, rows: Rows, edges: np.ndarray) -> list[float]
     return list(mass / mass.sum())
 
 
-def _gains(model: Subject, scores: np.ndarray) -> list[Band]:
+def _gains(subject: Subject[Scores], scores: np.ndarray) -> list[Band]:
     """Cut the cases into bands of like weight. Equal scores stay in one band."""
-    rows, is_binary = model.rows, model.cutoff is not None
-    order = np.argsort(-model.predictor.sign * scores, kind="stable")
+    rows, has_events = subject.rows, bool(subject.objective.classes)
+    order = np.argsort(-subject.project.sign * scores, kind="stable")
     scores, y, weight = scores[order], rows.y[order], rows.weight[order]
-    share, adverse = weight.cumsum() / weight.sum(), weight * model.predictor.adverse(y)
+    share, adverse = weight.cumsum() / weight.sum(), weight * subject.project.adverse(y)
+    rate = adverse.sum() / weight.sum()
     steps, ends = np.flatnonzero(np.diff(scores)) + 1, [0]
     for end in steps[np.diff(np.floor(share[steps - 1] * _BANDS + 1e-9), prepend=0) > 0]:
         if min(end - ends[-1], len(y) - end) >= MIN_REPORTED:
@@ -84,27 +84,26 @@ def _gains(model: Subject, scores: np.ndarray) -> list[Band]:
             predicted=np.average(scores[a:b], weights=weight[a:b]),
             observed=np.average(y[a:b], weights=weight[a:b]),
             cumulative_share=share[b - 1],
-            captured=adverse[:b].sum() / adverse.sum() if is_binary else None,
-            lift=adverse[a:b].sum() / adverse.sum() * weight.sum() / weight[a:b].sum()
-            if is_binary
-            else None,
+            captured=adverse[:b].sum() / adverse.sum() if has_events else None,
+            lift=adverse[a:b].sum() / weight[a:b].sum() / rate if has_events else None,
         )
         for a, b in pairwise([*ends, len(y)])
     ]
 
 
-def _check(psi: float | None, p_value: float, n: int, policy: Policy) -> Check:
-    if psi is None:
+def _check(drift: ColumnDrift | None, n: int, subject: Subject[Scores]) -> Check:
+    if drift is None:
         return not_assessable(_ID, _TITLE, n, "There are too few test rows to compare the scores.")
     return judge(
         _ID,
         _TITLE,
-        value=psi,
-        at_most=policy.min_drift_psi,
+        "PSI",
+        value=drift.psi,
+        at_most=subject.policy.min_drift_psi,
         n=n,
-        p_value=p_value,
+        p_value=drift.p_value,
         worst="warn",
         concern="The test cases score differently from the training cases.",
-        fact=f"The population stability index (PSI) of the score is {psi:.3f}.",
+        fact=f"The population stability index (PSI) of the score is {drift.psi:.3f}.",
         action="Find the inputs that drifted, and plan for the test cases’ approval rate.",
     )

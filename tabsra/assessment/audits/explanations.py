@@ -9,13 +9,12 @@ from tabsra.core.checks import Check, judge
 from tabsra.core.formatting import count, percent
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, bootstrap_weights, estimate, mean, p_above
-from tabsra.data import Dataset, Rows, is_quantity
-from tabsra.model.adapter import with_column
+from tabsra.data import Rows, is_quantity
+from tabsra.scoring.protocols import Refits
+from tabsra.scoring.what_if import with_column
 
 _CELLS, _MAX_EXPLAINED_ROWS = 40_000, 1000
 _RANKS, _DONORS = 6, 8
-#: A step counts as a move when it shifts the score by this share of the scores' spread.
-_NOTICEABLE = 0.1
 
 
 class DirectionTest(Record):
@@ -42,31 +41,29 @@ class Explanations(AuditResult):
     directions: list[DirectionTest]
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Explanations:
+def audit(subject: Subject[Refits]) -> Explanations:
     """Rank each case's inputs by how far their contribution lies from its mean, and test that."""
-    rows = model.sample(_CELLS).sample(_MAX_EXPLAINED_ROWS)
+    rows = subject.sample(_CELLS).sample(_MAX_EXPLAINED_ROWS)
     X, n, weights = rows.X, len(rows), bootstrap_weights(rows)
-    own = _centred(model.predictor.contributions(X))
-    other = _centred(model.twin.contributions(model.with_probes(X)))[:, : X.shape[1]]
+    own = _centred(subject.model.contributions(X))
+    other = _centred(subject.twin.contributions(subject.with_probes(X)))[:, : X.shape[1]]
     ranking = np.argsort(-np.abs(own), axis=1, kind="stable")
-    moves = _moves_by_rank(model, X, ranking[:, :_RANKS])
+    moves = _moves_by_rank(subject, X, ranking[:, :_RANKS])
     half = moves.shape[1] // 2
     faithful = Rate.of(moves[:, :half].sum(1) >= moves[:, -half:].sum(1), rows) if half else None
-    products = [
-        mean((a * b).sum(axis=1), weights) for a, b in ((own, other), (own, own), (other, other))
-    ]
-    agreement = products[0] / np.maximum(np.sqrt(products[1] * products[2]), 1e-300)
+    both, a, b = (mean(p.sum(axis=1), weights) for p in (own * other, own**2, other**2))
+    agreement = both / np.maximum(np.sqrt(a * b), 1e-300)
     sizes = np.take_along_axis(np.abs(own) + 1e-12, ranking, 1).cumsum(axis=1)
     carried = sizes / sizes[:, -1:]
     top_four = mean(carried[:, :4][:, -1], weights)
     inputs_for_most = int(np.median((carried < 0.8).sum(axis=1) + 1))
-    rates = _directions(model, rows, data)
+    rates = _directions(subject, rows)
     return Explanations(
         checks=[
-            *([_faithfulness_check(faithful, half, n, policy)] if faithful else []),
-            _agreement_check(agreement, n, policy),
-            _brevity_check(top_four, inputs_for_most, n, policy),
-            *([_direction_check(rates, data, policy)] if rates else []),
+            *([_faithfulness_check(faithful, half, n, subject)] if faithful else []),
+            _agreement_check(agreement, n, subject),
+            _brevity_check(top_four, inputs_for_most, n, subject.policy),
+            *([_direction_check(rates, subject)] if rates else []),
         ],
         rows=n,
         move_by_rank=moves.mean(axis=0).tolist(),
@@ -83,33 +80,34 @@ def _centred(contributions: np.ndarray) -> np.ndarray:
     return np.asarray(contributions - contributions.mean(axis=0))
 
 
-def _moves_by_rank(model: Subject, X: pd.DataFrame, ranking: np.ndarray) -> np.ndarray:
+def _moves_by_rank(subject: Subject[Refits], X: pd.DataFrame, ranking: np.ndarray) -> np.ndarray:
     """Replace one ranked input at a time by other cases' values, and score the case again."""
     case = np.tile(np.arange(len(X)), _DONORS)
-    donor, before = np.random.default_rng(0).permutation(case), model.predictor.sum(X)
+    donor, before = np.random.default_rng(0).permutation(case), subject.model.total(X)
     moves = []
     for chosen in ranking.T:
         mixed = {
             name: values.array.take(np.where(chosen[case] == j, donor, case))
             for j, (name, values) in enumerate(X.items())
         }
-        after = model.predictor.sum(pd.DataFrame(mixed, copy=False)).reshape(_DONORS, -1)
+        after = subject.model.total(pd.DataFrame(mixed, copy=False)).reshape(_DONORS, -1)
         moves.append(np.abs(after - before).mean(axis=0))
     return np.column_stack(moves)
 
 
-def _directions(model: Subject, rows: Rows, data: Dataset) -> list[tuple[DirectionTest, Rate]]:
+def _directions(subject: Subject[Refits], rows: Rows) -> list[tuple[DirectionTest, Rate]]:
     """Raise each declared input past a fifth of all cases, and see which way the score goes."""
-    project, before, found = data.project, model.predictor.sum(rows.X), []
-    for name, column in data.schema.items():
+    project, before, found = subject.project, subject.model.total(rows.X), []
+    least = project.policy.min_direction_move * before.std()
+    for name, column in subject.data.schema.items():
         declared = project.monotone.get(name) or project.about(name).expect
         plain = is_quantity(rows.X[name], column.bins.special) if column.grid else np.array([])
         if declared and plain.any():
             x, grid = rows.X[name].to_numpy(), np.array(column.grid)
             target = np.searchsorted(column.ranks, np.interp(x, grid, column.ranks) + 0.2)
             raised = np.where(plain, np.fmax(x, grid.take(target, mode="clip")), x)
-            change = model.predictor.sum(with_column(rows.X, name, raised)) - before
-            wrong = change * (1 if declared == "increasing" else -1) < -_NOTICEABLE * before.std()
+            change = subject.model.total(with_column(rows.X, name, raised)) - before
+            wrong = change * (1 if declared == "increasing" else -1) < -least
             rate, enforced = Rate.of(wrong, rows, plain), name in project.monotone
             direction = DirectionTest(
                 input=name,
@@ -122,30 +120,32 @@ def _directions(model: Subject, rows: Rows, data: Dataset) -> list[tuple[Directi
     return found
 
 
-def _faithfulness_check(faithful: Rate, half: int, n: int, policy: Policy) -> Check:
+def _faithfulness_check(faithful: Rate, half: int, n: int, subject: Subject[Refits]) -> Check:
     return judge(
         "explanations.faithfulness",
         "Faithful explanations",
+        "Share of cases",
         value=faithful.value,
-        at_least=policy.min_faithfulness,
+        at_least=subject.policy.min_faithfulness,
         n=n,
-        p_value=faithful.p_below(policy.min_faithfulness),
+        p_value=faithful.p_below(subject.policy.min_faithfulness),
         concern="The inputs that the explanations stress are often not those that matter.",
         fact=f"In {percent(faithful.value, 0)} of cases, changing the top "
-        f"{count(half, 'input')} of "
-        f"the explanation moves the score at least as much as changing the next {half}.",
+        f"{count(half, 'input')} of the explanation moves the score at least as much as changing "
+        f"the next {half}.",
         action="Do not give these explanations to applicants until the cause is known.",
     )
 
 
-def _agreement_check(agreement: np.ndarray, n: int, policy: Policy) -> Check:
+def _agreement_check(agreement: np.ndarray, n: int, subject: Subject[Refits]) -> Check:
     return judge(
         "explanations.agreement",
         "Repeatable explanations",
+        "Correlation with a second model",
         value=agreement[0],
-        at_least=policy.min_refit_agreement,
+        at_least=subject.policy.min_refit_agreement,
         n=n,
-        p_value=p_above(-agreement, -policy.min_refit_agreement),
+        p_value=p_above(-agreement, -subject.policy.min_refit_agreement),
         concern="The explanations owe much to the luck of training.",
         fact=f"Their correlation with those of a second model, trained on these rows from another "
         f"random start, is {agreement[0]:.2f}.",
@@ -157,28 +157,27 @@ def _brevity_check(top_four: np.ndarray, inputs_for_most: int, n: int, policy: P
     return judge(
         "explanations.brevity",
         "Short explanations",
+        "Share that four inputs carry",
         value=top_four[0],
         at_least=policy.min_top_four_share,
         n=n,
         p_value=p_above(-top_four, -policy.min_top_four_share),
         concern="Four reasons cannot do justice to a decision.",
-        fact=f"The leading inputs, up to four, carry {percent(top_four[0], 0)} of a "
-        "typical explanation; "
-        f"it takes {inputs_for_most} to carry 80%.",
+        fact=f"The leading inputs, up to four, carry {percent(top_four[0], 0)} of a typical "
+        f"explanation; it takes {inputs_for_most} to carry 80%.",
         action="Use fewer inputs, or give applicants more than four reasons.",
     )
 
 
-def _direction_check(
-    rates: list[tuple[DirectionTest, Rate]], data: Dataset, policy: Policy
-) -> Check:
-    worst, rate = max(rates, key=lambda found: found[1].value)
-    share, label = worst.against.value, data.project.label(worst.input)
+def _direction_check(rates: list[tuple[DirectionTest, Rate]], subject: Subject[Refits]) -> Check:
+    policy, (worst, rate) = subject.policy, max(rates, key=lambda found: found[1].value)
+    share, label = worst.against.value, subject.project.label(worst.input)
     is_reversed = share > policy.max_reversed_direction
     limit = policy.max_reversed_direction if is_reversed else policy.max_wrong_direction
     return judge(
         "explanations.directions",
         "Expected directions",
+        "Share of cases",
         value=share,
         at_most=limit,
         worst="fail" if is_reversed else "warn",

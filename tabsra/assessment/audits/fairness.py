@@ -1,18 +1,22 @@
-"""Does the model treat protected groups alike?"""
+"""Fairness: gaps between protected groups, proxies among the inputs, and the age rule."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
-from tabsra.assessment.audits.age import age_checks
+import numpy as np
+from scipy import stats
+
 from tabsra.assessment.audits.disparities import Disparities, Gap, Group
-from tabsra.assessment.audits.proxies import Proxy, find_proxies
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.config import Policy, Project
 from tabsra.core.checks import Check, Status, judge, not_assessable
-from tabsra.core.formatting import count, listing
-from tabsra.core.records import MIN_REPORTED
-from tabsra.data import Dataset
-from tabsra.data.protected import protected_groups
+from tabsra.core.formatting import count, listing, number, percent
+from tabsra.core.records import MIN_REPORTED, Record
+from tabsra.data.protected import ELDERLY, holds_age, is_in_years, protected_groups
+from tabsra.data.roles import is_birth
+from tabsra.data.schema import quantities
+from tabsra.scoring.protocols import Predicts, Scores, lacking
+from tabsra.scoring.what_if import with_values
 
 _PROXIES_SHOWN = 3
 #: Per check: its title, and what is said if it does not pass, and if it does.
@@ -34,34 +38,43 @@ _WORDS = {
     ),
 }
 _JUSTIFY = "Have compliance review the gap, and record its justification or change the inputs."
+_MAX_PROXY_ROWS = 20_000
+_AGE_ROWS, _OLDER_AGES = 300, (ELDERLY, 65, 70, 75, 80)
+
+
+class Proxy(Record):
+    """How well one input tells a protected column's groups apart: 0 is not at all, 1 fully."""
+
+    protected: str
+    input: str
+    strength: float
+    p_value: float
 
 
 class Fairness(AuditResult):
-    """Per protected column: its groups, and the inputs that come nearest to standing in for it."""
+    """Per protected column: its groups, and the inputs that come nearest to being its proxies."""
 
     groups: dict[str, list[Group]] = {}
     proxies: list[Proxy] = []
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Fairness:
+def audit(subject: Subject[Scores]) -> Fairness:
     """Compare approval, errors and calibration between groups, and screen for proxies."""
-    n, ages = len(model.rows), list(age_checks(model, data, policy)) if model.cutoff else []
-    if not data.project.protected:
-        return Fairness(checks=[_untested(data.project, n), *ages])
-    columns = [
-        Disparities(model, name, protected_groups(values, data.train, data.project))
-        for name, values in model.rows.protected.items()
-    ]
-    proxies = find_proxies(data)
-    checks = [*_gap_checks(columns, n, policy), *_small_groups(columns, policy), *ages]
+    n, ages = len(subject.rows), list(age_checks(subject)) if subject.cutoff else []
+    if not subject.project.protected:
+        return Fairness(checks=[_untested(subject.project, n), *ages])
+    columns = {name: Disparities(subject, name) for name in subject.rows.protected}
+    proxies, compared = find_proxies(subject), list(columns.values())
+    checks = [*_gap_checks(compared, n, subject), *_small_groups(compared, subject), *ages]
     if proxies:
-        checks.append(_proxy_check(proxies, data, policy))
+        checks.append(_proxy_check(proxies, subject))
     strongest = [
         proxy
-        for name in data.project.protected
+        for name in subject.project.protected
         for proxy in [p for p in proxies if p.protected == name][:_PROXIES_SHOWN]
     ]
-    return Fairness(checks=checks, groups={c.name: c.groups() for c in columns}, proxies=strongest)
+    groups = {name: column.groups for name, column in columns.items()}
+    return Fairness(checks=checks, groups=groups, proxies=strongest)
 
 
 def _untested(project: Project, n: int) -> Check:
@@ -73,19 +86,19 @@ def _untested(project: Project, n: int) -> Check:
     return not_assessable(id, title, n, why, f"{action}`no_protected_reason`.")
 
 
-def _gap_checks(columns: list[Disparities], n: int, policy: Policy) -> Iterator[Check]:
-    """Where groups truly differ in risk, a right model has gaps in decisions, so those warn."""
-    model, is_binary = columns[0].model, columns[0].is_binary
+def _gap_checks(columns: list[Disparities], n: int, subject: Subject[Scores]) -> Iterator[Check]:
+    """Judge each kind of disparity. An accurate model can have those in decisions, which warn."""
+    decides = subject.cutoff is not None
     kinds: dict[str, tuple[Any, Status]] = {
         "approval": (Disparities.approval_gaps, "warn"),
-        "errors": (Disparities.error_gaps, "warn" if is_binary else "fail"),
+        "errors": (Disparities.error_gaps, "warn" if decides else "fail"),
         "calibration": (Disparities.bias_gaps, "fail"),
     }
     for key, (find, worst) in kinds.items():
-        if gaps := [gap for column in columns for gap in find(column, policy)]:
-            check = _worst_gap(key, gaps, n, worst, policy)
-            yield from model.if_enough_outcomes(check) if key == "calibration" else [check]
-        elif is_binary or key != "approval":
+        if gaps := [gap for column in columns for gap in find(column)]:
+            check = _worst_gap(key, gaps, n, worst, subject.policy)
+            yield from subject.if_enough_outcomes(check) if key == "calibration" else [check]
+        elif decides or key != "approval":
             why = "No two groups are large enough to compare."
             yield not_assessable(f"fairness.{key}", _WORDS[key][0], n, why)
 
@@ -102,6 +115,7 @@ def _worst_gap(key: str, gaps: list[Gap], n: int, gravest: Status, policy: Polic
     return judge(
         f"fairness.{key}",
         title,
+        worst.measure,
         value=worst.value,
         n=n,
         p_value=worst.p_value * len(gaps),
@@ -114,12 +128,13 @@ def _worst_gap(key: str, gaps: list[Gap], n: int, gravest: Status, policy: Polic
     )
 
 
-def _small_groups(columns: list[Disparities], policy: Policy) -> Iterator[Check]:
+def _small_groups(columns: list[Disparities], subject: Subject[Scores]) -> Iterator[Check]:
     """Name the groups that were not judged, unless that would point to a few people."""
     named, unnamed, share, total = [], 0, 0.0, 0
     for column in columns:
-        small = {group: n for group, n in column.sizes.items() if group not in column.members}
-        shown = {g: n for g in small if (n := column.people(column.of_row == g)) >= MIN_REPORTED}
+        small = {g.name: g.n for g in column.groups if g.name not in column.members}
+        units = {group: subject.rows.count_units(column.of_row == group) for group in small}
+        shown = {group: n for group, n in units.items() if n >= MIN_REPORTED}
         named += [f"{column.label} “{group}” ({n})" for group, n in shown.items()]
         unnamed, total = unnamed + len(small) - len(shown), total + sum(small.values())
         share = max(share, sum(small.values()) / len(column.of_row))
@@ -127,24 +142,108 @@ def _small_groups(columns: list[Disparities], policy: Policy) -> Iterator[Check]
         rest = [f"{count(unnamed, 'group')} of under {MIN_REPORTED} cases"] * bool(unnamed)
         why = f"There are too few independent test cases to judge {listing(named + rest, 4)}."
         action = "Collect more cases from them, or review their decisions by hand."
-        check = not_assessable(
-            "fairness.small_groups", "Fairness: small groups", total, why, action
-        )
-        yield check if share > policy.max_untested_share else check.as_note()
+        id, title = "fairness.small_groups", "Fairness: small groups"
+        check = not_assessable(id, title, total, why, action)
+        yield check if share > subject.policy.max_untested_share else check.as_note()
 
 
-def _proxy_check(proxies: list[Proxy], data: Dataset, policy: Policy) -> Check:
-    top, label = proxies[0], data.project.label
-    strong = dict.fromkeys(p.input for p in proxies if p.strength > policy.max_proxy_strength)
+def _proxy_check(proxies: list[Proxy], subject: Subject[Scores]) -> Check:
+    top, label, limit = proxies[0], subject.project.label, subject.policy.max_proxy_strength
+    strong = dict.fromkeys(proxy.input for proxy in proxies if proxy.strength > limit)
     return judge(
         "fairness.proxies",
-        "Fairness: stand-ins for protected columns",
+        "Fairness: proxies for protected columns",
+        "Cramér’s V of the closest link",
         value=top.strength,
-        at_most=policy.max_proxy_strength,
-        n=len(data.train),
+        at_most=limit,
+        n=len(subject.data.train),
         p_value=top.p_value * len(proxies),
-        concern=f"{listing(map(label, strong))} may stand in for a protected column.",
+        concern=f"{listing(map(label, strong))} may be a proxy for a protected column.",
         fact=f"The closest link is that of {label(top.input)} to {label(top.protected)}: "
         f"{top.strength:.2f} on a scale from 0 to 1.",
         action=f"Add {listing(strong)} to `drop`, or record why it is needed.",
+    )
+
+
+def fairness_conclusion(checks: Iterable[Check], policy: Policy) -> str:
+    """Sum up the comparisons of groups if all have passed. Otherwise their findings speak."""
+    compared = [check for check in checks if check.id.removeprefix("fairness.") in _WORDS]
+    if not compared or any(check.status != "pass" for check in compared):
+        return ""
+    if any(check.p_value is not None and check.p_value < policy.significance for check in compared):
+        return "the groups that are large enough to judge do differ, but within the policy’s limits"
+    return "among the groups that are large enough to judge, no gap is past the policy’s limits"
+
+
+def find_proxies(subject: Subject[Scores]) -> list[Proxy]:
+    """Measure each input against each protected column on training rows, strongest first."""
+    rows = subject.data.train.one_per_unit().sample(_MAX_PROXY_ROWS)
+    inputs = {
+        name: column.bins.codes(rows.X[name])
+        for name, column in subject.data.schema.items()
+        if name not in subject.project.protected
+    }
+    proxies = []
+    for protected, values in rows.protected.items():
+        groups = protected_groups(values, subject.data.train, subject.project).codes
+        for name, codes in inputs.items():
+            v, p_value = cramers_v(groups, codes)
+            proxies.append(Proxy(protected=protected, input=name, strength=v, p_value=p_value))
+    return sorted(proxies, key=lambda proxy: -proxy.strength)
+
+
+def cramers_v(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """Return Cramér's V, less what chance alone would give, and its p-value."""
+    table = stats.contingency.crosstab(a, b).count
+    if min(table.shape) < 2:
+        return 0.0, 1.0
+    test = stats.chi2_contingency(table, correction=False)
+    beyond_chance = max(0.0, test.statistic - test.dof) / len(a)
+    return float(np.sqrt(beyond_chance / (min(table.shape) - 1))), float(test.pvalue)
+
+
+def age_checks(subject: Subject[Scores]) -> Iterator[Check]:
+    """Score the same cases at younger and at older ages, for each input that is an age.
+
+    Regulation B (12 CFR 1002.6(b)(2) and 1002.2(v)) lets a model use age, if the elderly are
+    treated no less favourably than the most favoured younger applicants.
+    """
+    project = subject.project
+    names = [n for n in subject.data.schema if holds_age(n, project) or is_birth(n)]
+    for position, name in enumerate(names):
+        id, title = f"fairness.age{position or ''}", "Fairness: age 62 and over"
+        check = lacking(Predicts, id, title)
+        if isinstance(subject.model, Predicts):
+            check = _age_check(id, title, name, cast(Subject[Predicts], subject))
+        applies = "us" in project.jurisdictions or not project.jurisdictions
+        yield check if applies or check.status == "pass" else check.as_note()
+
+
+def _age_check(id: str, title: str, name: str, subject: Subject[Predicts]) -> Check:
+    column, label = subject.data.schema[name], subject.project.label(name)
+    younger, rows = [age for age in column.grid if age < ELDERLY], subject.rows.sample(_AGE_ROWS)
+    if not younger or not is_in_years(quantities(subject.data.train.X[name], column.bins.special)):
+        why = f"{label} is an input, but no age in years that reaches below 62"
+        action = "Give the age in years, or compare the oldest cases by hand."
+        return not_assessable(id, title, 0, f"{why}, so it was not tested.", action)
+    older = sorted({*_OLDER_AGES, *column.grid} - {*younger})
+    risks = subject.model.risk(with_values(rows.X, name, [*younger, *older]))
+    young, old = np.split(risks.reshape(-1, len(rows)), [len(younger)])
+    # One case's gain makes up for no other's loss.
+    penalties = (old - young.min(axis=0)).clip(0)
+    means = np.average(penalties, 1, rows.weight)
+    harmed = rows.mean(penalties[means.argmax()] > subject.policy.max_age_penalty)
+    return judge(
+        id,
+        title,
+        "Points against the most favoured younger age",
+        value=means.max(),
+        at_most=subject.policy.max_age_penalty,
+        n=len(rows),
+        concern="Being 62 or over counts against cases, which US Regulation B does not allow.",
+        fact=f"With {label} set to {number(older[means.argmax()])}, cases lose {means.max():.2f} "
+        f"points on average against their most favoured younger age, and {percent(harmed, 0)} of "
+        f"them lose more than {subject.policy.max_age_penalty:g}. No age from 62 on fares worse.",
+        action=f"Keep {name} out of the model, or list it under `monotone` so that risk never "
+        "rises with age. Outside the US, name the project’s `jurisdictions`.",
     )

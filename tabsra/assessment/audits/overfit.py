@@ -1,20 +1,19 @@
-"""Did the model learn its training rows by heart?"""
+"""Is the model overfitted to its training rows?"""
 
 import numpy as np
 
 from tabsra.assessment.audits.subject import MAX_TEST_ROWS, AuditResult, Subject
-from tabsra.config import Policy
 from tabsra.core.checks import judge
-from tabsra.core.metrics import skill, skill_name
 from tabsra.core.records import Estimate
 from tabsra.core.statistics import bootstrap_weights, estimate, p_above
-from tabsra.data import Dataset, Rows
+from tabsra.data import Rows
+from tabsra.scoring.protocols import Scores
 
 _MIN_ROWS, _MIN_EVENTS = 1000, 50
 
 
 class Overfit(AuditResult):
-    """The headline measure on training and on test rows."""
+    """The primary metric on training and on test rows."""
 
     train: Estimate
     test: Estimate
@@ -22,27 +21,29 @@ class Overfit(AuditResult):
     test_rows: int
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Overfit:
+def audit(subject: Subject[Scores]) -> Overfit:
     """Compare accuracy on rows that the model has and has not seen."""
-    rows, is_binary = data.train.sample(MAX_TEST_ROWS), data.project.is_binary
-    seen = skill(rows.y, model.predictor.score(rows.X), bootstrap_weights(rows, seed=1), is_binary)
-    fresh = _earliest(model.rows, data.summary.split_by == "time")
-    unseen = skill(model.rows.y[fresh], model.scores[fresh], model.weights[:, fresh], is_binary)
+    rows, objective = subject.data.train.sample(MAX_TEST_ROWS), subject.objective
+    seen = objective.primary(rows.y, subject.model.scores(rows), bootstrap_weights(rows, seed=1))
+    fresh = _earliest(subject.rows, subject.data.summary.split_by == "time")
+    y, scores = subject.rows.y[fresh], subject.scores[fresh]
+    unseen = objective.primary(y, scores, subject.weights[:, fresh])
     which = "test rows" if fresh.all() else "the earliest test rows, which come right after them"
     check = judge(
         "overfit.gap",
         "Overfitting",
+        f"{objective.metric_name} lost from training to test",
         value=seen[0] - unseen[0],
-        at_most=policy.max_overfit,
+        at_most=subject.policy.max_overfit,
         n=fresh.sum(),
-        p_value=p_above(seen - unseen, policy.max_overfit),  # any model has some gap
+        p_value=p_above(seen - unseen, subject.policy.max_overfit),  # any model has some gap
         concern="The model does better on the rows it learned from than on new ones.",
-        fact=f"Its {skill_name(is_binary)} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
+        fact=f"Its {objective.metric_name} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
         f"on {which}.",
         action="Rely on the test figure. Use more rows or fewer inputs, and look at drift.",
     )
     return Overfit(
-        checks=model.if_enough_outcomes(check),
+        checks=subject.if_enough_outcomes(check),
         train=estimate(seen, most=1),
         test=estimate(unseen, most=1),
         train_rows=len(rows),
@@ -56,6 +57,4 @@ def _earliest(rows: Rows, by_time: bool) -> np.ndarray:
     if rows.time is None or not by_time:
         return everything
     first = np.asarray(rows.time.rank(method="min") <= max(_MIN_ROWS, len(rows) / 4))
-    y = rows.take(first).one_per_unit().y
-    varied = len(y) - np.unique(y, return_counts=True)[1].max()
-    return first if varied >= _MIN_EVENTS else everything
+    return first if rows.take(first).count_rarer() >= _MIN_EVENTS else everything

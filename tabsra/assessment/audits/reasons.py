@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.config import Policy
 from tabsra.config.columns import code_as_written
 from tabsra.core.checks import Check, judge, not_assessable, note
 from tabsra.core.formatting import count, listing
 from tabsra.core.records import MIN_REPORTED, Record
-from tabsra.data import Dataset, is_quantity
-from tabsra.data.bins import quantities
+from tabsra.data import is_quantity
 from tabsra.data.reader import fold
-from tabsra.model.adapter import with_cells
+from tabsra.data.schema import quantities
+from tabsra.scoring.protocols import Explains
 from tabsra.scoring.scorer import DECLINE, Scorer
+from tabsra.scoring.what_if import with_cells
 from tabsra.scoring.wording import Phrasebook
 
 _SHOWN, _NAMED = 10, 4
@@ -46,19 +46,18 @@ class Declines(AuditResult):
     unshown: int = 0
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Declines | None:
+def audit(subject: Subject[Explains]) -> Declines | None:
     """Give every declined test case its reasons, and check each against the case's values."""
-    scorer = model.scorer
-    if scorer.reference is None:
+    scorer = subject.scorer
+    if scorer is None or scorer.reference is None:
         return None
-    test = data.test
-    rows = test.take(np.asarray(scorer.decisions(test.X, scorer.model.sum(test.X)) == DECLINE))
-    given = _given(scorer, rows.X, data) if len(rows) else None
+    test = subject.data.test
+    rows = test.take(np.asarray(scorer.decisions(test.X, scorer.model.total(test.X)) == DECLINE))
+    given = _given(scorer, rows.X, subject) if len(rows) else None
     wording = list(_wording_checks(scorer, given, len(rows)))
     if given is None:
-        return Declines(
-            checks=[not_assessable(_ID, _TITLE, 0, "No test case is declined."), *wording]
-        )
+        check = not_assessable(_ID, _TITLE, 0, "No test case is declined.")
+        return Declines(checks=[check, *wording])
     uses = given.assign(unit=rows.unit[given["case"]]).groupby(["input", "text", "code"])
     table = uses.agg(first=("is_first", "sum"), anywhere=("case", "size"), n=("unit", "nunique"))
     # Being the first reason counts four times as much as being a later one.
@@ -76,7 +75,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Declines | None:
         if n >= MIN_REPORTED
     ][:_SHOWN]
     return Declines(
-        checks=[_truth_check(given, len(rows), data), *wording],
+        checks=[_truth_check(given, len(rows), subject), *wording],
         n=len(rows),
         confirmed=(given["is_first"] & given["lowers"]).sum() / len(rows),
         reasons=commonest,
@@ -84,7 +83,7 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Declines | None:
     )
 
 
-def _given(scorer: Scorer, X: pd.DataFrame, data: Dataset) -> pd.DataFrame:
+def _given(scorer: Scorer, X: pd.DataFrame, subject: Subject[Explains]) -> pd.DataFrame:
     """List each reason, with whether its words fit the value and mending it lowers the risk."""
     assert scorer.reference is not None
     found = scorer.reasons(X, scorer.model.contributions(X))
@@ -97,7 +96,7 @@ def _given(scorer: Scorer, X: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     fits, lowers, risk = *np.zeros((2, len(given)), bool), scorer.model.risk(X)
     for name, at in given.groupby("input").indices.items():
         own = X.iloc[cases[at]]
-        fits[at] = _fits(own[name], given["kind"].to_numpy()[at], data)
+        fits[at] = _fits(own[name], given["kind"].to_numpy()[at], subject)
         cells = np.tile(X.columns == name, (len(at), 1))
         for answers in (scorer.reference.values, scorer.reference.extremes(scorer.schema)):
             if answers[name] in scorer.schema[name].answers:
@@ -105,13 +104,13 @@ def _given(scorer: Scorer, X: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     return given.assign(fits=fits, lowers=lowers)
 
 
-def _fits(values: pd.Series, kinds: np.ndarray, data: Dataset) -> np.ndarray:
+def _fits(values: pd.Series, kinds: np.ndarray, subject: Subject[Explains]) -> np.ndarray:
     """Hold "high" and "low" against the training rows' median, and "missing" against the cell."""
-    column = data.schema[str(values.name)]
+    column = subject.data.schema[str(values.name)]
     is_missing = np.asarray(~np.isfinite(values) if column.is_number else values.isna())
     truths = {"missing": is_missing, "value": ~is_missing}
     if column.grid:
-        known = quantities(data.train.X[values.name], column.bins.special)
+        known = quantities(subject.data.train.X[values.name], column.bins.special)
         x = np.where(is_quantity(values, column.bins.special), values, np.nan)
         is_flag = np.isin(known, (0, 1)).all()
         middle = 0.5 if is_flag else np.median(known)
@@ -120,22 +119,22 @@ def _fits(values: pd.Series, kinds: np.ndarray, data: Dataset) -> np.ndarray:
     return np.asarray(np.any([truth & (kinds == kind) for kind, truth in truths.items()], axis=0))
 
 
-def _truth_check(given: pd.DataFrame, n: int, data: Dataset) -> Check:
+def _truth_check(given: pd.DataFrame, n: int, subject: Subject[Explains]) -> Check:
     false = given[~(given["fits"] & given["lowers"])]
     without = n - given["case"].nunique()
     faults = [
         f"{count(false['case'].nunique(), 'decline')} would get an untrue reason, on "
-        f"{listing(map(data.project.label, false['input'].unique()), 4)}."
+        f"{listing(map(subject.project.label, false['input'].unique()), 4)}."
     ] * bool(len(false)) + [
         f"{count(without, 'decline')} would get no reason, as no answer would score better."
     ] * bool(without)
     return judge(
         _ID,
         _TITLE,
+        "Declines with an untrue reason, or none",
         value=false["case"].nunique() + without,
         at_most=0,
         n=n,
-        concern="",
         fact=" ".join(faults)
         or f"The {count(n, 'declined test case')} would get {count(len(given), 'reason')}. Each "
         "is given for the kind of value that the case has, and another real answer scores better.",
@@ -153,6 +152,7 @@ def _wording_checks(scorer: Scorer, given: pd.DataFrame | None, n: int) -> Itera
         yield judge(
             "reasons.wording",
             "The project’s wording of reasons",
+            "Texts not used",
             value=len(faults),
             at_most=0,
             n=n,
@@ -196,6 +196,5 @@ def _unused(book: Phrasebook, defaults: pd.Series) -> Iterator[str]:
 
 
 def _has_bare_codes(book: Phrasebook) -> bool:
-    return any(
-        v in book.column.levels for v in set(book.column.bins.special) - set(book.column.meanings)
-    )
+    column = book.column
+    return any(code in column.levels for code in set(column.bins.special) - set(column.meanings))

@@ -16,11 +16,11 @@ from tabsra.assessment.audits.switches import Switch, describe, find_switches
 from tabsra.config import Policy
 from tabsra.core.checks import Check
 from tabsra.core.formatting import listing
-from tabsra.core.metrics import losses
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import estimate, variance_of_mean
-from tabsra.data import Column, Dataset, Rows
-from tabsra.model.adapter import Predictor, with_column
+from tabsra.data import Column, Rows
+from tabsra.scoring.protocols import Explains, Refits
+from tabsra.scoring.what_if import with_column
 
 _MAX_SHUFFLED_ROWS, _WORK = 2000, 20_000_000
 _MAX_DETAILED, _MAX_CONDITIONED, _SWITCH_ROWS = 3, 6, 200
@@ -79,10 +79,11 @@ class _Moves:
     others: pd.Series
 
     @classmethod
-    def of(cls, model: Predictor, X: pd.DataFrame, names: list[str]) -> "_Moves":
+    def of(cls, model: Explains, X: pd.DataFrame, names: list[str]) -> "_Moves":
         table, others = {}, {}
         for name in names:
-            change = _context_free(model, _shuffled(X, name), name) - _context_free(model, X, name)
+            change = model.explain_without_pull(_shuffled(X, name), name)
+            change -= model.explain_without_pull(X, name)
             table[name] = change.abs().mean()
             others[name] = (change.sum(axis=1) - change[name]).abs().mean()
         own = pd.Series({name: table[name][name] for name in names}, dtype=float)
@@ -103,25 +104,25 @@ class _Moves:
         return found
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
+def audit(subject: Subject[Refits]) -> Relevance:
     """Resample each input in turn, and compare what moves with what moves for a shuffled probe."""
-    predictor = model.predictor
-    used = [name for name in data.schema if name not in predictor.estimator.screened_out_]
-    size = int(np.clip(_WORK // (len(data.schema) * max(1, len(used))), 100, _MAX_SHUFFLED_ROWS))
-    X, unseen = data.train.sample(size).X, model.rows.sample(size)
-    moves = _Moves.of(predictor, X, used)
+    model, schema, policy = subject.model, subject.data.schema, subject.policy
+    used = [name for name in schema if name not in model.unused]
+    size = int(np.clip(_WORK // (len(schema) * max(1, len(used))), 100, _MAX_SHUFFLED_ROWS))
+    X, unseen = subject.data.train.sample(size).X, subject.rows.sample(size)
+    moves = _Moves.of(model, X, used)
     total = moves.own.sum() or 1.0
-    noise = _Moves.of(model.twin, model.with_probes(X), list(model.probes))
+    noise = _Moves.of(subject.twin, subject.with_probes(X), list(subject.probes))
     least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
     least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
     conditions = moves.conditions(least_own * total, least_others * total)
-    tested, trained = _Harm(predictor, unseen), _Harm(predictor, data.train.sample(5 * size))
-    inputs = dict.fromkeys(data.schema, _UNUSED)
+    tested, trained = _Harm(model, unseen), _Harm(model, subject.data.train.sample(5 * size))
+    inputs = dict.fromkeys(schema, _UNUSED)
     for name in used:
         own, others = moves.own[name] / total, moves.others[name] / total
         increase, evidence = tested.of(name)
         is_direct = (evidence > _CLEARLY and increase > 0.001) or (
-            own >= _least_share(data.schema[name], least_own, policy)
+            own >= _least_share(schema[name], least_own, policy)
             and trained.of(name)[1] > _CLEARLY_IN_TRAINING
         )
         inputs[name] = InputRole(
@@ -132,9 +133,9 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Relevance:
             loss_increase=increase,
         )
     detailed = list(conditions.items())[:_MAX_DETAILED]
-    conditioning = {name: _detail(model, name, conditioned) for name, conditioned in detailed}
+    conditioning = {name: _detail(subject, name, conditioned) for name, conditioned in detailed}
     return Relevance(
-        checks=[_check(list(conditions), inputs, conditioning, len(X), data)],
+        checks=[_check(list(conditions), inputs, conditioning, len(X), subject)],
         rows=len(X),
         least_own_share=least_own,
         least_others_share=least_others,
@@ -150,7 +151,7 @@ def _role(own: float, others: float, is_direct: bool, is_conditioning: bool) -> 
 
 
 def _least_share(column: Column, least_own: float, policy: Policy) -> float:
-    """The probes have many values. An input with few has less room to fit noise."""
+    """Scale the noise threshold down for an input with few values, which can fit less noise."""
     freedom = np.count_nonzero(column.counts) - 1
     return max(policy.min_role_share, least_own * min(1.0, math.sqrt(freedom / _FULL_FREEDOM)))
 
@@ -159,7 +160,7 @@ def _least_share(column: Column, least_own: float, policy: Policy) -> float:
 class _Harm:
     """What shuffling an input does to the loss on some rows."""
 
-    model: Predictor
+    model: Explains
     rows: Rows
 
     @cached_property
@@ -170,39 +171,29 @@ class _Harm:
         """Return the rise as a share of the loss, and in standard errors."""
         rows = self.rows
         worse = self._losses(_shuffled(rows.X, name)) - self.before
-        rise, loss = (float(np.average(v, weights=rows.weight)) for v in (worse, self.before))
+        rise, loss = rows.mean(worse), rows.mean(self.before)
         error = math.sqrt(variance_of_mean(worse, rows.weight, rows.unit))
         return rise / (loss or 1), rise / (error or 1)
 
     def _losses(self, X: pd.DataFrame) -> np.ndarray:
-        return losses(self.rows.y, self.model.score(X), self.model.project.is_binary)
-
-
-def _context_free(model: Predictor, X: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Return contributions, without the pull that softmax gives `name` on all weights alike."""
-    explanation = model.explain(X)
-    if model.project.model.kind != "feature-attention":
-        return explanation.contributions
-    left = (1 - explanation.attention[name]).clip(lower=1e-6)
-    net = explanation.contributions.div(left / left.mean(), axis=0)
-    net[name] = explanation.contributions[name]
-    return net
+        return self.model.project.objective.losses(self.rows.y, self.model.score(X))
 
 
 def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
     return with_column(X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X))))
 
 
-def _detail(model: Subject, name: str, conditioned: list[str]) -> Conditioning:
-    X, column = model.rows.sample(_SWITCH_ROWS).X, model.data.schema[name]
-    switches = find_switches(model.predictor, X, name, column, conditioned)
+def _detail(subject: Subject[Refits], name: str, conditioned: list[str]) -> Conditioning:
+    X, column = subject.rows.sample(_SWITCH_ROWS).X, subject.data.schema[name]
+    switches = find_switches(subject.model, X, name, column, conditioned)
     # A refit, since resampling overstates the loss where another input could take over.
-    probed = model.with_probes(model.rows.X)
-    with_it, without = model.twin.score(probed), model.refit(name).score(probed.drop(columns=name))
+    probed = subject.with_probes(subject.rows.X)
+    with_it = subject.twin.score(probed)
+    without = subject.refit(name).score(probed.drop(columns=name))
     return Conditioning(
-        sentences=describe(switches, model.predictor),
+        sentences=describe(switches, subject.model),
         switches=switches,
-        cost_of_dropping=estimate(model.skill(with_it) - model.skill(without)),
+        cost_of_dropping=estimate(subject.metric(with_it) - subject.metric(without)),
     )
 
 
@@ -211,11 +202,11 @@ def _check(
     inputs: dict[str, InputRole],
     conditioning: dict[str, Conditioning],
     n: int,
-    data: Dataset,
+    subject: Subject[Refits],
 ) -> Check:
     message, action = "No single input was found to switch or scale another markedly.", ""
     if flagged:
-        names, one = listing(map(data.project.label, flagged), 4), len(flagged) == 1
+        names, one = listing(map(subject.project.label, flagged), 4), len(flagged) == 1
         example = " ".join(conditioning[flagged[0]].sentences[:2])
         message = f"{names} change{'s' * one} how much other inputs count. {example}".strip()
         action = (
@@ -227,6 +218,7 @@ def _check(
         title="Conditioning inputs",
         status="pass",
         note=bool(flagged),
+        measure="Largest share exerted through others",
         value=max(role.others_share for role in inputs.values()),
         n=n,
         message=message,

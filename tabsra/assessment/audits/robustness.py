@@ -3,18 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from tabsra.assessment.audits.lipschitz import Neighbours
 from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.assessment.baselines import Baseline
-from tabsra.config import Policy
 from tabsra.core.checks import Check, judge, not_assessable
 from tabsra.core.formatting import number, percent
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, kish_units
-from tabsra.data import Dataset, Rows, is_quantity
-from tabsra.model.adapter import Predictor
+from tabsra.data import Rows, is_quantity
+from tabsra.scoring.protocols import Explains
+from tabsra.scoring.what_if import Neighbours
 
-EPSILON, NEIGHBOURS = 0.01, 100
+NEIGHBOURS = 100
+_ID, _TITLE = "robustness.lipschitz", "Steady explanations"
 _MAX_PERTURBED_ROWS, _MAX_CELLS = 500, 15_000
 _STEADY = "Treat explanations with care for such cases; more rows or fewer inputs steady them."
 
@@ -32,7 +31,7 @@ class Spread(Record):
 class Robustness(AuditResult):
     """Local Lipschitz estimates per model, and how often a tiny change alters what is said."""
 
-    epsilon: float = EPSILON
+    epsilon: float = 0.0
     neighbours: int = NEIGHBOURS
     rows: int = 0
     lipschitz: dict[str, Spread] = {}
@@ -40,34 +39,29 @@ class Robustness(AuditResult):
     top_input_flips: Estimate | None = None
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
+def audit(subject: Subject[Explains]) -> Robustness:
     """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
-    rows, special = model.sample(_MAX_CELLS).sample(_MAX_PERTURBED_ROWS), data.project.special
-    X = rows.X
-    scales = pd.Series({name: c.scale for name, c in data.schema.items() if c.scale > 0})
+    rows, special = subject.sample(_MAX_CELLS).sample(_MAX_PERTURBED_ROWS), subject.project.special
+    X, policy = rows.X, subject.policy
+    scales = pd.Series({name: c.scale for name, c in subject.data.schema.items() if c.scale > 0})
     if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
         why = "No input is a number that could be changed a little."
-        return Robustness(
-            checks=[
-                not_assessable("robustness.lipschitz", "Steady explanations", len(X), why).as_note()
-            ]
-        )
-    near = Neighbours.around(X, scales, EPSILON, NEIGHBOURS, special=special)
-    explainers: dict[str, Predictor | Baseline] = {"tabsra": model.predictor, **model.baselines}
+        return Robustness(checks=[not_assessable(_ID, _TITLE, len(X), why).as_note()])
+    near = Neighbours.around(X, scales, policy.stress_neighbour_noise, NEIGHBOURS, special=special)
+    explainers: dict[str, Explains] = {"tabsra": subject.model, **subject.baselines}
     lipschitz = {
-        name: _spread(
-            near.lipschitz(explainer.contributions(X), explainer.contributions(near.rows))
-        )
+        name: _spread(near.lipschitz(*map(explainer.contributions, (X, near.rows))))
         for name, explainer in explainers.items()
     }
-    top, decisions = _flips(model, rows)
-    checks = [_lipschitz_check(lipschitz, len(X), policy)]
+    top, decisions = _flips(subject, rows)
+    checks = [_lipschitz_check(lipschitz, len(X), subject)]
     if top:
         checks.append(_flip_check("top_input", "leading input", top, policy.max_top_input_flips))
     if decisions:
         checks.append(_flip_check("decision", "decision", decisions, policy.max_decision_flips))
     return Robustness(
         checks=checks,
+        epsilon=policy.stress_neighbour_noise,
         rows=len(X),
         lipschitz=lipschitz,
         top_input_flips=top.estimate() if top else None,
@@ -75,17 +69,16 @@ def audit(model: Subject, data: Dataset, policy: Policy) -> Robustness:
     )
 
 
-def _flips(model: Subject, rows: Rows) -> tuple[Rate | None, Rate | None]:
+def _flips(subject: Subject[Explains], rows: Rows) -> tuple[Rate | None, Rate | None]:
     """Return how often realistic noise changes the leading input, and the decision."""
     X = rows.X
-    near = Neighbours.realistic(X, model.data, EPSILON, NEIGHBOURS)
+    near = Neighbours.realistic(X, subject.data, subject.policy.stress_neighbour_noise, NEIGHBOURS)
     if near is None:
         return None, None
-    both = model.predictor.explain(X), model.predictor.explain(near.rows)
-    parts = [explanation.contributions.to_numpy() for explanation in both]
+    parts = [subject.model.contributions(cases) for cases in (X, near.rows)]
     top = _changed(rows, *(np.abs(c).argmax(axis=1) for c in parts))
-    decisions = _changed(rows, *(model.declines(both[0].intercept + c.sum(axis=1)) for c in parts))
-    return top, decisions if model.cutoff else None
+    declined = (subject.declines(subject.model.intercept + c.sum(axis=1)) for c in parts)
+    return top, _changed(rows, *declined) if subject.cutoff else None
 
 
 def _spread(values: np.ndarray) -> Spread:
@@ -94,24 +87,24 @@ def _spread(values: np.ndarray) -> Spread:
 
 
 def _changed(rows: Rows, before: np.ndarray, after: np.ndarray) -> Rate:
-    """The neighbours of one case are not independent, so each unit counts once."""
+    """Return the share of neighbours that differ from their case. Each unit counts once."""
     shares = (after.reshape(len(before), -1) != before[:, None]).mean(axis=1)
-    return Rate(float(np.average(shares, weights=rows.weight)), kish_units(rows.weight, rows.unit))
+    return Rate(rows.mean(shares), kish_units(rows.weight, rows.unit))
 
 
-def _lipschitz_check(lipschitz: dict[str, Spread], n: int, policy: Policy) -> Check:
+def _lipschitz_check(lipschitz: dict[str, Spread], n: int, subject: Subject[Explains]) -> Check:
     ratio = lipschitz["tabsra"].median / max(lipschitz["lr"].median, 1e-9)
     return judge(
-        "robustness.lipschitz",
-        "Steady explanations",
+        _ID,
+        _TITLE,
+        "Multiple of plain regression’s",
         value=ratio,
-        at_most=policy.max_lipschitz_ratio,
+        at_most=subject.policy.max_lipschitz_ratio,
         n=n,
         worst="warn",  # a curve that is truly steep must be steeper than a straight line
         concern="Explanations react sharply to small changes in the inputs.",
-        fact=f"Typically they move {ratio:.1f} times as much as those of plain "
-        "regression; the limit "
-        f"is {number(policy.max_lipschitz_ratio)}.",
+        fact=f"Typically they move {ratio:.1f} times as much as those of plain regression; the "
+        f"limit is {number(subject.policy.max_lipschitz_ratio)}.",
         action="Check on the curves that the steep parts make sense.",
     )
 
@@ -120,6 +113,7 @@ def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
     return judge(
         f"robustness.{key}_flips",
         f"Steady {what}s",
+        "Share of near copies",
         value=flips.value,
         at_most=limit,
         n=round(flips.n),

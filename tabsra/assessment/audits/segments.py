@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.config import Policy
+from tabsra.assessment.audits.subject import AuditResult, Scored, Subject
 from tabsra.core.checks import Check, judge, not_assessable
-from tabsra.core.formatting import listing, number, percent
+from tabsra.core.formatting import listing
 from tabsra.core.records import Estimate, Record
-from tabsra.core.statistics import Rate, estimate, mean, p_above, p_differs
-from tabsra.data import Dataset
-from tabsra.data.bins import printable
+from tabsra.core.statistics import Rate, deviation, mean, p_above, p_differs
+from tabsra.data.schema import printable
+from tabsra.scoring.protocols import Scores
 
-_MIN_ROWS, _SMALLEST_SEGMENT = 400, 30
 _MAX_INPUTS, _MAX_TO_SEARCH, _PER_SEARCH = 60, 10_000, 2
 _ID, _TITLE = "segments.weakest", "Weak segments"
 
@@ -50,52 +49,51 @@ class _Condition:
     if_false: str
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Segments:
+def audit(subject: Subject[Scores]) -> Segments:
     """Grow shallow trees on the errors of half the test rows; test their nodes on the rest."""
-    rows = model.rows
+    rows = subject.rows
     finds = (rows.unit >> np.uint64(32)) % np.uint64(2) == 0
-    conditions = list(_conditions(model, data))
-    if len(rows) < _MIN_ROWS or not conditions or finds.all() or not finds.any():
-        why = f"The search takes {_MIN_ROWS} test rows, of many customers, and inputs that vary."
+    fewest = 4 * subject.policy.min_period_rows
+    conditions = list(_conditions(subject))
+    if len(rows) < fewest or not conditions or finds.all() or not finds.any():
+        why = f"The search takes {fewest} test rows, of many customers, and inputs that vary."
         return Segments(checks=[not_assessable(_ID, _TITLE, len(rows), why)])
-    residual = (rows.y - model.scores) / rows.deviation
-    residual -= np.average(residual, weights=rows.weight)
-    usual = _usual_error(residual, model.scores, rows.weight)
-    candidates = dict(_search(conditions, residual, finds, rows.weight, both_ways=True))
-    candidates |= _search(conditions, residual**2 - usual, finds, rows.weight, both_ways=False)
+    residual = (rows.y - subject.scores) / deviation(rows)
+    residual -= rows.mean(residual)
+    usual = _usual_error(residual, subject.scores, rows.weight)
+    candidates = dict(_search(conditions, residual, finds, subject, both_ways=True))
+    candidates |= _search(conditions, residual**2 - usual, finds, subject, both_ways=False)
     testable = {
         rule: inside & ~finds
         for rule, inside in candidates.items()
-        if rows.count_units(inside & ~finds) >= _SMALLEST_SEGMENT
+        if rows.count_units(inside & ~finds) >= subject.policy.min_group_cases
     }
     segments = [
-        _measure(rule, inside, residual, usual, len(testable), model, policy)
+        _measure(rule, inside, residual, usual, len(testable), subject)
         for rule, inside in testable.items()
     ]
     segments.sort(key=lambda segment: (not segment.past_limit, segment.p_value))
-    check = _check(segments, int((~finds).sum()), data, policy)
-    return Segments(checks=model.if_enough_outcomes(check), segments=segments)
+    check = _check(segments, int((~finds).sum()), subject)
+    return Segments(checks=subject.if_enough_outcomes(check), segments=segments)
 
 
-def _conditions(model: Subject, data: Dataset) -> Iterator[_Condition]:
-    spread = model.predictor.explain(model.rows.sample(1000).X).contributions.std()
-    for name in spread.nlargest(_MAX_INPUTS).index:
-        bins, label = data.schema[name].bins, data.project.label(name)
-        codes, ranges = bins.codes(model.rows.X[name]), len(bins.edges) + 1
-        is_flag = len(bins.edges) == 1 and len(data.schema[name].grid) == 2
+def _conditions(subject: Subject[Scores]) -> Iterator[_Condition]:
+    for name in subject.importance.nlargest(_MAX_INPUTS).index:
+        bins, label = subject.data.schema[name].bins, subject.project.label(name)
+        codes, ranges = bins.codes(subject.rows.X[name]), len(bins.edges) + 1
+        is_flag = len(bins.edges) == 1 and len(subject.data.schema[name].grid) == 2
         for at in dict.fromkeys(map(printable, [] if is_flag else bins.edges)):
-            below = np.asarray(model.rows.X[name] < float(at.replace(",", ""))) & (codes < ranges)
+            below = np.asarray(subject.rows.X[name] < float(at.replace(",", ""))) & (codes < ranges)
             otherwise = " (or missing, or a code)" * bool((codes >= ranges).any())
             yield _Condition(below, f"{label} is below {at}", f"{label} is {at} or more{otherwise}")
-        for code in np.unique(
-            codes[codes >= ranges] if bins.kind == "number" and not is_flag else codes
-        ):
+        is_scale = bins.kind == "number" and not is_flag
+        for code in np.unique(codes[codes >= ranges] if is_scale else codes):
             value = bins.names[code]
             yield _Condition(codes == code, f"{label} is {value}", f"{label} is not {value}")
 
 
 def _usual_error(residual: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Uncertain cases have large errors by nature; give each row that of its decile."""
+    """Return each row's expected squared error: the mean in its decile of the score."""
     decile = np.searchsorted(np.quantile(scores, np.arange(1, 10) / 10), scores)
     squares, mass = np.bincount(decile, weight * residual**2), np.bincount(decile, weight)
     return np.asarray(squares[decile] / mass[decile])
@@ -105,30 +103,25 @@ def _search(
     conditions: list[_Condition],
     signal: np.ndarray,
     finds: np.ndarray,
-    weight: np.ndarray,
+    subject: Scored[Scores],
     both_ways: bool,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the rule and the rows of the tree nodes where the signal stands out most."""
-    chosen = np.flatnonzero(finds)[:_MAX_TO_SEARCH]
-    grown = DecisionTreeRegressor(
-        max_depth=2, min_samples_leaf=max(2 * _SMALLEST_SEGMENT, len(chosen) // 50), random_state=0
-    ).fit(np.column_stack([c.holds[chosen] for c in conditions]), signal[chosen], weight[chosen])
+    chosen, weight = np.flatnonzero(finds)[:_MAX_TO_SEARCH], subject.rows.weight
+    leaf = max(2 * subject.policy.min_group_cases, len(chosen) // 50)
+    grown = DecisionTreeRegressor(max_depth=2, min_samples_leaf=leaf, random_state=0).fit(
+        np.column_stack([c.holds[chosen] for c in conditions]), signal[chosen], weight[chosen]
+    )
     tree = grown.tree_
 
-    def nodes(
-        node: int, rule: list[str], inside: np.ndarray
-    ) -> Iterator[tuple[float, str, np.ndarray]]:
+    def nodes(node: int, rule: list[str], inside: np.ndarray) -> Iterator[tuple[Any, ...]]:
         if rule and inside.mean() <= 0.5:
             level = tree.value[node].item() * np.sqrt(tree.n_node_samples[node])
             yield abs(level) if both_ways else level, listing(rule), inside
-        if tree.children_left[node] >= 0:
-            split = conditions[tree.feature[node]]
-            yield from nodes(
-                tree.children_left[node], [*rule, split.if_false], inside & ~split.holds
-            )
-            yield from nodes(
-                tree.children_right[node], [*rule, split.if_true], inside & split.holds
-            )
+        if (left := tree.children_left[node]) >= 0:
+            split, right = conditions[tree.feature[node]], tree.children_right[node]
+            yield from nodes(left, [*rule, split.if_false], inside & ~split.holds)
+            yield from nodes(right, [*rule, split.if_true], inside & split.holds)
 
     ranked = sorted(nodes(0, [], np.ones(len(signal), bool)), key=lambda found: -found[0])
     return ((rule, inside) for level, rule, inside in islice(ranked, _PER_SEARCH) if level > 0)
@@ -140,16 +133,15 @@ def _measure(
     residual: np.ndarray,
     usual: np.ndarray,
     tests: int,
-    model: Subject,
-    policy: Policy,
+    subject: Subject[Scores],
 ) -> Segment:
-    weights = model.weights[:, inside]
+    weights, policy = subject.weights[:, inside], subject.policy
     bias = mean(residual[inside], weights)
     ratio = mean(residual[inside] ** 2, weights) / mean(usual[inside], weights).clip(1e-12)
     p_bias = p_differs(bias)
-    if model.cutoff:  # with few events the bootstrap sees too little variance
-        rate = Rate.of(model.rows.y, model.rows, inside)
-        due = float(np.clip(rate.value - bias[0] * model.rows.deviation, 0, 1))
+    if subject.objective.classes:  # with few events the bootstrap sees too little variance
+        rate = Rate.of(subject.rows.y, subject.rows, inside)
+        due = float(np.clip(rate.value - bias[0] * deviation(subject.rows), 0, 1))
         p_bias = max(p_bias, 2 * min(rate.p_above(due), rate.p_below(due)))
     p_values = 2 * tests * np.array([p_bias, p_above(ratio, 1)])
     material = [abs(bias[0]) > policy.max_segment_bias, ratio[0] > policy.max_segment_error_ratio]
@@ -157,33 +149,33 @@ def _measure(
     return Segment(
         rule=rule,
         n=inside.sum(),
-        predicted=np.average(model.scores[inside], weights=weights[0]),
-        observed=rate.estimate() if model.cutoff else estimate(mean(model.rows.y[inside], weights)),
+        predicted=np.average(subject.scores[inside], weights=weights[0]),
+        observed=subject.objective.mean_outcome(subject.rows, inside, subject.weights),
         bias=bias[0],
         error_ratio=ratio[0],
         p_value=p_value,
         past_limit=any(material),
-        confirmed=any(material) and p_value < policy.significance,
+        confirmed=any(material) and p_value < subject.policy.significance,
     )
 
 
-def _check(segments: list[Segment], n: int, data: Dataset, policy: Policy) -> Check:
+def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
     if not segments:
         return not_assessable(_ID, _TITLE, n, "No segment was large enough to be tested.")
-    worst, write = segments[0], percent if data.project.is_binary else number
-    by_bias = abs(worst.bias) / policy.max_segment_bias >= (
-        worst.error_ratio / policy.max_segment_error_ratio
-    )
+    worst, write = segments[0], subject.objective.write
+    max_bias, max_ratio = subject.policy.max_segment_bias, subject.policy.max_segment_error_ratio
+    by_bias = abs(worst.bias) / max_bias >= worst.error_ratio / max_ratio
     found = (
         f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
-        f"{write(worst.observed.value)} "
-        f"occurred; its squared error there is {worst.error_ratio:.1f} times the usual."
+        f"{write(worst.observed.value)} occurred; its squared error there is "
+        f"{worst.error_ratio:.1f} times the usual."
     )
     return judge(
         _ID,
         _TITLE,
+        "Bias, in standard deviations" if by_bias else "Squared error over the usual",
         value=abs(worst.bias) if by_bias else worst.error_ratio,
-        at_most=policy.max_segment_bias if by_bias else policy.max_segment_error_ratio,
+        at_most=max_bias if by_bias else max_ratio,
         n=worst.n,
         p_value=worst.p_value,
         worst="fail" if worst.confirmed else "warn",

@@ -1,29 +1,29 @@
 """Does the score survive noisy inputs, missing inputs and a different population?"""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabsra.assessment.audits.blanks import blank_check
-from tabsra.assessment.audits.lipschitz import Neighbours
 from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.config import Policy
 from tabsra.core.checks import Check, judge, not_assessable
-from tabsra.core.formatting import percent
-from tabsra.core.metrics import skill, skill_name
+from tabsra.core.formatting import count, listing, percent
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, estimate, p_above
-from tabsra.data import Dataset
+from tabsra.data import Rows
+from tabsra.scoring.protocols import Explains, Predicts, Scores, lacking
+from tabsra.scoring.scorer import APPROVE, REFER, Scorer
+from tabsra.scoring.what_if import Neighbours, with_cells
 
-NOISE, GAPS = 0.1, 0.05
-_SHIFTED_INPUTS, _TILT = 3, 5.0
-#: Below this Gini or R², a share of it is all noise.
-_MIN_SKILL = 0.05
+_SHIFTED_INPUTS = 3
+_TITLES = {"noise": "Stress: noise in the inputs", "gaps": "Stress: missing values"}
+_SEARCH_ROWS, _CANDIDATES, _CELLS_AT_ONCE = 300, 12, 1_000_000
+_BLANKS, _BLANKS_TITLE = "stress.blanks", "Stress: fields left empty"
 
 
 class Scenario(Record):
-    """The headline measure under one stress, for the model and for the binned baseline."""
+    """The primary metric under one stress, for the model and for the binned baseline."""
 
     name: str
     skill: Estimate
@@ -37,55 +37,45 @@ class Stress(AuditResult):
     scenarios: list[Scenario]
 
 
-def audit(model: Subject, data: Dataset, policy: Policy) -> Stress:
-    """Score the test rows with noise, with gaps, and reweighted towards their extremes."""
-    X, baseline = model.rows.X, model.baselines["lr_binned"]
-    as_is, rival = model.skill(model.scores), baseline.score(X)
-    scenarios = [
-        Scenario(name="As they are", skill=estimate(as_is, most=1), baseline=model.skill(rival)[0])
-    ]
-    checks = []
-    for key, name, changed in _damaged(X, data):
-        sums = model.predictor.sum(changed)
-        draws = model.skill(model.predictor.to_score(sums))
-        flips = model.cutoff and Rate.of(model.declines(sums) != model.declined, model.rows)
-        scenarios.append(
-            Scenario(
-                name=name.capitalize(),
-                skill=estimate(draws, most=1),
-                baseline=model.skill(baseline.score(changed))[0],
-                decisions_changed=flips and flips.estimate(),
-            )
-        )
-        checks.append(_loss_check(key, name, as_is, draws, model, policy))
-    shifts = {}
-    for name, tilt in _populations(model, data):
-        own, other = (
-            skill(model.rows.y, s, model.weights * tilt, data.project.is_binary)
-            for s in (model.scores, rival)
-        )
-        scenarios.append(
-            Scenario(name=f"More cases {name}", skill=estimate(own, most=1), baseline=other[0])
-        )
+def audit(subject: Subject[Predicts]) -> Stress:
+    """Score the test rows with noise, with missing values, and reweighted to their extremes."""
+    X, baseline = subject.rows.X, subject.baselines["lr_binned"]
+    as_is, binned = subject.metric(subject.scores), baseline.score(X)
+    scenarios, checks, shifts = [_scenario("As they are", as_is, subject.metric(binned))], [], {}
+    for key, name, changed in _damaged(X, subject):
+        totals, other = subject.model.total(changed), subject.metric(baseline.score(changed))
+        own = subject.metric(subject.objective.inverse_link(totals))
+        flipped = subject.declines(totals) != subject.declined
+        flips = subject.cutoff and Rate.of(flipped, subject.rows).estimate()
+        scenarios.append(_scenario(name.capitalize(), own, other, decisions_changed=flips))
+        checks.append(_loss_check(key, name, as_is, own, subject))
+    for name, tilt in _populations(subject):
+        y, weights = subject.rows.y, subject.weights * tilt
+        own, other = (subject.objective.primary(y, s, weights) for s in (subject.scores, binned))
+        scenarios.append(_scenario(f"More cases {name}", own, other))
         shifts[name] = other - own
-    checks = model.if_enough_outcomes(*checks, _shift_check(shifts, len(X), data, policy))
-    blanks = [blank_check(model, policy)] if model.cutoff else []
+    checks = subject.if_enough_outcomes(*checks, _shift_check(shifts, len(X), subject))
+    blanks = [blank_check(subject)] if subject.cutoff else []
     return Stress(checks=checks + blanks, scenarios=scenarios)
 
 
-def _damaged(X: pd.DataFrame, data: Dataset) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    if noisy := Neighbours.realistic(X, data, NOISE, copies=1):
+def _scenario(name: str, own: np.ndarray, other: np.ndarray, **more: Any) -> Scenario:
+    return Scenario(name=name, skill=estimate(own, most=1), baseline=other[0], **more)
+
+
+def _damaged(X: pd.DataFrame, subject: Subject[Scores]) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    if noisy := Neighbours.realistic(X, subject.data, subject.policy.stress_noise, copies=1):
         yield "noise", "small errors in every measured input", noisy.rows
-    blank = np.random.default_rng(0).random(X.shape) < GAPS
-    yield "gaps", f"{percent(GAPS, 0)} of all values missing", X.mask(blank)
+    share = subject.policy.stress_missing_share
+    blank = np.random.default_rng(0).random(X.shape) < share
+    yield "gaps", f"{percent(share, 0)} of all values missing", X.mask(blank)
 
 
-def _populations(model: Subject, data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+def _populations(subject: Subject[Predicts]) -> Iterator[tuple[str, np.ndarray]]:
     """Weigh up the cases at each end of the leading inputs, or in their main categories."""
-    X = model.rows.X
-    spread = model.predictor.explain(model.rows.sample(1000).X).contributions.std()
-    for name in spread.nlargest(_SHIFTED_INPUTS).index:
-        column, label = data.schema[name], data.project.label(name)
+    X, weight = subject.rows.X, subject.policy.stress_shift_weight
+    for name in subject.importance.nlargest(_SHIFTED_INPUTS).index:
+        column, label = subject.data.schema[name], subject.project.label(name)
         if column.grid:
             rank = X[name].mask(X[name].isin(column.bins.special)).rank(pct=True)
             ends = {
@@ -95,32 +85,32 @@ def _populations(model: Subject, data: Dataset) -> Iterator[tuple[str, np.ndarra
         else:
             ends = {f"where {label} is {v}": X[name] == v for v in column.bins.common[:2]}
         for what, inside in ends.items():
-            yield what, np.where(inside, _TILT, 1.0).astype(np.float32)
+            yield what, np.where(inside, weight, 1.0).astype(np.float32)
 
 
 def _loss_check(
-    key: str, name: str, before: np.ndarray, after: np.ndarray, model: Subject, policy: Policy
+    key: str, name: str, before: np.ndarray, after: np.ndarray, subject: Subject[Predicts]
 ) -> Check:
-    is_binary, n = model.cutoff is not None, len(model.rows)
-    id, title, chance = f"stress.{key}", f"Stress: {key} in the inputs", 0.5 * is_binary
-    if (before[0] - chance) / (1 - chance) < _MIN_SKILL:
+    measure, chance, n = subject.objective.metric_name, subject.objective.chance, len(subject.rows)
+    id, title = f"stress.{key}", _TITLES[key]
+    if (before[0] - chance) / (1 - chance) < subject.policy.min_stressed_metric:
         return not_assessable(id, title, n, "The model has too little accuracy to lose.")
     lost = (before - after) / (before[0] - chance)
-    measure = skill_name(is_binary)
     return judge(
         id,
         title,
+        f"Share lost of the {measure}’s lead over guessing",
         value=lost[0],
-        at_most=policy.max_stress_loss,
+        at_most=subject.policy.max_stress_loss,
         n=n,
-        p_value=p_above(lost, policy.max_stress_loss),  # any model loses something
+        p_value=p_above(lost, subject.policy.max_stress_loss),  # any model loses something
         concern="The model is sensitive to flaws in its inputs.",
         fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
         action="Check the inputs' quality before each decision, and set a fallback.",
     )
 
 
-def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: Policy) -> Check:
+def _shift_check(shifts: dict[str, np.ndarray], n: int, subject: Subject[Predicts]) -> Check:
     id, title = "stress.shift", "Stress: a different population"
     if not shifts:
         return not_assessable(id, title, n, "No leading input has values to shift towards.")
@@ -128,13 +118,64 @@ def _shift_check(shifts: dict[str, np.ndarray], n: int, data: Dataset, policy: P
     return judge(
         id,
         title,
+        f"The baseline’s {subject.objective.metric_name} less the model’s",
         value=gap[0],
-        at_most=policy.max_shifted_gap,
+        at_most=subject.policy.max_shifted_gap,
         n=n,
         p_value=p_above(gap) * len(shifts),
         concern="A change of population would favour the simpler model.",
         fact=f"It compares worst with more cases {name}: there the model's "
-        f"{skill_name(data.project.is_binary)} is "
+        f"{subject.objective.metric_name} is "
         f"{abs(gap[0]):.3f} {'below' if gap[0] > 0 else 'above'} that of binned regression.",
         action="Watch that input in monitoring, and retrain if it shifts.",
     )
+
+
+def blank_check(subject: Subject[Predicts]) -> Check:
+    """Find the one or two inputs whose absence turns most declines into approvals."""
+    rows, scorer = subject.rows.take(subject.declined), subject.scorer
+    if scorer is None:
+        return lacking(Explains, _BLANKS, _BLANKS_TITLE)
+    if not len(rows):
+        return not_assessable(_BLANKS, _BLANKS_TITLE, 0, "No test case is declined.")
+    sample = rows.sample(_SEARCH_ROWS)
+    used = rows.X.columns.drop(subject.model.unused)
+    alone = dict(zip(used, _gains(scorer, sample, [[name] for name in used]), strict=True))
+    first, *others = sorted(alone, key=alone.__getitem__, reverse=True)[:_CANDIDATES]
+    options = [[first], *([first, other] for other in others)]
+    gains = list(_gains(scorer, sample, options))
+    blanked = options[gains.index(max(gains))]
+    (decisions,) = _decide(scorer, rows.X, [blanked])
+    approved, referred = (np.asarray(decisions == kind) for kind in (APPROVE, REFER))
+    rate = Rate.of(approved, rows)
+    return judge(
+        _BLANKS,
+        _BLANKS_TITLE,
+        "Share of declines approved",
+        value=rate.value,
+        at_most=subject.policy.max_blank_approvals,
+        n=len(rows),
+        p_value=rate.p_above(subject.policy.max_blank_approvals),
+        worst="warn",
+        concern="Leaving fields empty pays.",
+        fact=f"With {listing(map(subject.project.label, blanked))} empty, {approved.sum():,} of "
+        f"{count(len(rows), 'declined test case')} would be approved ({percent(rate.value, 0)}"
+        f"{', weighted' if subject.project.weight else ''}), and {referred.sum():,} referred "
+        "to a person. The search found no two inputs that gain more.",
+        action="If an applicant can withhold such an input, set `required: true` for it under "
+        "`columns`.",
+    )
+
+
+def _gains(scorer: Scorer, rows: Rows, options: list[list[str]]) -> Iterator[tuple[float, ...]]:
+    """Yield the weight that is approved, and that is referred, with each set of inputs empty."""
+    step = max(1, _CELLS_AT_ONCE // rows.X.size)
+    for start in range(0, len(options), step):
+        for decisions in _decide(scorer, rows.X, options[start : start + step]):
+            yield tuple(rows.weight[decisions == kind].sum() for kind in (APPROVE, REFER))
+
+
+def _decide(scorer: Scorer, X: pd.DataFrame, options: list[list[str]]) -> np.ndarray:
+    cells = np.repeat([X.columns.isin(names) for names in options], len(X), axis=0)
+    blank = with_cells(X.iloc[np.tile(np.arange(len(X)), len(options))], cells, dict.fromkeys(X))
+    return np.asarray(scorer.decisions(blank, scorer.model.total(blank))).reshape(len(options), -1)

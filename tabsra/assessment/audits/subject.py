@@ -1,25 +1,27 @@
 """What an audit is given, and what it returns."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from tabsra.assessment.baselines import Baseline
+from tabsra.config import Policy, Project
 from tabsra.core.checks import Check, UnadjustedChecks
-from tabsra.core.metrics import skill
-from tabsra.core.records import Record
-from tabsra.core.statistics import bootstrap_weights, if_enough_outcomes
+from tabsra.core.objectives import Objective
+from tabsra.core.records import MIN_REPORTED, Estimate, Record
+from tabsra.core.statistics import Rate, bootstrap_weights
 from tabsra.data import Dataset, Rows
-from tabsra.model.adapter import Predictor
 from tabsra.scoring.cutoff import Cutoff
-from tabsra.scoring.reference import fit_reference
+from tabsra.scoring.protocols import Explains, Refits, Scores
 from tabsra.scoring.scorer import Scorer
 
 #: Bounds on the work of the audits. The card states them.
 MAX_TEST_ROWS, MAX_REFIT_ROWS = 50_000, 50_000
 _PROBES = 3
+Model = TypeVar("Model", bound=Scores, covariant=True)
 
 
 class AuditResult(Record):
@@ -29,74 +31,86 @@ class AuditResult(Record):
 
 
 @dataclass(frozen=True, repr=False)
-class Scored:
+class Scored(Generic[Model]):
     """A model and labelled rows that it has not seen: test rows, or a monitored batch."""
 
-    predictor: Predictor
+    model: Model
     cutoff: Cutoff | None
     rows: Rows
 
+    @property
+    def project(self) -> Project:
+        return self.model.project
+
+    @property
+    def policy(self) -> Policy:
+        return self.project.policy
+
+    @property
+    def objective(self) -> Objective:
+        return self.project.objective
+
     @cached_property
-    def sums(self) -> np.ndarray:
-        """The model's log-odds or predictions for `rows`."""
-        return self.predictor.sum(self.rows.X)
+    def totals(self) -> np.ndarray:
+        return self.model.totals(self.rows)
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """The model's scores for `rows`."""
-        return np.asarray(self.predictor.to_score(self.sums))
+        return np.asarray(self.objective.inverse_link(self.totals))
 
     @cached_property
     def declined(self) -> np.ndarray:
-        """Which of `rows` the cut-off declines; none for regression."""
-        return self.declines(self.sums)
+        return self.declines(self.totals)
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Bootstrap weights for `rows`."""
         return bootstrap_weights(self.rows)
 
-    def declines(self, sums: np.ndarray) -> np.ndarray:
-        """Mark the sums that the cut-off declines."""
-        if self.cutoff is None:
-            return np.zeros(len(sums), dtype=bool)
-        return self.cutoff.declines(self.predictor.sign * sums)
+    def declines(self, totals: np.ndarray) -> np.ndarray:
+        """Mark the totals that the cut-off declines; none if there is no cut-off."""
+        return self.project.sign * totals > (self.cutoff.risk if self.cutoff else np.inf)
+
+    def bad_rate(self, among: np.ndarray) -> Estimate | None:
+        """Estimate the share of adverse outcomes among some rows, unless they are too few."""
+        rate = partial(Rate.of, self.project.adverse(self.rows.y), self.rows)
+        return rate(among).estimate() if among.sum() >= MIN_REPORTED else None
 
     def if_enough_outcomes(self, *checks: Check) -> list[Check]:
         """Withdraw these checks if `rows` have too few outcomes to carry them."""
-        return if_enough_outcomes(checks, self.rows, self.predictor.project)
+        return self.rows.if_enough_outcomes(self.project, *checks)
 
-    def skill(self, scores: np.ndarray) -> np.ndarray:
-        """Return the AUC or R² of scores for `rows`, followed by its replicates."""
-        return skill(self.rows.y, scores, self.weights, self.predictor.project.is_binary)
+    def metric(self, scores: np.ndarray) -> np.ndarray:
+        """Return the primary metric of scores for `rows`, followed by its replicates."""
+        return self.objective.primary(self.rows.y, scores, self.weights)
 
 
 @dataclass(frozen=True, repr=False)
-class Subject(Scored):
+class Subject(Scored[Model]):
     """The model under audit, with the work that several audits share."""
 
     baselines: dict[str, Baseline]
     data: Dataset
+    #: The model as it will decide cases, if it can give reasons.
+    scorer: Scorer | None = None
 
-    @classmethod
-    def of(
-        cls, model: Predictor, cutoff: Cutoff | None, baselines: dict[str, Baseline], data: Dataset
-    ) -> "Subject":
+    @staticmethod
+    def of(scorer: Scorer, baselines: dict[str, Baseline], data: Dataset) -> "Subject[Explains]":
         """Audit on the test rows, or on a sample of them."""
-        return cls(model, cutoff, data.test.sample(MAX_TEST_ROWS), baselines, data)
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        """The model as it will decide cases, with its reference group."""
-        reference = fit_reference(self.predictor, self.data, self.cutoff) if self.cutoff else None
-        return Scorer(self.predictor, self.data.schema, self.cutoff, reference)
+        rows = data.test.sample(MAX_TEST_ROWS)
+        return Subject(scorer.model, scorer.cutoff, rows, baselines, data, scorer)
 
     def sample(self, cells: int) -> Rows:
         """Draw as many test rows as make about this many cells, and 100 at the least."""
         return self.rows.sample(max(100, cells // len(self.data.schema)))
 
     @cached_property
-    def twin(self) -> Predictor:
+    def importance(self) -> pd.Series:
+        """The spread of each input's contributions: the model's own, or else the baseline's."""
+        model = self.model if isinstance(self.model, Explains) else self.baselines["lr_binned"]
+        return model.explain(self.rows.sample(1000).X).std()
+
+    @cached_property
+    def twin(self: "Subject[Refits]") -> Refits:
         """An independent refit, from another seed, that is also given the `probes`."""
         return self.refit()
 
@@ -115,8 +129,8 @@ class Subject(Scored):
         }
         return pd.concat([X, pd.DataFrame(shuffled, X.index)], axis=1)
 
-    def refit(self, without: str | None = None) -> Predictor:
+    def refit(self: "Subject[Refits]", without: str | None = None) -> Refits:
         """Fit a model like `twin`, and leave one input out of it if asked."""
-        rows, project = self.data.train.sample(MAX_REFIT_ROWS), self.predictor.project
+        rows = self.data.train.sample(MAX_REFIT_ROWS)
         X = self.with_probes(rows.X).drop(columns=[without] if without else [])
-        return Predictor.fit(replace(rows, X=X), project, random_state=project.model.seed + 1)
+        return self.model.refit(replace(rows, X=X), self.project.model.seed + 1)

@@ -1,8 +1,9 @@
 """Where a conditioning input turns another input's effect on, off, up or around."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,8 @@ import pandas as pd
 from tabsra.core.formatting import listing, number
 from tabsra.core.records import Record
 from tabsra.data import Column, Value
-from tabsra.model.adapter import Predictor, with_column, with_values
+from tabsra.scoring.protocols import Predicts
+from tabsra.scoring.what_if import with_column, with_values
 
 #: An effect this weak, beside its full strength, is off.
 _OFF = 0.25
@@ -54,7 +56,7 @@ class _Split:
 
 
 def find_switches(
-    model: Predictor, X: pd.DataFrame, name: str, column: Column, conditioned: list[str]
+    model: Predicts, X: pd.DataFrame, name: str, column: Column, conditioned: list[str]
 ) -> list[Switch]:
     """Give the same cases each value of `name`, and follow what the other inputs do to the total.
 
@@ -64,18 +66,16 @@ def find_switches(
     splits = list(_threshold_splits(column, label))
     switches = []
     for other in conditioned if len(values) > 1 else []:
-        effects = _effects(model, X, name, values, other)
+        effects_at = partial(_effects, model, X, name, other)
+        effects = effects_at(values)
         pattern = _pattern(effects)
         strength = effects @ pattern
-        split = min(
-            [*splits, *_level_splits(column, strength, label)], key=lambda s: _misfit(strength, s)
-        )
+        options = [*splits, *_level_splits(column, strength, label)]
+        split = min(options, key=partial(_misfit, strength))
         inside, outside = strength[split.inside].mean(), strength[~split.inside].mean()
         when, otherwise, threshold = split.when, split.otherwise, None
         if split.cut is not None:
-            threshold = _threshold(
-                model, X, name, other, column, split.cut, pattern, (inside + outside) / 2
-            )
+            threshold = _threshold(effects_at, column, split.cut, pattern, (inside + outside) / 2)
             when, otherwise = (f"{side} {number(threshold, 6)}" for side in (when, otherwise))
         weak = ~split.inside
         if abs(outside) > abs(inside):
@@ -96,7 +96,7 @@ def find_switches(
     return switches
 
 
-def describe(switches: list[Switch], model: Predictor) -> list[str]:
+def describe(switches: list[Switch], model: Predicts) -> list[str]:
     """Write one sentence for each set of inputs that depend on a condition in the same way."""
     alike: dict[tuple[SwitchKind, str], list[str]] = {}
     for switch in switches:
@@ -115,21 +115,15 @@ def describe(switches: list[Switch], model: Predictor) -> list[str]:
 
 
 def _effects(
-    model: Predictor, X: pd.DataFrame, name: str, values: list[Value], other: str
+    model: Predicts, X: pd.DataFrame, name: str, other: str, values: list[Value]
 ) -> np.ndarray:
     """Return what each case's `other` adds to its total, at each value of `name`: (values, cases).
 
     That is the total, less its mean with other cases' values of `other`.
     """
-    cases = np.arange(len(X))
-    totals = [
-        model.sum(
-            with_values(
-                with_column(X, other, X[other].array.take(np.roll(cases, step))), name, values
-            )
-        )
-        for step in range(_DONORS + 1)
-    ]
+    donors = (np.roll(np.arange(len(X)), step) for step in range(_DONORS + 1))
+    copies = (with_column(X, other, X[other].array.take(rows)) for rows in donors)
+    totals = [model.total(with_values(copy, name, values)) for copy in copies]
     return np.asarray(totals[0] - np.mean(totals[1:], axis=0)).reshape(len(values), -1)
 
 
@@ -154,7 +148,7 @@ def _threshold_splits(column: Column, label: str) -> Iterator[_Split]:
 
 
 def _level_splits(column: Column, strength: np.ndarray, label: str) -> Iterator[_Split]:
-    """Set categories, codes and gaps against the rest, in the order of their strength."""
+    """Set categories, codes and missing values against the rest, in the order of their strength."""
     first, values = len(column.grid), np.array(column.values, dtype=object)
     order = first + np.argsort(strength[first:])
     for chosen in (part for i in range(len(order) + 1) for part in (order[:i], order[i:])):
@@ -162,9 +156,8 @@ def _level_splits(column: Column, strength: np.ndarray, label: str) -> Iterator[
         if 0 < inside.sum() < len(values):
             names, rest = (_either(column, values[side].tolist()) for side in (inside, ~inside))
             is_short = not column.grid and (~inside).sum() <= inside.sum()
-            yield _Split(
-                inside, f"{label} is {names}", f"{label} is {rest if is_short else f'not {names}'}"
-            )
+            others = rest if is_short else f"not {names}"
+            yield _Split(inside, f"{label} is {names}", f"{label} is {others}")
 
 
 def _either(column: Column, values: list[Value]) -> str:
@@ -172,22 +165,15 @@ def _either(column: Column, values: list[Value]) -> str:
 
 
 def _threshold(
-    model: Predictor,
-    X: pd.DataFrame,
-    name: str,
-    other: str,
-    column: Column,
-    cut: int,
-    pattern: np.ndarray,
-    halfway: float,
+    effects: Callable[..., np.ndarray], column: Column, cut: int, pattern: np.ndarray, half: float
 ) -> float:
     """Find where the effect is half on, and round that to what the data can support."""
     grid = column.grid
     if len(grid) <= 12:
         return grid[cut + 1]
     fine = np.linspace(grid[max(cut - 1, 0)], grid[min(cut + 2, len(grid) - 1)], _FINE_STEPS)
-    strength = _effects(model, X, name, fine.tolist(), other) @ pattern
-    crossing = fine[np.abs(strength - halfway).argmin()]
+    strength = effects(fine.tolist()) @ pattern
+    crossing = fine[np.abs(strength - half).argmin()]
     decimals = min(-round(math.log10((fine[-1] - fine[0]) / 2)), column.decimals + 1)
     if column.decimals == 0 and decimals >= 0:  # whole numbers switch at the next one
         return float(math.ceil(crossing))

@@ -1,4 +1,4 @@
-"""Lines that are no cases. Each is counted, and one that could be a case is kept."""
+"""Skipping titles, units, totals and notes. Each is counted; a doubtful line is kept."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -61,7 +61,7 @@ def _filled(cells: pd.DataFrame, row: int) -> list[tuple[pd.Series, str]]:
 
 
 def _starts_with_units(cells: pd.DataFrame) -> bool:
-    """Nothing but known units, one of them above a column of numbers."""
+    """Say whether the first row holds only units, one of them above a column of numbers."""
     filled = [(c[1:], cell) for c, cell in _filled(cells, 0) if cell.lower() not in NO_NUMBER]
     return all(_UNIT.fullmatch(cell) for _, cell in filled) and any(
         below.count() and share_of_numbers(below) > 0.5 for below, _ in filled

@@ -45,10 +45,11 @@ def share_of_dates(cells: pd.Series) -> float:
     """Return the share of the filled cells that are written like dates."""
     if pd.api.types.is_datetime64_any_dtype(cells):
         return 1.0
-    filled = text(cells).dropna()
-    if _NAMED_LIKE_DATE.search(str(cells.name)) and filled.str.fullmatch(_AS_NUMBER).all():
-        return float(len(filled) > 0)
-    if is_numeric(cells) or filled.empty:
+    if _NAMED_LIKE_DATE.search(str(cells.name)):
+        filled = text(cells).dropna()
+        if filled.str.fullmatch(_AS_NUMBER).all():
+            return float(len(filled) > 0)
+    if is_numeric(cells) or (filled := text(cells).dropna()).empty:
         return 0.0
     return float(filled.str.contains(_DATE, case=False).mean())
 

@@ -27,20 +27,8 @@ from tabsra.data.reader.workbook import workbook_sheet
 
 _NO_HINTS = Hints()
 _SUFFIX = re.compile(r"\.(\w+)(?:\.(?:gz|bz2|xz|zip|zst))?$")
-_TABLES = {
-    "csv",
-    "tsv",
-    "psv",
-    "tab",
-    "txt",
-    "dat",
-    "data",
-    "parquet",
-    "pq",
-    "xlsx",
-    "xls",
-    *STATISTICAL,
-}
+_TEXT = {"csv", "tsv", "psv", "tab", "txt", "dat", "data"}
+_TABLES = {*_TEXT, "parquet", "pq", "xlsx", "xls", *STATISTICAL}
 _HIDDEN = re.compile(r"(?:^|/)(?:\.(?!\./)|~\$|_(?![^/]*=))|(?:~|\.(?:tmp|bak|part|_COPYING_))$")
 _DAMAGE = (EOFError, csv.Error, zlib.error, lzma.LZMAError, zipfile.BadZipFile, CalamineError)
 

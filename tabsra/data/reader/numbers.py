@@ -117,7 +117,7 @@ def _units(filled: pa.Array) -> pd.Series:
 
 
 def _usual(units: pd.Series) -> str:
-    """Take the commonest unit. People leave a currency sign out, so its absence says nothing."""
+    """Return the commonest unit. Cells without a currency sign do not count against one."""
     signed = units[units.isin(list("$€£¥"))]
     return str(next(filter(None, units.mode()), "") or next(iter(signed.mode()), ""))
 

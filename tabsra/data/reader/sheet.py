@@ -22,7 +22,7 @@ _DTYPES = {pa.string(): TEXT, pa.large_string(): TEXT, pa.int64(): pd.Int64Dtype
 
 @dataclass(frozen=True)
 class Hints:
-    """What a file cannot show of itself."""
+    """What the project file says about a file's format."""
 
     #: The code page of a text file that is not Unicode.
     code_page: str | None = None

@@ -81,7 +81,7 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
 
 
 def _meaning(value: str) -> str:
-    """Return what is left of a flag or a code once a spreadsheet or a database has had it."""
+    """Normalise a flag or a code that a spreadsheet may have rewritten: True as 1, 001 as 1."""
     key = str(TRUTHS.get(fold(value), fold(value)))
     return re.sub(r"^0+(?=\d+$)|(?<=\.\d{3})0$", "", key)
 

@@ -3,6 +3,8 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
@@ -13,7 +15,6 @@ from tabsra.data.reader import limits
 from tabsra.data.reader.clutter import ABOVE
 from tabsra.data.reader.layout import HEAD_ROWS, find_header
 from tabsra.data.reader.numbers import decimal_mark
-from tabsra.data.reader.percentages import percent_columns
 from tabsra.data.reader.sheet import Hints, Sheet, frame_of
 from tabsra.data.reader.values import cell_text, fold
 
@@ -22,6 +23,9 @@ _UNCALCULATED = re.compile(
     rb' r="[A-Z]+(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 )
 _MAX_TOTAL_ROWS = 2
+#: A sign in quotes or after a backslash is mere text, and scales nothing.
+_SCALES = re.compile(r'(?:"[^"]*"|\\.|[^"\\%])*%')
+_PERCENT_STYLE = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%')
 
 
 def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
@@ -40,12 +44,8 @@ def workbook_sheet(content: bytes, hints: Hints) -> Sheet:
         raise InputError(f"`header` names {len(names)} columns, but it has {len(rows[0])}")
     columns = list(zip(*rows[above:], strict=True)) or [()] * len(names)
     percent = percent_columns(content, sheet.name, top + above)
-    cells = [
-        pa.array(
-            [(_percentage if j in percent else _text)(v) or None for v in c], pa.large_string()
-        )
-        for j, c in enumerate(columns, left)
-    ]
+    texts = (map(_percentage if j in percent else _text, c) for j, c in enumerate(columns, left))
+    cells = [pa.array([cell or None for cell in column], pa.large_string()) for column in texts]
     typed = (cell for row in rows[above:HEAD_ROWS] for cell in row if isinstance(cell, str))
     frame = frame_of(pa.record_batch(cells, names), range(1, len(rows) - above + 1))
     skipped = {ABOVE: top + max(above - 1, 0), "other sheet": sum(s.height > 0 for s in others)}
@@ -56,18 +56,15 @@ def _text(cell: object) -> str:
     return cell.value if isinstance(cell, CellError) else cell_text(cell)
 
 
-def _percentage(cell: object) -> str:
-    return (
-        _text(float(f"{100 * cell:.15g}")) + "%" if isinstance(cell, int | float) else _text(cell)
-    )
+def _percentage(cell: Any) -> str:
+    is_number = isinstance(cell, int | float)
+    return _text(float(f"{100 * cell:.15g}")) + "%" if is_number else _text(cell)
 
 
 def _largest_first(book: CalamineWorkbook) -> list[CalamineSheet]:
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = sorted(
-        (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible),
-        key=lambda s: -s.height * s.width,
-    )
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
     if not sheets or not sheets[0].height:
         raise InputError("it is empty")
     return sheets
@@ -76,14 +73,13 @@ def _largest_first(book: CalamineWorkbook) -> list[CalamineSheet]:
 def _is_table(other: CalamineSheet, largest: CalamineSheet, names: list[str]) -> bool:
     """Tell notes from a sheet that is nearly as large, or has rows below the same header."""
     head = other.to_python()[:HEAD_ROWS][:-1] if other.height else []
-    has_header = any(
-        2 * len(set(map(fold, row)) & set(map(fold, names))) > len(names) for row in head
-    )
+    known = set(map(fold, names))
+    has_header = any(2 * len(known.intersection(map(fold, row))) > len(names) for row in head)
     return has_header or 4 * other.height * other.width >= largest.height * largest.width
 
 
 def _inspect(archive: zipfile.ZipFile, packed_bytes: int) -> None:
-    """Refuse what the reader would take badly.
+    """Refuse a workbook that calamine would misread, or need too much memory for.
 
     It fills the whole rectangle up to the farthest cell, and reads a formula without its result as
     an empty cell.
@@ -110,3 +106,40 @@ def _inspect(archive: zipfile.ZipFile, packed_bytes: int) -> None:
 
 def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def percent_columns(content: bytes, sheet: str, first_row: int) -> set[int]:
+    """Return the columns, from 0, in which a number from `first_row` on shows as a percentage."""
+    rows = range(first_row, first_row + HEAD_ROWS)
+    formats = _xlsx_formats if zipfile.is_zipfile(io.BytesIO(content)) else _xls_formats
+    return {column for column, code in formats(content, sheet, rows) if _SCALES.match(code)}
+
+
+def _xlsx_formats(content: bytes, sheet: str, rows: range) -> Iterator[tuple[int, str]]:
+    styles = zipfile.Path(io.BytesIO(content), "xl/styles.xml")
+    if styles.exists() and _PERCENT_STYLE.search(styles.read_bytes()):
+        import openpyxl
+
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+        book[sheet].reset_dimensions()  # some programs state them wrongly
+        for row in book[sheet].iter_rows(rows.start + 1, rows.stop):
+            numbers = (cell for cell in row if isinstance(cell.value, int | float))
+            yield from ((cell.column - 1, cell.number_format) for cell in numbers)
+
+
+def _xls_formats(content: bytes, sheet: str, rows: range) -> Iterator[tuple[int, str]]:
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(
+            file_contents=content, formatting_info=True, on_demand=True, logfile=io.StringIO()
+        )
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:
+        raise InputError("its number formats are damaged. Save it again, as .xlsx") from error
+    codes = [book.format_map[style.format_key].format_str for style in book.xf_list]
+    if any("%" in code for code in codes):
+        cells = book.sheet_by_name(sheet)
+        for row in range(rows.start, min(rows.stop, cells.nrows)):
+            for column, cell in enumerate(cells.row(row)):
+                if cell.ctype == xlrd.XL_CELL_NUMBER:
+                    yield column, codes[cell.xf_index]

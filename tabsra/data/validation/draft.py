@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tabsra.config import Project
-from tabsra.data.bins import quantities
+from tabsra.data.schema import quantities
 from tabsra.data.validation import suite
 from tabsra.data.validation.suite import Expectation, Suite
 
@@ -32,7 +32,7 @@ def _rule(type: str, severity: Any, **kwargs: object) -> Expectation:
 
 
 def _target_rules(target: pd.Series, project: Project) -> Iterator[Expectation]:
-    if project.is_binary:
+    if project.positive:
         values = sorted(target.dropna().unique())
         # Beside `negative`, the rows of a new value are left out. Without it, none can be.
         severity = "warning" if project.negative else "critical"

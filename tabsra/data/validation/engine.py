@@ -34,14 +34,9 @@ def run_rules(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[RuleRes
         suite = gx.ExpectationSuite(name="run")
         # Set directly, as adding them one by one compares each rule with all the others.
         suite.expectations = [_compile(rules[position], position) for position in positions]
-        outcome = definition.get_batch({"dataframe": part}).validate(
-            suite, result_format=_COUNTS_ONLY
-        )
-        found |= {
-            result.expectation_config.meta["position"]: result
-            for result in outcome.results
-            if result.expectation_config
-        }
+        batch = definition.get_batch({"dataframe": part})
+        results = batch.validate(suite, result_format=_COUNTS_ONLY).results
+        found |= {r.expectation_config.meta["position"]: r for r in results if r.expectation_config}
     return [_result(rules[position], found[position]) for position in sorted(found)]
 
 
@@ -62,9 +57,8 @@ def _narrow_parts(
     part_of = {name: position // width for position, name in enumerate(frame)}
     parts: dict[int | None, list[int]] = {}
     for position, rule in enumerate(rules):
-        is_local = (
-            rule.type.startswith("expect_column_values_") and "row_condition" not in rule.kwargs
-        )
+        is_per_value = rule.type.startswith("expect_column_values_")
+        is_local = is_per_value and "row_condition" not in rule.kwargs
         parts.setdefault(part_of.get(rule.column) if is_local else None, []).append(position)
     for part, positions in parts.items():
         yield frame if part is None else frame.iloc[:, part * width : (part + 1) * width], positions

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tabsra.config import Project
+from tabsra.config import Policy, Project
 from tabsra.core.formatting import count, listing, number, percent
 from tabsra.core.records import Record
 from tabsra.data.reader import Table
@@ -13,6 +13,7 @@ from tabsra.data.target import describe_values
 from tabsra.data.validation import suite
 from tabsra.data.validation.suite import Expectation, RuleResult
 
+_MISSING = "the column {} is missing"
 _OR_EDIT = "If the change is real, edit the expectation suite and train again."
 #: Each family of faults is one check: its title, and what to do when it does not pass.
 FAMILIES = {
@@ -31,7 +32,6 @@ FAMILIES = {
     "swapped": ("Swapped columns", "Check that each column of the export has its own header."),
     "other": ("Other data rules", f"Correct the data. {_OR_EDIT}"),
 }
-MAX_UNREADABLE = 0.1
 
 
 class Fault(Record):
@@ -51,7 +51,11 @@ def describe_breach(breach: RuleResult, frame: pd.DataFrame, project: Project) -
     return Fault(family=family, column=rule.column, critical=critical, found=found)
 
 
-def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
+def missing_column(name: str) -> Fault:
+    return Fault(family="columns", column=name, critical=True, found=_MISSING.format(name))
+
+
+def reading_faults(table: Table, names: list[str], policy: Policy) -> Iterator[Fault]:
     """Find what expectations let through: unreadable cells, infinities and empty columns."""
     for name in names:
         values = table.frame[name]
@@ -60,7 +64,7 @@ def reading_faults(table: Table, names: list[str]) -> Iterator[Fault]:
             kind = "number" if is_number else "date"
             kind += f" in {table.units[name]}" if name in table.units else ""
             found = f"{name} has {count(n, 'cell')} with something other than a {kind}"
-            critical = n > MAX_UNREADABLE * len(values)
+            critical = n > policy.max_unreadable_share * len(values)
             yield Fault(family="types", column=name, critical=critical, found=found)
         elif not values.count():
             yield Fault(family="gaps", column=name, critical=False, found=f"{name} has no values")
@@ -91,7 +95,7 @@ def row_fault(rule: Expectation) -> tuple[str, str]:
 def _finding(breach: RuleResult, frame: pd.DataFrame, project: Project) -> tuple[str, str]:
     rule, name, arguments = breach.rule, breach.rule.column, breach.rule.kwargs
     if absent := [column for column in rule.columns if column not in frame]:
-        return "columns", f"the column {absent[0]} is missing"
+        return "columns", _MISSING.format(absent[0])
     match rule.type:
         case suite.COLUMNS:
             return "columns", _column_changes(list(frame), arguments["column_set"])

@@ -1,11 +1,12 @@
 """The gate before training: does the table meet its expectations?"""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from tabsra.config import Project
-from tabsra.core.checks import Check, not_assessable, note
+from tabsra.core.checks import Check, judge, not_assessable, note
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
 from tabsra.core.records import Record
@@ -16,6 +17,7 @@ from tabsra.data.validation.faults import FAMILIES, Fault, describe_breach, read
 from tabsra.data.validation.suite import Expectation, RuleResult, Suite, reusable_expectations
 
 _MEND = "Check each rule's arguments against its columns' types, and mend the expectation suite."
+_PLAIN_ARGUMENTS = {"column", "mostly", "min_value", "max_value", "value_set", "type_"}
 
 
 class Validation(Record):
@@ -38,24 +40,15 @@ class Validation(Record):
         """Give one check for each family of faults, or one that passes if there is no fault."""
         by_family = {name: [f for f in self.faults if f.family == name] for name in FAMILIES}
         checks = [self._check(name, faults) for name, faults in by_family.items() if faults]
-        message = f"The table meets all {count(self.expectations, 'rule')} that it was held to."
-        clean = Check(
-            id="data.expectations",
-            title="Data rules",
-            status="pass",
-            value=0,
-            threshold=0,
-            n=self.rows,
-            message=message,
-        )
+        met = f"The table meets all {count(self.expectations, 'rule')} that it was held to."
+        clean = self._judged("expectations", "Data rules", [], met, "")
         return [*(checks or [clean]), *self._unjudged()]
 
     def _unjudged(self) -> Iterator[Check]:
         if self.not_run:
             why = f"Great Expectations could not run {listing(self.not_run, 3)}."
-            yield not_assessable(
-                "data.not_run", "Rules that could not be run", self.rows, why, _MEND
-            )
+            title = "Rules that could not be run"
+            yield not_assessable("data.not_run", title, self.rows, why, _MEND)
         if self.not_applied:
             why = f"Not applied: {'; '.join(self.not_applied)}."
             yield note("data.not_applied", "Rules that were not applied", self.rows, why)
@@ -65,30 +58,31 @@ class Validation(Record):
         worst_first = sorted(faults, key=lambda fault: not fault.critical)
         said = [fault.found for fault in worst_first]
         said[2:] = [f"and {len(said) - 2:,} more"] if len(said) > 3 else said[2:]
-        return Check(
-            id=f"data.{family}",
-            title=title,
-            status="fail" if worst_first[0].critical else "warn",
+        return self._judged(family, title, faults, f"In the data, {'; '.join(said)}.", action)
+
+    def _judged(self, key: str, title: str, faults: list[Fault], fact: str, action: str) -> Check:
+        return judge(
+            f"data.{key}",
+            title,
+            "Rules broken",
             value=len(faults),
-            threshold=0,
+            at_most=0,
             n=self.rows,
-            message=f"In the data, {'; '.join(said)}.",
+            worst="fail" if any(fault.critical for fault in faults) else "warn",
+            fact=fact,
             action=action,
         )
 
 
 def validate(table: Table, own: Suite, project: Project) -> Validation:
     """Hold a training table to the project's suite and to the reusable ones."""
-    from tabsra.data.validation.engine import run_rules  # takes seconds to import
-
     frame, rules = table.frame, [*reusable_expectations(project), *own.expectations]
-    results = apply_rules(frame, rules, project, run_rules)
+    results = apply_rules(frame, rules, project)
     not_run = [r.rule for r in results if r.met is None and set(r.rule.columns) <= set(frame)]
     in_use = [name for name in frame if name not in project.drop] if len(frame) else []
     breaches = (r for r in results if not r.met and r.rule not in not_run)
-    faults = distinct(
-        [*reading_faults(table, in_use), *(describe_breach(r, frame, project) for r in breaches)]
-    )
+    broken = [describe_breach(breach, frame, project) for breach in breaches]
+    faults = distinct([*reading_faults(table, in_use, project.policy), *broken])
     # A rule cannot run on a column of the wrong type either, and that is the data's fault.
     mistyped = {fault.column for fault in faults if fault.family == "types" and fault.critical}
     faulty = [rule for rule in not_run if mistyped.isdisjoint(rule.columns)]
@@ -104,21 +98,18 @@ def validate(table: Table, own: Suite, project: Project) -> Validation:
 
 
 def apply_rules(
-    frame: pd.DataFrame,
-    rules: Iterable[Expectation],
-    project: Project,
-    run: Callable[[pd.DataFrame, Sequence[Expectation]], list[RuleResult]],
+    frame: pd.DataFrame, rules: Iterable[Expectation], project: Project
 ) -> list[RuleResult]:
     """Hold a table to those of the rules that the project file does not overrule."""
     rules = list(_in_force(rules, frame, project))
     frame = _comparable(frame, rules)
     # Special codes are no quantities, so ranges are checked on a frame without them.
-    coded = [r for r in rules if r.type == suite.RANGE and r.column in project.special]
-    results = run(frame, [rule for rule in rules if rule not in coded])
+    coded = {id(r): r for r in rules if r.type == suite.RANGE and r.column in project.special}
+    results = count_rules(frame, [rule for rule in rules if id(rule) not in coded])
     if coded:
         for name in project.special.keys() & set(frame):
             frame[name] = frame[name].mask(frame[name].isin(project.special[name]))
-        results += run(frame, coded)
+        results += count_rules(frame, list(coded.values()))
     return results
 
 
@@ -170,3 +161,44 @@ def distinct(faults: list[Fault]) -> list[Fault]:
             key = fault.found if fault.family == "other" else fault.column
             gravest.setdefault((fault.family, key), fault)
     return list(gravest.values())
+
+
+def count_rules(frame: pd.DataFrame, rules: Sequence[Expectation]) -> list[RuleResult]:
+    """Count the plain rules about one column here, and leave all others to Great Expectations.
+
+    The library takes milliseconds per rule, and a wide table has thousands. Importing it also takes
+    longer than scoring most batches. The tests hold these counts to the library's.
+    """
+    results = [_count(rule, frame) for rule in rules]
+    if others := [rule for rule, result in zip(rules, results, strict=True) if result is None]:
+        from tabsra.data.validation.engine import run_rules
+
+        ran = iter(run_rules(frame, others))
+        results = [result or next(ran, None) for result in results]
+    return list(filter(None, results))
+
+
+def _count(rule: Expectation, frame: pd.DataFrame) -> RuleResult | None:
+    arguments = {key: value for key, value in rule.kwargs.items() if value is not None}
+    if not arguments.keys() <= _PLAIN_ARGUMENTS or rule.column not in frame:
+        return None
+    values = frame[rule.column]
+    low, high = arguments.get("min_value", -float("inf")), arguments.get("max_value", float("inf"))
+    is_numeric = values.dtype.kind == "f" and {type(low), type(high)} <= {int, float}
+    match rule.type:
+        case suite.EXISTS:
+            return RuleResult(rule, True)
+        case suite.TYPE if str(values.dtype) == arguments.get("type_"):
+            return RuleResult(rule, True)
+        case suite.FILLED:
+            sound, judged = values.count(), len(values)
+        case suite.CATEGORIES if "value_set" in arguments:
+            is_known = values.array.isin(arguments["value_set"]) & ~values.array.isna()
+            sound, judged = is_known.sum(), values.count()
+        case suite.RANGE if is_numeric:
+            x = values.to_numpy()
+            sound, judged = ((low <= x) & (x <= high)).sum(), (~np.isnan(x)).sum()
+        case _:
+            return None
+    is_met = not judged or sound / judged >= arguments.get("mostly", 1)
+    return RuleResult(rule, bool(is_met), int(judged - sound), int(judged))

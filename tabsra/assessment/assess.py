@@ -1,0 +1,135 @@
+"""The assessment of a trained model, from the search for leaks to the drift in its test rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import SerializeAsAny
+
+from tabsra.assessment.audits import AUDITS, run_audit
+from tabsra.assessment.audits.fairness import fairness_conclusion
+from tabsra.assessment.audits.relevance import InputRole
+from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.assessment.baselines import challenger_scores, fit_baselines
+from tabsra.assessment.changes import Changes
+from tabsra.assessment.comparison import Evaluation, evaluate
+from tabsra.assessment.effects import Effect, global_effects, sample_cases
+from tabsra.assessment.leaks import leak_checks, suspects_leak
+from tabsra.assessment.tuning import Tuning
+from tabsra.config import Policy, Project
+from tabsra.config.policy import Loosened
+from tabsra.core.checks import Check, holm_adjusted, note
+from tabsra.core.formatting import listing
+from tabsra.core.records import Estimate, Stored
+from tabsra.core.stages import stage
+from tabsra.data import Dataset, DataSummary
+from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
+from tabsra.data.validation import Validation
+from tabsra.scoring.cases import Case
+from tabsra.scoring.scorer import Scorer
+
+_WATCH = "Expect further change: watch these inputs in monitoring, and retrain if needed."
+
+
+class Feature(Effect, InputRole):
+    """All that is known of one input."""
+
+    drift: ColumnDrift | None
+
+
+class Training(Stored):
+    """How the model came to be. A later assessment takes it over from the first."""
+
+    #: The estimator, its settings and its size; then its cut-off and its reference group's size.
+    model: dict[str, Any]
+    tuning: Tuning | None
+    #: Seconds per stage.
+    timings: dict[str, float]
+
+
+class Assessment(Training):
+    """Every figure and check of a model card. The field names are keys of its evidence."""
+
+    headline: str
+    checks: list[Check]
+    leak_suspected: bool
+    fairness_conclusion: str
+    validation: Validation
+    data: DataSummary
+    evaluation: Evaluation
+    metrics: dict[str, dict[str, Estimate]]
+    features: dict[str, Feature]
+    cases: dict[str, Case]
+    audits: dict[str, SerializeAsAny[AuditResult]]
+    declines: SerializeAsAny[AuditResult] | None
+    changes: Changes | None
+    #: The limits that the project file sets otherwise than by default.
+    policy_changes: dict[str, float]
+    loosened: list[Loosened]
+
+
+def assess(
+    scorer: Scorer,
+    data: Dataset,
+    validation: Validation,
+    changes: Changes | None,
+    training: Training,
+) -> Assessment:
+    """Run every stage, and weigh all their checks against each other."""
+    project, model, policy = data.project, scorer.model, data.project.policy
+    leaks = stage("Search for leaks", leak_checks)(data)
+    baselines = stage("Train the baselines", fit_baselines)(data)
+    scores = {name: each.scores(data.test) for name, each in {"tabsra": model, **baselines}.items()}
+    if project.model.challenger:
+        scores["xgboost"] = stage("Train the challenger", challenger_scores)(data)
+    evaluation = stage("Compare on the test rows", evaluate)(scores, data)
+    subject = Subject.of(scorer, baselines, data)
+    audits = {n: found for n in AUDITS if (found := stage(f"Audit {n}", run_audit)(n, subject))}
+    effects = stage("Explain the model", global_effects)(model, data)
+    test, where = data.test, "between the training and the test rows"
+    drift = stage("Measure drift", measure_drift)(data.schema, test.X, policy, unit=test.groups)
+    unadjusted = [
+        *validation.checks(),
+        *leaks,
+        *evaluation.checks,
+        *(check for result in audits.values() for check in result.checks),
+        drift_check(drift, project, len(test), where, _WATCH),
+        *(changes.checks if changes else []),
+        *_loosened_check(policy),
+    ]
+    checks = holm_adjusted(unadjusted, policy.significance)
+    roles = dict(audits["relevance"])["inputs"]
+    return Assessment(
+        **dict(training),
+        headline=_headline(evaluation, project, suspects_leak(checks)),
+        checks=checks,
+        leak_suspected=suspects_leak(checks),
+        fairness_conclusion=fairness_conclusion(checks, policy),
+        validation=validation,
+        data=data.summary,
+        evaluation=evaluation,
+        metrics=evaluation.metrics,
+        features={
+            name: Feature(**dict(effect), **dict(roles[name]), drift=drift.get(name))
+            for name, effect in effects.items()
+        },
+        cases=stage("Explain sample cases", sample_cases)(scorer, data),
+        audits=audits,
+        declines=audits.get("reasons"),
+        changes=changes,
+        policy_changes=policy.model_dump(exclude_defaults=True),
+        loosened=policy.loosened(),
+    )
+
+
+def _headline(evaluation: Evaluation, project: Project, has_leak: bool) -> str:
+    key, names, metrics = evaluation.headline, evaluation.names, evaluation.metrics
+    own, *others = ((f"{m[key].value:.3f}", names[model]) for model, m in metrics.items())
+    against = listing(f"{value} for {name}" for value, name in others)
+    doubt = " (a leak is suspected)" * has_leak
+    return f"{project.objective.metric_name} {own[0]} on the test rows{doubt}, against {against}"
+
+
+def _loosened_check(policy: Policy) -> Iterator[Check]:
+    if limits := [f"`{x.key}` from {x.default:g} to {x.value:g}" for x in policy.loosened()]:
+        message = f"The project changed {listing(limits, len(limits))}."
+        yield note("policy.loosened", "Loosened limits", len(limits), message)
