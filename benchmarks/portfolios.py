@@ -18,7 +18,7 @@ _PIECE_CELLS = 10_000_000
 
 
 def portfolio(rows: int, columns: int, seed: int = 0) -> pd.DataFrame:
-    """Bell-shaped, skewed, counted and categorical inputs, with gaps. Ten have an effect."""
+    """Bell-shaped, skewed, counted and categorical inputs, some missing. Ten have an effect."""
     rng = np.random.default_rng(seed)
     frame: dict[str, object] = {"id": np.arange(rows) + seed * 10**9}
     risk = np.full(rows, -2.0)

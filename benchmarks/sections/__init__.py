@@ -40,7 +40,7 @@ SECTIONS: dict[str, Callable[[Bench], Findings]] = {
     "sizes": commands.sizes,
     "streaming": commands.streaming,
     "deployments": commands.deployments,
-    "kills": commands.kills,
+    "history": commands.history,
 }
 
 # The check sets stay out of tuning, or they could not reveal overfitted defaults.

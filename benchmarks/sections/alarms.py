@@ -12,10 +12,9 @@ from benchmarks.portfolios import dataset, portfolio
 from tabsra.data import Rows, project_table
 from tabsra.data.reader import Sheet
 from tabsra.data.validation import draft_suite
-from tabsra.model.adapter import Predictor
-from tabsra.monitoring.drift import measure_shift
+from tabsra.model.adapter import GlassBox
+from tabsra.monitoring.drift import TrainingProfile, measure_shift
 from tabsra.monitoring.outcomes import batch_rows
-from tabsra.monitoring.profile import TrainingProfile
 from tabsra.monitoring.rules import BatchRules
 from tabsra.scoring.scorer import Scorer
 
@@ -78,7 +77,7 @@ def _first(share: float, value: object) -> Callable[[pd.Series], pd.Series]:
 CHANGES: dict[str, tuple[str, Callable[[pd.Series], pd.Series]]] = {
     "Half a standard deviation": ("x20", lambda values: values + 0.5),
     "The same, with 1% wild outliers": ("x20", lambda values: _first(0.01, -1e9)(values + 0.5)),
-    "3% new gaps": ("x20", _first(0.03, np.nan)),
+    "3% newly missing": ("x20", _first(0.03, np.nan)),
     "2% of a new category": ("x24", _first(0.02, "new")),
 }
 
@@ -89,7 +88,7 @@ class _Watch:
     def __init__(self) -> None:
         frame = portfolio(REFERENCE_ROWS, COLUMNS)
         self.data = data = dataset(frame)
-        self.scorer = Scorer(Predictor.fit(data.train, data.project), data.schema, None, None)
+        self.scorer = Scorer(GlassBox.fit(data.train, data.project), data.schema, None, None)
         self.profile = TrainingProfile.fit(self.scorer, data.train)
         self.suite = draft_suite(
             project_table(Sheet(frame), data.project).frame, data.project, list(data.schema)

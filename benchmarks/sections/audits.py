@@ -9,13 +9,14 @@ import pandas as pd
 from benchmarks.bench import Bench, log
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.portfolios import dataset, portfolio
-from tabsra.assessment.audits import AUDITS, Subject, run_audit
+from tabsra.assessment.audits import AUDITS, run_audit
+from tabsra.assessment.audits.subject import Subject
 from tabsra.assessment.baselines import fit_baselines
+from tabsra.assessment.comparison import evaluate
 from tabsra.assessment.leaks import leak_checks
 from tabsra.core.checks import holm_adjusted
-from tabsra.model.adapter import Predictor
-from tabsra.scoring.cutoff import choose_cutoff
-from tabsra.workflows.assess import compare
+from tabsra.model.adapter import GlassBox
+from tabsra.scoring.scorer import Scorer
 
 SHARE = "{:.1%}"
 GRADE_RUNS = 100
@@ -88,15 +89,13 @@ CLEAN = {
 
 def _failed_checks(frame: pd.DataFrame, settings: dict[str, Any]) -> list[str]:
     data = dataset(frame, time="day", **settings)
-    model, baselines = Predictor.fit(data.train, data.project), fit_baselines(data)
-    subject = Subject.of(model, choose_cutoff(model, data.train), baselines, data)
-    results = filter(None, (run_audit(name, subject) for name in AUDITS))
-    policy = data.project.policy
-    checks = [*leak_checks(data, policy), *compare(model, baselines, None, data).checks]
-    checks += [check for result in results for check in result.checks]
-    return [
-        check.id for check in holm_adjusted(checks, policy.significance) if check.status == "fail"
-    ]
+    scorer = Scorer.fit(GlassBox.fit(data.train, data.project), data)
+    models = {"tabsra": scorer.model, **(baselines := fit_baselines(data))}
+    subject = Subject.of(scorer, baselines, data)
+    compared = evaluate({name: m.scores(data.test) for name, m in models.items()}, data)
+    audits = filter(None, (run_audit(name, subject) for name in AUDITS))
+    checks = [*leak_checks(data), *compared.checks, *(c for a in audits for c in a.checks)]
+    return [c.id for c in holm_adjusted(checks, subject.policy.significance) if c.status == "fail"]
 
 
 def _catches_bad_grade(seed: int) -> bool:

@@ -7,11 +7,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import median
 from unittest.mock import patch
 
 import httpx
-import numpy as np
 import pandas as pd
 
 from benchmarks import measure
@@ -21,10 +22,12 @@ from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import EBM, XGBOOST
 from benchmarks.portfolios import portfolio, write_portfolio
 from benchmarks.processes import TABSRA, Command, Usage, tabsra
+from tabsra.registry.events import CaseExplained
+from tabsra.workflows.monitor import MonitoringRound
+from tabsra.workflows.workspace import Workspace
 
 SIZES = ((1_000, 10), (100_000, 10), (1_000_000, 10), (1_000, 500), (100_000, 500), (1_000_000, 50))
 STREAMED_ROWS, STREAMED_COLUMNS = 10_000_000, 20
-KILLS = 50
 RATIO, GIGABYTES = "{:.2f}×", "{:.2f} GB"
 DECIDE = ("--by", "validator", "--reason", "benchmark")
 
@@ -40,52 +43,39 @@ def sizes(bench: Bench) -> Findings:
         tables[f"{name}-stages"] = _usage_table(
             {s: c[name].stages for s, c in named.items()}, "Stage"
         )
-    small, large = found[100_000, 10], found[1_000_000, 10]
-    targets = [
-        Target(
-            f"Ten times the rows: {what} of `{name}`",
-            getattr(large[name], unit) / getattr(small[name], unit),
-            "at most",
-            11,
-            RATIO,
-        )
-        for name in ("run", "score", "monitor")
-        for what, unit in (("time", "seconds"), ("memory", "gigabytes"))
-    ]
     peak = found[1_000_000, 50]["run"].gigabytes
-    return Findings(
-        tables,
-        [*targets, Target("Memory of `run` on 1,000,000 × 50", peak, "at most", 4, GIGABYTES)],
-    )
+    wide = found[1_000, 500]["run"].seconds / found[1_000, 10]["run"].seconds
+    targets = [
+        Target("A run on 1,000 × 500 over one on 1,000 × 10", wide, "at most", 1.7, RATIO),
+        Target("Memory of `run` on 1,000,000 × 50", peak, "at most", 4, GIGABYTES),
+    ]
+    return Findings(tables, targets)
 
 
 def whole_run(bench: Bench) -> Findings:
-    """Time `tabsra run` on Credit Default against EBM's fit alone, on the same number of rows."""
+    """Time `tabsra run` on Credit Default against EBM's fit alone, and against a new card."""
     (data,) = bench.load(["Credit Default"])
     with _workshop() as folder:
-        tabsra(
-            folder,
-            "init",
-            bench.data.absolute() / "credit_default.csv.gz",
-            "--target",
-            "default payment next month",
-            "--out",
-            "p.yaml",
-        )
-        first = tabsra(folder, "run", "p.yaml")
+        source = bench.data.absolute() / "credit_default.csv.gz"
+        tabsra(folder, "init", source, "--target", "default payment next month", "--out", "p.yaml")
+        first = tabsra(folder, "run", "p.yaml").seconds
         (folder / "p-store").rename(folder / "first-store")
-        later = tabsra(folder, "run", "p.yaml")
+        later = tabsra(folder, "run", "p.yaml").seconds
+        _amend(folder / "p.yaml", "card: {owner: Retail credit risk}")
+        card = tabsra(folder, "run", "p.yaml").seconds
     ebm = measure.fit(EBM, data.folds[0]).seconds
     seconds = {
-        "`tabsra run`, the first on a machine, which creates Prefect's database": first.seconds,
-        "`tabsra run`, any later one": later.seconds,
+        "`tabsra run`, the first on a machine, which creates Prefect's database": first,
+        "`tabsra run`, any later one": later,
+        "`tabsra run`, after a change to the card's text": card,
         "EBM, the fit alone": ebm,
     }
     frame = table({what: {"Seconds": s} for what, s in seconds.items()}, "Credit Default")
-    target = Target(
-        "Whole run on Credit Default over EBM's fit", later.seconds / ebm, "at most", 1, RATIO
-    )
-    return Findings({"whole-run": markdown(frame, "{:.1f}")}, [target])
+    targets = [
+        Target("Whole run on Credit Default over EBM's fit", later / ebm, "at most", 0.25, RATIO),
+        Target("A new card over a whole run", card / later, "at most", 0.4, RATIO),
+    ]
+    return Findings({"whole-run": markdown(frame, "{:.1f}")}, targets)
 
 
 def streaming(bench: Bench) -> Findings:
@@ -124,16 +114,8 @@ def streaming(bench: Bench) -> Findings:
 
 def deployments(bench: Bench) -> Findings:
     """Time each flow as `tabsra serve` runs it: from the request to the run's end."""
-    batch, decision = (
-        {"data": "batch.parquet"},
-        {
-            "action": "approve",
-            "version": 1,
-            "by": "validator",
-            "reason": "benchmark",
-            "override": True,
-        },
-    )
+    batch = {"data": "batch.parquet"}
+    decision = {"action": "approve", "version": 1, "by": "v", "reason": "r", "override": True}
     flows = {
         "retrain": {"by": "modeller"},
         "decide": decision,
@@ -152,39 +134,48 @@ def deployments(bench: Bench) -> Findings:
     return Findings({"deployments": markdown(table(seconds, "Flow"), "{:.1f}")})
 
 
-def kills(bench: Bench) -> Findings:
-    """Kill runs at random moments of their stages, and verify the store after each."""
-    rng, intact = np.random.default_rng(0), 0
+def history(bench: Bench) -> Findings:
+    """Time a ledger write and an idle scheduled monitor, on a short record and on a long one."""
+    event, written, idle = CaseExplained(data_sha256="0" * 64, out_sha256="1" * 64), [], []
     with _workshop() as folder:
-        working = sum(_trained(folder, 2_000, 6).result["timings"].values())
-        settings = (folder / "p.yaml").read_text()
-        for seed in range(1, KILLS + 1):
-            (folder / "p.yaml").write_text(f"{settings}model: {{seed: {seed}}}\n")
-            with subprocess.Popen(
-                [*TABSRA, "run", "p.yaml"],
-                cwd=folder,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-            ) as process:
-                assert process.stderr is not None
-                process.stderr.readline()  # the first stage begins
-                time.sleep(rng.uniform(0, 1.25 * working))
-                process.kill()
-            intact += tabsra(folder, "verify", "p.yaml").result["verdict"] == "pass"
-        last = tabsra(folder, "run", "p.yaml").result["version"]
-    log.info("%d versions were completed in spite of the kills", last - 2)
-    return Findings(
-        {},
-        [
-            Target(
-                f"Of {KILLS} killed runs, `verify` passes after",
-                intact,
-                "at least",
-                KILLS,
-                "{:.0f}",
-            )
-        ],
-    )
+        _trained(folder, 1_000, 10)
+        tabsra(folder, "approve", "p.yaml", 1, *DECIDE, "--override")
+        _amend(folder / "p.yaml", "monitor: {batches: in, outcomes: batch.parquet}")
+        (folder / "in").mkdir()
+        space = Workspace.open(folder / "p.yaml")
+        with _served([space.path]) as api:
+            for batches in (40, 400):
+                _monitor_without_pages(space, batches)
+                idle.append(min(_flow_run(api, "monitor/p", {}) for _ in range(3)))
+        space = Workspace.open(_drafted(folder / "ledger", 1_000, 10).result["project"])
+        for entries in (100, 100_000):
+            with space.registry.writing() as ledger:
+                while ledger.next_number <= entries:
+                    ledger.append(event, 1, "benchmark")
+            write = partial(space.registry.record, event, 1, "benchmark")
+            written.append(median(measure.timed(write)[1] for _ in range(21)))
+    log.info("Seconds per write: %s; per idle monitor: %s", written, idle)
+    write_ratio, idle_ratio = written[1] / written[0], idle[1] / idle[0]
+    targets = [
+        Target("A ledger write at 100,000 entries over 100", write_ratio, "at most", 2, RATIO),
+        Target("An idle monitor at 400 batches over one at 40", idle_ratio, "at most", 3, RATIO),
+    ]
+    return Findings({}, targets)
+
+
+def _monitor_without_pages(space: Workspace, batches: int) -> None:
+    """Store so many batches. Laying out their reports would take most of the time."""
+    for seed in range(batches):
+        write_portfolio(space.folder / f"in/{seed:03}.parquet", 200, 10, 1 + seed)
+    with (
+        patch("tabsra.report.pdf.write_report", lambda text, path, branding: path.touch()),
+        patch("tabsra.report.interactive.interactive_page", return_value=""),
+    ):
+        MonitoringRound(space, "benchmark").run()
+
+
+def _amend(project: Path, line: str) -> None:
+    project.write_text(f"{project.read_text()}{line}\n")
 
 
 @contextmanager

@@ -10,8 +10,8 @@ from benchmarks.bench import Bench
 from benchmarks.datasets import Split
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import LINEAR, PAPER_FORM, TABSRA, XGBOOST, Model
-from tabsra.assessment.audits.lipschitz import Neighbours
 from tabsra.assessment.audits.robustness import NEIGHBOURS
+from tabsra.scoring.what_if import Neighbours
 
 EPSILONS = {"HELOC": 0.01, "Credit Card Fraud": 0.001}
 MODELS = (LINEAR, TABSRA, PAPER_FORM, XGBOOST)
