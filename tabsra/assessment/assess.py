@@ -1,6 +1,5 @@
 """The assessment of a trained model, from the search for leaks to the drift in its test rows."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from pydantic import SerializeAsAny
@@ -15,9 +14,9 @@ from tabsra.assessment.comparison import Evaluation, evaluate
 from tabsra.assessment.effects import Effect, global_effects, sample_cases
 from tabsra.assessment.leaks import leak_checks, suspects_leak
 from tabsra.assessment.tuning import Tuning
-from tabsra.config import Policy, Project
+from tabsra.config import Project
 from tabsra.config.policy import Loosened
-from tabsra.core.checks import Check, holm_adjusted, note
+from tabsra.core.checks import Check, holm_adjusted
 from tabsra.core.formatting import listing
 from tabsra.core.records import Estimate, Stored
 from tabsra.core.stages import stage
@@ -94,7 +93,7 @@ def assess(
         *(check for result in audits.values() for check in result.checks),
         drift_check(drift, project, len(test), where, _WATCH),
         *(changes.checks if changes else []),
-        *_loosened_check(policy),
+        *policy.notes(),
     ]
     checks = holm_adjusted(unadjusted, policy.significance)
     roles = dict(audits["relevance"])["inputs"]
@@ -127,9 +126,3 @@ def _headline(evaluation: Evaluation, project: Project, has_leak: bool) -> str:
     against = listing(f"{value} for {name}" for value, name in others)
     doubt = " (a leak is suspected)" * has_leak
     return f"{project.objective.metric_name} {own[0]} on the test rows{doubt}, against {against}"
-
-
-def _loosened_check(policy: Policy) -> Iterator[Check]:
-    if limits := [f"`{x.key}` from {x.default:g} to {x.value:g}" for x in policy.loosened()]:
-        message = f"The project changed {listing(limits, len(limits))}."
-        yield note("policy.loosened", "Loosened limits", len(limits), message)

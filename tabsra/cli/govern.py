@@ -31,7 +31,7 @@ Why = Annotated[str, typer.Option(help="Why; it is recorded for good.")]
 At = Annotated[str | None, typer.Option(help="A day or moment in UTC, such as 2027-01-31.")]
 RerunOption = Annotated[int | None, typer.Option(metavar="N", help="Also fit version N again.")]
 CardRead = Annotated[int | None, typer.Option(help="The card that you read. It must be the last.")]
-_OVERRIDE = "Accept a failed verdict, an older version, or your unnamed run."
+_OVERRIDE = "Accept a failed verdict, an older or once rejected model, or your unnamed run."
 Override = Annotated[bool, typer.Option("--override", help=_OVERRIDE)]
 
 
@@ -109,7 +109,7 @@ def approve(
 def reject(
     project: ProjectFile, version: Number, by: Decider, reason: Why, as_json: AsJson = False
 ) -> None:
-    """Turn a candidate down for good."""
+    """Turn a candidate down for good, or a revision that waits for approval."""
     _decide(as_json, project, Rejected, version, by, reason)
 
 
@@ -135,6 +135,8 @@ def _decide(as_json: bool, project: Path, kind: type[Decision], *arguments: Any)
 
     done = decide(Workspace.open(project), kind, *arguments)
     said = f"Version {done.version} is {kind.PAST}{_seen(done.card, done.assessment)}. "
+    if kind is Rejected and done.status != "rejected":
+        said = f"Assessment {done.assessment} of version {done.version} is rejected. "
     said += f"Version {done.live} is live." if done.live else "No version is live."
     page = [f"Sign-off: {done.sign_off}"] if done.sign_off else []
     finish(as_json, done.model_dump(mode="json"), said, *page)

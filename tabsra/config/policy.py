@@ -5,6 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from tabsra.config.base import Section
+from tabsra.core.checks import Check, note
+from tabsra.core.formatting import listing
 from tabsra.core.records import MIN_REPORTED, Record
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -170,3 +172,9 @@ class Policy(Section):
             if (value < default) == (is_required or key == "significance"):
                 found.append(Loosened(key=key, value=value, default=default))
         return found
+
+    def notes(self) -> list[Check]:
+        """Return the note that names the loosened limits, if there are any."""
+        limits = [f"`{x.key}` from {x.default:g} to {x.value:g}" for x in self.loosened()]
+        message = f"The project changed {listing(limits, len(limits))}." if limits else ""
+        return [note("policy.loosened", "Loosened limits", len(limits), message)] * bool(limits)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.config import Project
+from tabsra.config.columns import distinct_labels
 from tabsra.core.formatting import number
 from tabsra.core.records import MIN_REPORTED
 from tabsra.data.roles import is_age
@@ -45,7 +46,8 @@ def protected_groups(values: pd.Series, rows: Rows, project: Project) -> pd.Cate
             codes = np.searchsorted(list(_AGE_BANDS.values()), values, side="right")
         else:
             bins = Bins.fit(known, special, _MAX_GROUPS if known.nunique() <= _MAX_GROUPS else 4)
-            meanings = {number(code): text for code, text in project.about(name).codes.items()}
+            texts = {number(code): text for code, text in project.about(name).codes.items()}
+            meanings = distinct_labels(texts)  # so that two codes with one text stay two groups
             names, codes = [meanings.get(n, n) for n in bins.names], bins.codes(values)
         groups = np.where(is_quantity(values, special), np.take(names, codes, mode="clip"), UNKNOWN)
     ordered = list(dict.fromkeys([*names, UNKNOWN]))

@@ -70,13 +70,13 @@ def decide(
         version: The version's number.
         by: Your name. It must differ from that of the person who started the version's run.
         reason: Why. It is recorded for good, and printed on the sign-off page.
-        override: Approve a failed verdict, an older version than the live one, or an unnamed run.
+        override: Approve a failed verdict, an older or once rejected model, or an unnamed run.
         card: The number of the card that you read. The decision is refused if there is a newer one.
     """
     space = Workspace.open(project_file)
     task = stage("Record the decision", approval.decide, retry=True)
     done = task(space, _DECISIONS[action], version, by, reason, override, card)
-    summary = f"Version {version} is {done.status}, on card {done.card}."
+    summary = f"Recorded for card {done.card}: {action}. Version {version} is {done.status}."
     page = publish.link(space, done.sign_off) if done.sign_off else ""
     create_markdown_artifact(f"**{summary}**\n\n{page}", publish.key(space, "decision"), summary)
     return done

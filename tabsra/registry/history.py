@@ -46,8 +46,8 @@ class Version:
 
     @property
     def approval(self) -> Entry[Decision] | None:
-        """The last decision that made it live."""
-        return next((d for d in self.decisions[::-1] if not isinstance(d.event, Rejected)), None)
+        """The last approval. A rollback only restores it."""
+        return next((d for d in self.decisions[::-1] if isinstance(d.event, Approved)), None)
 
     @property
     def card(self) -> Entry[CardMade]:
@@ -57,17 +57,26 @@ class Version:
 
     @property
     def authors(self) -> list[str]:
-        """Who made the model, and the assessment and the text of its newest card."""
-        newest = self.cards[-1]
-        assessed = next(c for c in self.cards if c.event.assessment == newest.event.assessment)
-        return list(dict.fromkeys([self.run.by, assessed.by, newest.by]))
+        """Who made the model, its newest assessment, or any card since the last approval."""
+        assessment = self.cards[-1].event.assessment
+        assessed = next(card for card in self.cards if card.event.assessment == assessment)
+        unapproved = self.cards[self.approval.event.card if self.approval else 0 :]
+        return list(dict.fromkeys(card.by for card in (self.run, assessed, *unapproved)))
+
+    def is_rejected(self, card: Entry[CardMade]) -> bool:
+        """Say whether the last decision on a card's assessment was to reject it."""
+        on_it = [d.event for d in self.decisions if d.event.assessment == card.event.assessment]
+        return bool(on_it) and isinstance(on_it[-1], Rejected)
 
     def standing_of(self, card: Entry[CardMade]) -> str:
         """Say how one of its cards stands to the approval, if there is one."""
         if not self.approval or card.event.card == self.approval.event.card:
             return "seen by the approver" * bool(self.approval)
         if card is self.card:
-            return f"in force; the approver saw card {self.approval.event.card}"
+            force = "in force" if self.is_live else "in force after a rollback"
+            return f"{force}; the approver saw card {self.approval.event.card}"
+        if self.is_rejected(card):
+            return "not in force, as that assessment was rejected"
         return "not in force until it is approved" if card is self.cards[-1] else "not in force"
 
 

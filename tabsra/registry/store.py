@@ -143,7 +143,7 @@ class Registry:
         if faults:
             raise InputError(
                 f"Version {version.number} is refused: {faults[0]}. Restore it from a backup, or "
-                "replace it with `tabsra run`."
+                "replace it with `tabsra run` and a new approval."
             )
         return self.path(version.run)
 

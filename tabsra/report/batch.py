@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tabsra.config.policy import Loosened
 from tabsra.core.formatting import count
 from tabsra.data.drift import ColumnDrift
 from tabsra.data.validation import Validation
@@ -17,6 +18,7 @@ class Batch(Evidence):
     kind: Literal["batch"] = "batch"
     status: str
     assessment: int
+    loosened: list[Loosened]
     validation: Validation
     #: Those that move the score most come first.
     features: dict[str, InputShift]

@@ -102,6 +102,8 @@ class Card(Evidence):
     revises: int | None = None
     revised: list[Setting] = []
     sections: dict[str, HumanSection]
+    #: The built-in templates that the project replaces.
+    own_templates: list[str]
 
     @classmethod
     def on(cls, assessed: Mapping[str, Any], project: Project, **parts: Any) -> Self:

@@ -71,7 +71,7 @@ class SignOff(Evidence):
     account: str
     #: Whether the card's verdict is fail.
     override: bool
-    #: The obstacles that an approval set aside: `verdict`, `unnamed` or `older`.
+    #: The obstacles that an approval set aside, as keys of `OVERRIDES`.
     overridden: list[str]
     started_by: str
     started_by_account: str | None
@@ -81,7 +81,7 @@ class SignOff(Evidence):
     replaces: int | None
     assessment: int
     card: int
-    #: Who made that assessment's cards, after the version's first.
+    #: Who made the version's later cards, up to that one.
     revised_by: list[str]
     loosened: list[Loosened]
     #: The hashes of the version's card, evidence and weights, and of its ledger entry.

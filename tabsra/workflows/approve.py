@@ -52,7 +52,7 @@ def decide(
     with registry.staging() as staged, registry.writing() as ledger:
         history = ledger.history()  # again, now that nobody else can change it
         newest = history.version(number).cards[-1].event.card
-        if (read := card_read or version.cards[-1].event.card) != newest:
+        if (read := len(version.cards) if card_read is None else card_read) != newest:
             raise InputError(f"Version {number} is at card {newest}, not {read}. Read that one.")
         seen: dict[str, Any] = card.event.model_dump(include={"assessment", "card"})
         waived, sha256 = permit(history, kind, number, by, override), card.event.files[CARD]
@@ -87,8 +87,6 @@ def _sign_off(
     card = version.cards[event.card - 1]
     evidence = space.evidence(card, StoredEvidence)
     project = evidence.project.as_project(space.project)
-    revisions = version.cards[1 : event.card]
-    revisers = (c.by for c in revisions if c.event.assessment == event.assessment)
     return SignOff.of(
         project,
         **event.model_dump(include={"reason", "overridden", "assessment", "card"}),
@@ -101,7 +99,7 @@ def _sign_off(
         override=card.event.verdict == "fail",
         started_by=version.run.by,
         started_by_account=version.run.event.account,
-        revised_by=list(dict.fromkeys(revisers)),
+        revised_by=list(dict.fromkeys(c.by for c in version.cards[1 : event.card])),
         headline=card.event.headline,
         cutoff=evidence.cutoff,
         replaces=None if live == version.number else live,

@@ -88,6 +88,7 @@ def _examine(
     lines = (entry.event.trend for entry in shown)
     earlier = takewhile(lambda other: other.batch_sha256 != line.batch_sha256, lines)
     checks += [*_remarks(arrival, history), *shift.checks, *(tested.checks if tested else [])]
+    checks += project.policy.notes()
     return Batch.of(
         project,
         checks=holm_adjusted(checks, project.policy.significance),
@@ -95,6 +96,7 @@ def _examine(
         status=watch.version.status,
         assessment=watch.version.card.event.assessment,
         by=by,
+        loosened=project.policy.loosened(),
         validation=validation,
         features=shift.inputs,
         score=shift.score,

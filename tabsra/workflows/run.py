@@ -90,7 +90,8 @@ def run_project(space: Workspace, by: str, read_block: BlockReader | None = None
                 stage("Write the report", write_with_evidence)(staged / REPORT, refusal, branding)
                 entry = stage("Store the result", _store)(staged, space, refusal)
             else:
-                card = Card.on(found, project, **plan.place(space), **known)
+                own = list(branding.templates)
+                card = Card.on(found, project, own_templates=own, **plan.place(space), **known)
                 (staged / "project.yaml").write_bytes(space.text)
                 stage("Write the model card", write_with_evidence)(staged / CARD, card, branding)
                 labelled = found["data"]["labelled_sha256"]

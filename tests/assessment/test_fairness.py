@@ -159,3 +159,10 @@ def test_a_gain_for_some_elderly_cases_hides_no_loss_for_others():
 def test_a_year_of_birth_is_not_passed_in_silence():
     model = subject(applicants(600).assign(birth_year=lambda f: 1940 + f.index % 60))
     assert statuses("fairness", model)["fairness.age"] == "not_assessable"
+
+
+def test_two_codes_with_one_text_stay_two_groups():
+    frame = applicants(2000).assign(sex=lambda f: (f["sex"] == "F").astype(int))
+    codes = {"sex": {"codes": {0: "customer", 1: "customer"}}}
+    groups = run_audit("fairness", subject(frame, protected=["sex"], columns=codes)).groups["sex"]
+    assert len({group.name for group in groups}) == 2

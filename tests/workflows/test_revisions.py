@@ -10,7 +10,7 @@ from tabsra.config import Project
 from tabsra.config.stored import StoredSettings
 from tabsra.registry.events import Approved, Rejected, RolledBack
 from tabsra.workflows.approve import decide
-from tests.support import BATCH, amend, checks_of, evidence_of, overwrite, train
+from tests.support import BATCH, amend, applicants, checks_of, evidence_of, overwrite, train, watch
 
 pytestmark = pytest.mark.usefixtures("quick_reports")
 OWNER = {"card": {"owner": "Retail credit risk"}}
@@ -120,6 +120,38 @@ def test_a_rollback_restores_the_assessment_that_was_approved(live, tabsra):
 def test_a_rejected_version_is_not_revived_by_a_new_card(space):
     decide(space, Rejected, 1, "validator", "unfair")
     assert numbers(train(amend(space, **OWNER).path)) == (2, 1, 1)
+    with pytest.raises(InputError, match="the same model as the rejected version 1"):
+        decide(space, Approved, 2, "another validator", "sound")
+    page = decide(space, Approved, 2, "another validator", "sound", override=True).sign_off
+    assert "overrides that rejection" in page.read_text()
+
+
+def test_a_waiting_assessment_can_be_rejected_and_the_version_stays_live(live, tabsra):
+    train(amend(live, **WORDING).path)
+    said = tabsra("reject", live.path, 1, "--by", "validator", "--reason", "Unclear")[1]
+    assert said == "Assessment 2 of version 1 is rejected. Version 1 is live.\n"
+    assert "that assessment was rejected" in train(amend(live, **OWNER).path).revision
+    assert live.version().card.event.card == 1
+    with pytest.raises(InputError, match="newest assessment of version 1 was rejected"):
+        decide(live, Approved, 1, "validator", "sound")
+
+
+def test_a_rollback_is_no_approval_of_a_later_card(live, tabsra):
+    train(amend(live, model={"seed": 1}).path)
+    decide(live, Approved, 2, "validator", "better")
+    assert "after a rollback" in train(amend(live, model={}, **OWNER).path).revision
+    decide(live, RolledBack, 1, "modeller", "worse")
+    assert "in force; the approver saw card 1" in tabsra("versions", live.path)[1]
+
+
+def test_the_author_of_any_waiting_change_cannot_approve_it(live):
+    train(amend(live, policy={"min_auc": 0.5}).path, by="first editor")
+    train(amend(live, jurisdictions=["eu"]).path, by="second editor")
+    with pytest.raises(InputError, match="someone else must approve"):
+        decide(live, Approved, 1, "first editor", "sound")
+    decide(live, Approved, 1, "validator", "sound")
+    report = watch(live, applicants(300, seed=1)).report.read_text()
+    assert "<code>min_auc</code> from 0.6 to 0.5" in report
 
 
 def test_figures_are_never_copied_from_changed_evidence(space):
