@@ -211,7 +211,7 @@ def test_verapdf_passes_each_document_signed_and_unsigned(space, awkward, reques
     signed = [
         train(signing.path).report,
         case_sheet(signing, "C0-000004"),
-        decide(signing, Approved, 2, "validator", "ok", True).sign_off,
+        decide(signing, Approved, 1, "validator", "ok", True).sign_off,
     ]
     environment = os.environ | {"PATH": str(Path(verapdf).parent) + os.pathsep + os.environ["PATH"]}
     done = subprocess.run(
