@@ -186,9 +186,17 @@ def kill_family(process):
     eventually(lambda: not any(p.is_running() and p.status() != "zombie" for p in family))
 
 
+_GIVEN_PORTS = set()
+
+
 def free_port():
+    """Find a port that is free, and was not given out before: its server may not be up yet."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+        port = probe.getsockname()[1]
+        if port in _GIVEN_PORTS:
+            return free_port()
+    _GIVEN_PORTS.add(port)
+    return port
 
 
 def eventually(find, seconds=180):
