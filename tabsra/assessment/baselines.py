@@ -83,9 +83,15 @@ def _design(terms: dict[str, _Term], X: pd.DataFrame) -> sparse.csr_array:
 
 
 def _fit(terms: dict[str, _Term], rows: Rows, project: Project, penalty: float) -> Baseline:
-    glm = project.objective.glm(penalty, rows.y)
-    glm.fit(_design(terms, rows.X), rows.y, sample_weight=rows.weight)
-    return Baseline(project, terms, glm.coef_.ravel(), np.ravel(glm.intercept_)[0])
+    return Baseline(project, terms, *_solve(_design(terms, rows.X), rows, project, penalty))
+
+
+def _solve(
+    design: sparse.csr_array, rows: Rows, project: Project, penalty: float
+) -> tuple[np.ndarray, float]:
+    """Return the GLM's weights and intercept."""
+    glm = project.objective.glm(penalty, rows.y).fit(design, rows.y, sample_weight=rows.weight)
+    return glm.coef_.ravel(), np.ravel(glm.intercept_)[0]
 
 
 def _best_penalty(terms: dict[str, _Term], rows: Rows, project: Project) -> float:
@@ -94,8 +100,8 @@ def _best_penalty(terms: dict[str, _Term], rows: Rows, project: Project) -> floa
     if min(len(np.unique(fit.y)), len(np.unique(check.y))) < 2:
         return _PENALTIES[1]
     objective, known, unseen = project.objective, _design(terms, fit.X), _design(terms, check.X)
-    glms = (objective.glm(p, fit.y).fit(known, fit.y, fit.weight) for p in _PENALTIES)
-    totals = (unseen @ glm.coef_.ravel() + glm.intercept_ for glm in glms)
+    solved = (_solve(known, fit, project, penalty) for penalty in _PENALTIES)
+    totals = (unseen @ weights + intercept for weights, intercept in solved)
     losses = [check.weight @ objective.losses(check.y, objective.inverse_link(t)) for t in totals]
     return _PENALTIES[np.argmin(losses)]
 
