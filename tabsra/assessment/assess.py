@@ -9,23 +9,35 @@ from tabsra.assessment.audits.fairness import fairness_conclusion
 from tabsra.assessment.audits.relevance import InputRole
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.assessment.baselines import challenger_scores, fit_baselines
+from tabsra.assessment.binning import Correlation, correlated
 from tabsra.assessment.changes import Changes
 from tabsra.assessment.comparison import Evaluation, evaluate
-from tabsra.assessment.effects import Effect, global_effects, sample_cases
+from tabsra.assessment.effects import (
+    MAX_CURVES,
+    Effect,
+    SwitchEffect,
+    global_effects,
+    switch_effects,
+)
+from tabsra.assessment.forms import FormResult
 from tabsra.assessment.leaks import leak_checks, suspects_leak
+from tabsra.assessment.sample_cases import sample_cases
 from tabsra.assessment.tuning import Tuning
 from tabsra.config import Project
 from tabsra.config.policy import Loosened
 from tabsra.core.checks import Check, holm_adjusted
 from tabsra.core.formatting import listing
 from tabsra.core.records import Estimate, Stored
+from tabsra.core.scorecard import Form
 from tabsra.core.stages import stage
 from tabsra.data import Dataset, DataSummary
 from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
 from tabsra.data.validation import Validation
 from tabsra.scoring.cases import Case
+from tabsra.scoring.printout import Printout, print_out
 from tabsra.scoring.scorer import Scorer
 
+_OF_LEVEL = ("calibration.", "segments.", "fairness.")
 _WATCH = "Expect further change: watch these inputs in monitoring, and retrain if needed."
 
 
@@ -40,6 +52,7 @@ class Training(Stored):
 
     #: The estimator, its settings and its size; then its cut-off and its reference group's size.
     model: dict[str, Any]
+    forms: dict[Form, FormResult] = {}
     tuning: Tuning | None
     #: Seconds per stage.
     timings: dict[str, float]
@@ -57,6 +70,9 @@ class Assessment(Training):
     evaluation: Evaluation
     metrics: dict[str, dict[str, Estimate]]
     features: dict[str, Feature]
+    switches: list[SwitchEffect]
+    correlations: list[Correlation]
+    printout: Printout | None
     cases: dict[str, Case]
     audits: dict[str, SerializeAsAny[AuditResult]]
     declines: SerializeAsAny[AuditResult] | None
@@ -95,7 +111,9 @@ def assess(
         *(changes.checks if changes else []),
         *policy.notes(),
     ]
-    checks = holm_adjusted(unadjusted, policy.significance)
+    checks = holm_adjusted(
+        _with_caveat(unadjusted) if model.shift else unadjusted, policy.significance
+    )
     roles = dict(audits["relevance"])["inputs"]
     return Assessment(
         **dict(training),
@@ -111,6 +129,9 @@ def assess(
             name: Feature(**dict(effect), **dict(roles[name]), drift=drift.get(name))
             for name, effect in effects.items()
         },
+        switches=switch_effects(model, data),
+        correlations=correlated(list(effects)[:MAX_CURVES], data),
+        printout=model.scorecard and print_out(model.scorecard, project),
         cases=stage("Explain sample cases", sample_cases)(scorer, data),
         audits=audits,
         declines=audits.get("reasons"),
@@ -118,6 +139,17 @@ def assess(
         policy_changes=policy.model_dump(exclude_defaults=True),
         loosened=policy.loosened(),
     )
+
+
+def _with_caveat(checks: list[Check]) -> list[Check]:
+    """Say of each test of the scores' level that it leaves out the shift to a long-run rate."""
+    caveat = " Predictions are taken before the shift to the long-run event rate."
+    return [
+        c.model_copy(update={"message": c.message + caveat})
+        if "predict" in c.message and c.id.startswith(_OF_LEVEL)
+        else c
+        for c in checks
+    ]
 
 
 def _headline(evaluation: Evaluation, project: Project, has_leak: bool) -> str:

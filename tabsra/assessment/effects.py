@@ -1,19 +1,24 @@
-"""The card's explanations: each input's importance and curve, and three synthetic cases."""
+"""The global explanations: each input's importance and curve, and each switch's two curves."""
+
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from tabsra.assessment.binning import Binning, bin_outcomes, in_order
 from tabsra.core.formatting import span, with_unit
-from tabsra.core.records import MIN_REPORTED, Record
-from tabsra.data import Column, Dataset, Value
-from tabsra.scoring.cases import Case, explain_case
+from tabsra.core.records import Record
+from tabsra.core.scorecard import Scorecard
+from tabsra.data import Column, Dataset
+from tabsra.scoring.printout import Rule, print_out
 from tabsra.scoring.protocols import Explains
-from tabsra.scoring.scorer import Scorer
 from tabsra.scoring.what_if import with_values
 
 MAX_CURVES = 60
 _IMPORTANCE_ROWS, _CURVE_ROWS = 5000, 200
-_POOL, _CANDIDATES, _BLENDED = 5000, 12, 2 * MIN_REPORTED + 1
+#: An effect whose spread is below this share of the other curve's is next to none.
+_OFF = 0.1
 
 
 class Point(Record):
@@ -27,12 +32,13 @@ class Point(Record):
     high: float
 
 
-class Effect(Record):
+class Effect(Binning):
     """What one input does to the score."""
 
     label: str
     unit: str
     kind: str
+    is_ordered: bool
     gap_share: float
     code_share: float
     #: The usual values, or the number of categories, for a reader.
@@ -40,9 +46,29 @@ class Effect(Record):
     #: The input's share of all variation in the contributions.
     importance: float
     screened_out: bool
+    #: In a printed form, its main curve.
     curve: list[Point]
     #: Categories that the curve leaves out, as they are rare or too many.
     unshown: int
+
+
+class CurvePair(Record):
+    """What one value adds by the main curve, and by a switch's own."""
+
+    label: str
+    x: float | None
+    main: float
+    own: float
+
+
+class SwitchEffect(Rule):
+    """A switch, the share of training cases that count by its curve, and the two curves."""
+
+    label: str
+    share: float
+    #: The curve that has next to no effect on the training cases, if one has.
+    idle: Literal["main", "own"] | None
+    points: list[CurvePair]
 
 
 def global_effects(model: Explains, data: Dataset) -> dict[str, Effect]:
@@ -60,12 +86,14 @@ def global_effects(model: Explains, data: Dataset) -> dict[str, Effect]:
             label=data.project.label(name),
             unit=data.project.about(name).unit,
             kind=column.bins.kind,
+            is_ordered=name in data.project.controls.order,
             gap_share=column.counts[-1] / len(data.train),
             code_share=sum(column.counts[-2 - len(column.bins.special) : -2]) / len(data.train),
             span=_usual_values(column, data.project.about(name).unit),
             importance=share,
             screened_out=name in unused,
-            curve=curve(model, context, name, column) if is_drawn and column.values else [],
+            curve=_drawn(model, context, name, column) if is_drawn and column.values else [],
+            **dict(bin_outcomes(name, data) if place < MAX_CURVES else Binning()),
             unshown=column.unshown,
         )
     return effects
@@ -89,34 +117,56 @@ def curve(model: Explains, context: pd.DataFrame, name: str, column: Column) -> 
     return [Point(label=column.show(v), x=x, mean=m, low=lo, high=hi) for v, x, m, lo, hi in points]
 
 
-def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
-    """Explain a high-risk, a borderline and a low-risk case, each the median of similar rows."""
-    model, pool = scorer.model, data.train.one_per_unit().sample(_POOL).X
-    used = pool.drop(columns=model.unused)
-    contributions, risks = model.contributions(pool), model.risk(pool)
-    low, middle, high = np.quantile(risks, [0.05, 0.5, 0.95])
-    if scorer.cutoff:
-        middle = scorer.cutoff.risk
-        low, high = min(low, middle - 1), max(high, middle + 1)
-    cases, columns = {}, {name: values.to_numpy() for name, values in used.items()}
-    for title, aim in {"high": high, "borderline": middle, "low": low}.items():
-        anchors = np.argsort(np.abs(risks - aim))[: _CANDIDATES * 10 : 10]
-        distances = (((contributions - contributions[a]) ** 2).sum(axis=1) for a in anchors)
-        groups = [np.argsort(d)[:_BLENDED] for d in distances]
-        blends = pool.iloc[:0].reindex(range(len(groups)))  # unused inputs stay empty
-        for name, values in columns.items():
-            blended = [_blend(values[group], data.schema[name]) for group in groups]
-            blends[name] = pd.array(blended, pool[name].dtype)
-        nearest = np.abs(model.risk(blends) - aim).argmin()
-        cases[title] = explain_case(scorer, blends.iloc[[nearest]])
-    return cases
+def _drawn(model: Explains, context: pd.DataFrame, name: str, column: Column) -> list[Point]:
+    if not model.scorecard:
+        points = curve(model, context, name, column)
+        return [
+            points[column.values.index(v)] for v in in_order(column.values, name, model.project)
+        ]
+    exact = _exact(model, model.scorecard, name, column)
+    return [Point(label=label, x=x, mean=y[0], low=y[0], high=y[0]) for label, x, y in exact]
 
 
-def _blend(values: np.ndarray, column: Column) -> Value:
-    """Return the printable value that lies nearest to the middle of several rows' values."""
-    if column.grid:
-        plain = values[np.isfinite(values) & ~np.isin(values, column.bins.special)]
-        if 2 * len(plain) > len(values) or (len(plain) and not column.levels):
-            return column.grid[np.abs(np.subtract(column.grid, np.median(plain))).argmin()]
-    votes = [(pd.isna(values) if v is None else values == v).sum() for v in column.levels]
-    return column.levels[np.argmax(votes)] if votes else None
+def _exact(
+    model: Explains, scorecard: Scorecard, name: str, column: Column
+) -> list[tuple[str, float | None, np.ndarray]]:
+    """Read all of an input's curves at its usual values, at each corner, and before each jump."""
+    term, curves, grid = scorecard.terms[name], scorecard.curves(name), column.grid
+    xs = set(grid)
+    for before, after in (pair for own in curves for pair in pairwise(own.segments)):
+        if len(grid) > 2 and after.low is not None and grid[0] < after.low <= grid[-1]:
+            jumps = not np.isclose(before.end, after.value)
+            xs |= {after.low, *[float(np.nextafter(after.low, -np.inf))] * jumps}
+    values = [*sorted(xs), *in_order(column.levels, name, model.project)]
+    answers = term.answers(pd.Series(values, dtype=float if column.is_number else object))
+    read = np.transpose([own(answers) for own in curves])
+    return list(
+        zip(
+            map(column.show, values), [*sorted(xs), *[None] * len(column.levels)], read, strict=True
+        )
+    )
+
+
+def switch_effects(model: Explains, data: Dataset) -> list[SwitchEffect]:
+    """Describe the switches of a printed model, on its training rows."""
+    if not (scorecard := model.scorecard):
+        return []
+    rows, found = data.train, list[SwitchEffect]()
+    named = {name for switch in scorecard.switches for name in (switch.input, switch.where.input)}
+    answers = {name: scorecard.terms[name].answers(rows.X[name]) for name in named}
+    for rule in print_out(scorecard, data.project).switches:
+        name, place = rule.input, 1 + sum(earlier.input == rule.input for earlier in found)
+        main, own = (scorecard.curves(name)[i](answers[name]).std() for i in (0, place))
+        exact = _exact(model, scorecard, name, data.schema[name])
+        found.append(
+            SwitchEffect(
+                **dict(rule),
+                label=data.project.label(name),
+                share=rows.mean(scorecard.branches(name, answers) == place),
+                idle="main" if main < _OFF * own else "own" if own < _OFF * main else None,
+                points=[
+                    CurvePair(label=label, x=x, main=y[0], own=y[place]) for label, x, y in exact
+                ],
+            )
+        )
+    return found

@@ -43,10 +43,12 @@ def score_fold(
     fit: Callable[..., Predicts], rows: Rows, project: Project, settings: Settings, fold: int
 ) -> FoldScore:
     """Fit on all folds but one. A customer's rows share a fold."""
-    held = (rows.unit >> np.uint64(20)) % np.uint64(_folds(project)) == fold
+    held = (rows.unit >> np.uint64(20)) % np.uint64(folds_of(project)) == fold
     test = rows.take(held)
     if len(np.unique(test.y)) < 2:
-        raise InputError(f"One of {_folds(project)} folds has one outcome only. Use fewer `folds`.")
+        raise InputError(
+            f"One of {folds_of(project)} folds has one outcome only. Use fewer `folds`."
+        )
     scores = fit(rows.take(~held), project, **settings).score(test.X)
     return FoldScore(
         skill=project.objective.primary(test.y, scores, test.weight[None])[0],
@@ -58,7 +60,7 @@ def tune(project: Project, run: Runner) -> Tuning:
     """Cross-validate the project's settings, and keep them unless a trial has a lower loss."""
 
     def cross_validate(candidates: list[Settings]) -> list[list[FoldScore]]:
-        k = _folds(project)
+        k = folds_of(project)
         scores = run([(settings, fold) for settings in candidates for fold in range(k)])
         return [scores[start : start + k] for start in range(0, len(scores), k)]
 
@@ -77,7 +79,8 @@ def tune(project: Project, run: Runner) -> Tuning:
     return Tuning(trials=len(tried) - 1, chosen=chosen, folds=folds, mean=best, untuned_skill=own)
 
 
-def _folds(project: Project) -> int:
+def folds_of(project: Project) -> int:
+    """Return the number of folds in a cross-validation."""
     return project.model.folds or _SEARCH_FOLDS
 
 

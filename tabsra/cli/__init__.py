@@ -20,7 +20,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, and so applicants' rows
 )
-_MAKE_AND_USE = install.demo, train.init, train.run, use.score, use.explain, use.monitor
+_MAKE_AND_USE = (
+    install.demo,
+    train.init,
+    train.preview,
+    train.run,
+    use.score,
+    use.explain,
+    use.monitor,
+    use.export,
+)
 _DECIDE = govern.approve, govern.reject, govern.rollback, govern.close_alert
 for command in (*_MAKE_AND_USE, govern.versions, govern.verify, *_DECIDE, install.serve):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""The commands that make a model: `init` and `run`."""
+"""The commands that make a model: `init`, `preview` and `run`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -84,6 +84,42 @@ def init(
         ),
         f"Review {draft.project_file} and {draft.suite_file.name}, then: tabsra run {out}",
     )
+
+
+def preview(project: ProjectFile, as_json: AsJson = False) -> None:
+    """Fit the model and draw its curves, without a version and without the test rows."""
+    space = Workspace.open(project)
+    with showing_progress("Start", 5):
+        from tabsra.workflows.preview import write_preview
+
+        found, page = write_preview(space)
+    settings, since, label = space.project, found.since, space.project.label
+    unused = [name for name, effect in found.features.items() if effect.screened_out]
+    folds = f"over {len(found.folds)} folds of {count(found.rows, 'training row')}"
+    inputs = count(len(found.features) - len(unused), "input")
+    lines = [
+        f"Form:      {found.model['form']}, with {inputs}",
+        f"Accuracy:  {settings.objective.metric_name} {found.accuracy:.3f} {folds}",
+        *(f"Switch {switch.number}:  {switch.sentence}" for switch in found.switches),
+        *([f"Left out:  {listing(map(label, unused), 12)}"] if unused else []),
+        *(f"Check:     {fault}" for fault in found.unmatched),
+    ]
+    if since:
+        changes = [
+            *([f"the form was {since.form}"] if since.form != found.model["form"] else []),
+            *([f"the accuracy was {since.accuracy:.3f}"] if since.accuracy is not None else []),
+            *([f"{listing(s.key for s in since.settings)} changed"] if since.settings else []),
+            *([f"{listing(map(label, since.added))} came in"] if since.added else []),
+            *([f"{listing(map(label, since.removed))} left"] if since.removed else []),
+            f"the curves moved most for {listing(map(label, since.curves))}"
+            if since.curves
+            else "no main curve moved",
+        ]
+        earlier = f"version {since.version}" if since.version else "the last preview"
+        lines.append(f"Against {earlier}: {'; '.join(changes)}.")
+    result = found.model_dump(mode="json", include={"accuracy", "folds", "rows", "trials", "since"})
+    result |= {"form": found.model["form"], "switches": [s.sentence for s in found.switches]}
+    finish(as_json, result | {"left_out": unused, "report": page}, *lines, f"Curves:    {page}")
 
 
 def run(project: ProjectFile, by: By = "", as_json: AsJson = False) -> None:

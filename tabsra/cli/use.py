@@ -1,4 +1,4 @@
-"""The commands that use a stored version: `score`, `explain` and `monitor`."""
+"""The commands that use a stored version: `score`, `explain`, `monitor` and `export`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -81,6 +81,25 @@ def monitor(
     with showing_progress("Start Prefect", 12):
         result = run_flow(MONITOR_MODULES, "monitor", space, version=number, by=by, **paths)
     report(result, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
+
+
+def export(
+    project: ProjectFile,
+    out: Annotated[Path, typer.Option(help="The .xlsx file to write.")],
+    version: VersionOption = None,
+    by: By = "",
+    as_json: AsJson = False,
+) -> None:
+    """Write the whole model as a workbook, from which every score can be worked out."""
+    space = Workspace.open(project)
+    space.version(version)
+    with showing_progress("Load the model"):
+        from tabsra.workflows.export import export_model
+
+        out = out.expanduser().absolute()
+        done = export_model(space, out, by.strip() or system_account(), version)
+    result = {"version": done.number, "status": done.status, "out": out}
+    finish(as_json, result, f"Version {done.number} ({done.status}): {out}")
 
 
 def _absolute(address: str) -> str:

@@ -2,14 +2,18 @@
 
 import io
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.comments import CommentedMap
 
+from tabsra.config.base import Section
 from tabsra.config.project import Project
 from tabsra.core.errors import InputError
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 
 def load_project(path: Path) -> Project:
@@ -32,9 +36,14 @@ def read_project(path: Path) -> tuple[Project, bytes]:
 
 
 def parse_project(settings: dict[str, object], source: str) -> Project:
-    """Check settings, and name each fault in them."""
+    """Check a whole project's settings."""
+    return parse_section(Project, settings, source)
+
+
+def parse_section(kind: type[AnySection], settings: object, source: str) -> AnySection:
+    """Check one section's settings, and name each fault in them."""
     try:
-        return Project.model_validate(settings)
+        return kind.model_validate(settings)
     except ValidationError as error:
         faults = "; ".join(_describe(fault) for fault in error.errors())
         raise InputError(f"In {source}: {faults}") from error

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from tabsra.config.base import AnyCase, Section, Text, Texts, as_list
 from tabsra.config.card import CardText
 from tabsra.config.columns import Code, ColumnText, Direction, distinct_labels
+from tabsra.config.controls import Controls, HeldOutPeriod, Points, Shock
 from tabsra.config.operations import Monitor, Schedule, Source, Storage
 from tabsra.config.policy import Policy
 
@@ -32,6 +33,10 @@ class ModelSettings(Section):
 
     kind: Annotated[Literal["tabsra", "feature-attention"], AnyCase] = "tabsra"
     """TabSRALinear, or feature attention in its additive form."""
+    form: Annotated[Literal["auto", "scorecard", "switches", "attention"], AnyCase] = "auto"
+    """How much inputs may act together. `auto` takes the simplest form that is good enough."""
+    max_switches: Annotated[int, Field(ge=0, le=30)] = 10
+    """The most rules in the `switches` form."""
     encoding: Annotated[Literal["learned", "standard"], AnyCase] = "learned"
     """A learned curve per input, or the paper's z-scores and one-hot columns."""
     normalizer: Annotated[Literal["softmax", "sparsemax"], AnyCase] | None = None
@@ -54,10 +59,19 @@ class ModelSettings(Section):
     """Add XGBoost to the comparison, so that the card states what transparency costs."""
 
     @model_validator(mode="after")
-    def _normalizer_needs_feature_attention(self) -> Self:
+    def _consistent(self) -> Self:
         if self.normalizer and self.kind != "feature-attention":
             raise ValueError("`normalizer` needs `kind: feature-attention`")
+        if self.trials and self.form in ("scorecard", "switches"):
+            raise ValueError(
+                f"`trials` tunes the attention network, which `form: {self.form}` lacks"
+            )
         return self
+
+    @property
+    def has_forms(self) -> bool:
+        """Whether the model comes in all three forms. The others have only attention."""
+        return (self.kind, self.encoding) == ("tabsra", "learned")
 
 
 class CutoffSettings(Section):
@@ -100,6 +114,7 @@ class Project(Section):
     """The column that names the customer, who may have several cases."""
     time: Text | None = None
     """The column with the case's date. The latest rows are then the test rows."""
+    test_period: HeldOutPeriod | None = None
     outcome_days: Annotated[int, Field(ge=0, le=36_500)] = 0
     """Days from `time` until an outcome is final. Younger cases count as having none."""
     as_of: date | None = None
@@ -140,7 +155,11 @@ class Project(Section):
     """The reference group against which a declined case's shortfalls are measured."""
     grades: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=30)] = []
     """Probabilities of the adverse outcome that separate the rating grades."""
+    scenarios: dict[Text, Annotated[dict[Text, Shock], Field(min_length=1)]] = {}
+    """The project's stress scenarios: by name, what happens to each input."""
+    points: Points | None = None
     cutoff: CutoffSettings = CutoffSettings()
+    controls: Controls = Controls()
     columns: dict[Text, ColumnText] = {}
     model: ModelSettings = ModelSettings()
     policy: Policy = Policy()
@@ -165,14 +184,51 @@ class Project(Section):
             raise ValueError("`outcome_days` needs the `time` column")
         if stray := set(self.allow_protected) - set(self.protected):
             raise ValueError(f"`allow_protected` names {min(stray)!r}, but `protected` does not")
-        if stray := set(self.categorical) & {*self.special, *self.monotone}:
-            raise ValueError(f"{min(stray)!r} is categorical, so it cannot be special or monotone")
+        if self.test_period and not self.time:
+            raise ValueError("`test_period` needs the `time` column")
+        if stray := set(self.categories) & {*self.special, *self.quantities}:
+            raise ValueError(
+                f"{min(stray)!r} is categorical, so it cannot be special or binned, or monotone "
+                "without an order under `controls.order`"
+            )
         if self.count and self.count == self.weight:
             raise ValueError(f"{self.count!r} cannot be both `count` and `weight`")
         roles = {self.id, self.group, self.time, self.weight, self.count, *self.protected}
         if self.target in roles:
             raise ValueError(f"the target {self.target!r} cannot have a second role")
         return self
+
+    @model_validator(mode="after")
+    def _controls_can_be_obeyed(self) -> Self:
+        model, has_classes = self.model, bool(self.positive)
+        settings = model.form, model.max_switches, model.has_forms, model.encoding == "standard"
+        if fault := self.controls.conflict(*settings, has_classes):
+            raise ValueError(fault)
+        if self.points and not has_classes:
+            raise ValueError("`points` needs `positive`: regression has no odds")
+        if not self.points and any(edit.in_points for edit in self.controls.edits):
+            raise ValueError("an edit that is `in_points` needs a scale under `points`")
+        return self
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that are read as categories, whatever they hold."""
+        return [*self.categorical, *self.controls.order, *self.controls.merge]
+
+    @property
+    def quantities(self) -> list[str]:
+        """The columns whose direction or bins make them numbers."""
+        return [
+            *(name for name in self.monotone if name not in self.controls.order),
+            *self.controls.bins,
+        ]
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The offset and the factor that turn a total into what readers see: its points, if any."""
+        return (
+            (self.points.of(0.0), self.sign * self.points.per_risk) if self.points else (0.0, 1.0)
+        )
 
     @property
     def objective(self) -> "Objective":
@@ -197,6 +253,8 @@ class Project(Section):
                 yield key, name
         for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):
             yield from ((key, name) for name in getattr(self, key))
+        yield from ((f"controls.{key}", name) for key, name in self.controls.named_columns())
+        yield from (("scenarios", name) for shocks in self.scenarios.values() for name in shocks)
 
     def about(self, name: str) -> ColumnText:
         """Return what the file says about a column, if anything."""

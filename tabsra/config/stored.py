@@ -8,8 +8,11 @@ import json
 from collections.abc import Iterator
 from typing import Any, Self
 
+from pydantic import field_validator
+
 from tabsra.config.columns import ColumnText
-from tabsra.config.project import Project
+from tabsra.config.controls import Controls
+from tabsra.config.project import ModelSettings, Project
 from tabsra.core.records import Record
 
 _OPERATIONS = {"data", "expectations", "schedule", "monitor", "storage", "dask", "notify"}
@@ -57,6 +60,9 @@ class _ModelKeys(Record):
     reasons: str
     cutoff: dict[str, float | None]
     model: dict[str, Any]
+    controls: dict[str, Any] = Controls().model_dump()
+    test_period: dict[str, str | None] | None = None
+    points: dict[str, float] | None = None
 
 
 class StoredSettings(_ModelKeys):
@@ -64,10 +70,17 @@ class StoredSettings(_ModelKeys):
 
     no_protected_reason: str = ""
     jurisdictions: list[str] = []
+    scenarios: dict[str, dict[str, Any]] = {}
     grades: list[float]
     columns: dict[str, dict[str, Any]]
     policy: dict[str, int | float]
     card: dict[str, str]
+
+    @field_validator("model")
+    @classmethod
+    def _with_form(cls, model: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 had only the attention form."""
+        return {"form": "attention", "max_switches": ModelSettings().max_switches} | model
 
     @classmethod
     def of(cls, project: Project) -> Self:

@@ -17,6 +17,22 @@ def number(value: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def exact(value: float) -> str:
+    """Write a number that a rule depends on, with all the digits that it was given."""
+    return number(value, 12)
+
+
+def number_range(low: float | None, high: float | None) -> str:
+    """Write the numbers from `low` up to, but without, `high`. None is no limit."""
+    if low is None:
+        return "any number" if high is None else f"below {exact(high)}"
+    return (
+        f"{exact(low)} or more"
+        if high is None
+        else span(exact(low), exact(high)).replace(" to ", " to <")
+    )
+
+
 def with_unit(quantity: str, unit: str) -> str:
     """Write '12 months' or '12%'."""
     return f"{quantity}{' ' * (unit not in ('', '%'))}{unit}"

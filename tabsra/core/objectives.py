@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy.special import expit, logit
 
 from tabsra.core.formatting import number, percent
@@ -22,6 +23,8 @@ class Objective(ABC):
     """What the estimators, the assessment and the monitor need to know about a kind of target."""
 
     name: str
+    #: What totals and contributions are measured in.
+    unit = "the target’s units"
     #: The primary metric: its key, its name, and its value for a model that only guesses.
     metric: str
     metric_name: str
@@ -73,6 +76,17 @@ class Objective(ABC):
     def glm(self, penalty: float, y: np.ndarray) -> Any:
         """Return an unfitted scikit-learn GLM with this ridge penalty."""
 
+    def shift_to(self, mean: float, totals: np.ndarray, weight: np.ndarray) -> float:
+        """Return what must be added to every total for the scores to have this mean."""
+
+        def excess(shift: float) -> float:
+            return float(np.average(self.inverse_link(totals + shift), weights=weight) - mean)
+
+        aim = self.link(mean)
+        return float(
+            scipy.optimize.brentq(excess, aim - totals.max() - 30, aim - totals.min() + 30)
+        )
+
     def write(self, score: float) -> str:
         """Write a score or a mean outcome for a reader."""
         return number(score)
@@ -110,7 +124,7 @@ class Binary(Objective):
     name, metric, metric_name, chance = "binary", "auc", "AUC", 0.5
     bounds = dict.fromkeys(["auc", "ks", "average_precision", "brier"], (0.0, 1.0))
     bounds |= {"gini": (-1.0, 1.0), "log_loss": (0.0, np.inf)}
-    classes = {"event": 1, "non-event": 0}
+    unit, classes = "log-odds", {"event": 1, "non-event": 0}
     metric_limit, intercept_limit = "min_auc", "max_intercept_error"
     glm_name, xgboost, max_step = "logistic regression", "binary:logistic", 0.5
 

@@ -128,3 +128,20 @@ def variance_of_mean(values: np.ndarray, weight: np.ndarray, unit: np.ndarray) -
     by_row, by_unit = influence @ influence, np.square(np.bincount(units, influence)).sum()
     correlation = max(0, by_unit - by_row) / (others @ influence**2 or 1)
     return float(max(by_unit, by_row * (1 + others.mean() * correlation)))
+
+
+def once_per_unit(values: pd.Series, unit: np.ndarray | None) -> pd.Series:
+    """Keep each value once per unit, so that a count of values is a count of people."""
+    if unit is None:
+        return values
+    return values[~pd.DataFrame({"value": values.array, "unit": unit}).duplicated().to_numpy()]
+
+
+def cramers_v(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
+    """Return Cramér's V, less what chance alone would give, and its p-value."""
+    table = scipy.stats.contingency.crosstab(a, b).count
+    if min(table.shape) < 2:
+        return 0.0, 1.0
+    test = scipy.stats.chi2_contingency(table, correction=False)
+    beyond_chance = max(0.0, test.statistic - test.dof) / len(a)
+    return float(np.sqrt(beyond_chance / (min(table.shape) - 1))), float(test.pvalue)

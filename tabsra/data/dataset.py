@@ -12,6 +12,7 @@ from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
 from tabsra.core.records import Record
+from tabsra.data.declared import require_fitting
 from tabsra.data.labelled import Labelled, label_rows
 from tabsra.data.overlap import Overlap, find_overlap
 from tabsra.data.reader import limits
@@ -113,6 +114,7 @@ def prepare(
         n: Column.fit(values, project.special.get(n, ()), train.groups).worded(project.about(n))
         for n, values in train.X.items()
     }
+    require_fitting(project, schema)
     return Dataset(train, test, schema, summary, project, labelled.positions, rows.y, split.is_test)
 
 
@@ -133,7 +135,8 @@ def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> lis
 def _side(rows: Rows, name: str, project: Project) -> Side:
     events = int(rows.y.sum()) if project.positive else None
     if len(rows) < _MIN_PER_SIDE:
-        raise InputError(f"The split leaves {count(len(rows), name + ' row')}: too few to go on.")
+        cause = "`test_period`" if project.test_period else "The split"
+        raise InputError(f"{cause} leaves {count(len(rows), name + ' row')}: too few to go on.")
     if events is not None and min(events, len(rows) - events) < _MIN_PER_CLASS:
         raise InputError(
             f"The {name} rows have {count(events, 'event')} and "

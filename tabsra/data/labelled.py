@@ -66,6 +66,8 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
         stray = sorted(set(time[faults["a stray date"]].dt.date))
         as_of = project.as_of or _latest(time[~faults["a stray date"]])
         faults["an outcome that is not yet final"] = is_too_young(time, project, as_of)
+        if last := project.test_period and project.test_period.last:
+            faults["a date after the test period"] = time.dt.normalize() > pd.Timestamp(last)
     if project.weight:
         weight = frame[project.weight]
         if bad := int((~np.isfinite(weight) | (weight < 0)).sum()):

@@ -7,8 +7,9 @@ from tabsra.config import Project
 from tabsra.config.columns import distinct_labels
 from tabsra.core.formatting import number
 from tabsra.core.records import MIN_REPORTED
+from tabsra.core.statistics import once_per_unit
 from tabsra.data.roles import is_age
-from tabsra.data.rows import Rows, once_per_unit
+from tabsra.data.rows import Rows
 from tabsra.data.schema import Bins, is_quantity
 
 UNKNOWN, OTHER = "unknown", "(all other groups)"

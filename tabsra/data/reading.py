@@ -17,8 +17,8 @@ def declared_kinds(project: Project) -> dict[str, Kind]:
     """Return the kind of each column that the project file settles."""
     named: list[tuple[Kind, Collection[str | None]]] = [
         ("key", [project.id, project.group]),
-        ("category", [*project.categorical, project.target if project.positive else None]),
-        ("number", [*project.special, *project.monotone, project.weight, project.count]),
+        ("category", [*project.categories, project.target if project.positive else None]),
+        ("number", [*project.special, *project.quantities, project.weight, project.count]),
         ("date", [project.time]),
     ]
     return {name: kind for kind, names in named for name in names if name}

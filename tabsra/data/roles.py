@@ -160,7 +160,7 @@ def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) 
             reasons[name] = why_unfit(values) or "the project file drops it"
         elif expected and name not in expected:
             reasons[name] = "it is new: the expectation suite does not list it"
-        elif name not in project.categorical and (why := why_unfit(values)):
+        elif name not in project.categories and (why := why_unfit(values)):
             reasons[name] = why
     return reasons
 

@@ -76,13 +76,6 @@ def find_units(same: np.ndarray, key: pd.Series | None, y: np.ndarray | None = N
     return np.asarray(pd.Series(own).groupby(joined).transform("min"))
 
 
-def once_per_unit(values: pd.Series, unit: np.ndarray | None) -> pd.Series:
-    """Keep each value once per unit, so that a count of values is a count of people."""
-    if unit is None:
-        return values
-    return values[~pd.DataFrame({"value": values.array, "unit": unit}).duplicated().to_numpy()]
-
-
 def design_effect(codes: np.ndarray, unit: np.ndarray | None) -> float:
     """Return how many rows are worth one independent case, for the shares of these codes.
 

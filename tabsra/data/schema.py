@@ -16,7 +16,8 @@ from pydantic import Field
 from tabsra.config.columns import ColumnText, code_as_written
 from tabsra.core.formatting import number, span
 from tabsra.core.records import MIN_REPORTED, Record
-from tabsra.data.rows import design_effect, once_per_unit
+from tabsra.core.statistics import once_per_unit
+from tabsra.data.rows import design_effect
 
 MISSING, NEW, RARE = "(no value)", "(new category)", "(rare categories)"
 RARE_VALUES = "(rare values)"

@@ -27,9 +27,13 @@ class Split:
 
 def split_rows(rows: Rows, project: Project) -> Split:
     """Hold out the latest rows where that divides no customer, or else draw units by hash."""
+    start = project.test_period and pd.Timestamp(project.test_period.first)
     if rows.time is not None and not (project.group or are_copies(input_hashes(rows.X), rows.y)):
-        is_test = latest_rows(rows.time)
+        is_test = np.asarray(rows.time >= start) if start else latest_rows(rows.time)
         return Split("time", ~is_test, is_test)
+    if rows.time is not None and start:
+        first = rows.time.groupby(rows.unit).transform("min")
+        return Split("time", np.asarray(rows.time < start), np.asarray(first >= start))
     if rows.time is not None and (by_time := _latest_customers(rows.time, rows.unit)):
         return by_time
     is_test = hashed_rows(rows.unit)

@@ -1,6 +1,7 @@
 """A project's estimator behind the model protocols. Nothing else reaches into an estimator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
+from tabsra.core.scorecard import Form, FormTrial, Scorecard
 from tabsra.data import Rows
 from tabsra.model.estimators import ESTIMATORS
 from tabsra.model.storage import load_model, save_model
@@ -16,6 +18,9 @@ from tabsra.scoring.protocols import Refits
 
 _FAMILIES = {"tabsra": "TabSRALinear", "feature-attention": "FeatureAttention"}
 _SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay", "device"}
+_SETTINGS |= {"form", "max_switches"}
+#: Those that mean anything for a printed form.
+_PRINTED = {"form", "max_switches", "screening"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,23 +33,58 @@ class GlassBox(Refits):
     @classmethod
     def fit(cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any) -> Self:
         """Train on these rows alone. Versions of format 1 were not fitted `by_unit`."""
+        return cls._fit(rows, project, by_unit, overrides)[0]
+
+    @classmethod
+    def fit_forms(cls, rows: Rows, project: Project, **overrides: Any) -> dict[Form, Self]:
+        """Train every form that the model has. The one that the project takes comes first."""
+        models = cls._fit(rows, project, True, overrides | {"form": "auto"})
+        wanted = project.model.form
+        return {m.form: m for m in sorted(models, key=lambda model: model.form != wanted)}
+
+    @classmethod
+    def _fit(cls, rows: Rows, project: Project, by_unit: bool, overrides: dict) -> list[Self]:
+        controls = project.controls.only(set(rows.X)).in_units(project.scale[1])
         settings = project.model.model_dump(include=_SETTINGS, exclude_none=True) | {
             "special": {name: v for name, v in project.special.items() if name in rows.X},
             "monotone": {name: v for name, v in project.monotone.items() if name in rows.X},
+            "controls": controls.model_dump(exclude_defaults=True),
+            "event": project.event,
             "random_state": project.model.seed,
         }
         has_classes = bool(project.objective.classes)
         kind = _FAMILIES[project.model.kind] + ("Classifier" if has_classes else "Regressor")
         estimator = ESTIMATORS[kind](**settings | overrides)
         y, groups = rows.y.astype(int if has_classes else float), rows.unit if by_unit else None
-        fitted = cls(estimator.fit(rows.X, y, sample_weight=rows.weight, groups=groups), project)
-        if not np.isfinite(fitted.total(rows.X.head(1000))).all():
+        models = [
+            cls(each, project) for each in estimator._fit_forms(rows.X, y, rows.weight, groups)
+        ]
+        if not all(np.isfinite(model.total(rows.X.head(1000))).all() for model in models):
             raise InputError("Training diverged. Lower `model.learning_rate`.")
-        return fitted
+        return models
 
-    def refit(self, rows: Rows, seed: int, by_unit: bool = True) -> Self:
+    def refit(
+        self, rows: Rows, seed: int, project: Project | None = None, by_unit: bool = True
+    ) -> Self:
         tuned = {key: v for key, v in self.estimator.get_params().items() if key in _SETTINGS}
-        return self.fit(rows, self.project, by_unit, **tuned, random_state=seed)
+        same = tuned | {"form": self.form, "random_state": seed}
+        return self.fit(rows, project or self.project, by_unit, **same)
+
+    @property
+    def form(self) -> Form:
+        return self.estimator.form_
+
+    @property
+    def trials(self) -> dict[Form, FormTrial]:
+        return dict(self.estimator.trials_)
+
+    @cached_property
+    def scorecard(self) -> Scorecard | None:
+        return self.estimator.scorecard_
+
+    @property
+    def shift(self) -> float:
+        return float(self.estimator.shift_)
 
     @property
     def intercept(self) -> float:
@@ -72,11 +112,21 @@ class GlassBox(Refits):
 
     def facts(self) -> dict[str, Any]:
         """Describe the estimator for the card."""
-        fitted, per_column = self.estimator, {"special", "monotone", "categorical"}
+        fitted, shown_elsewhere = (
+            self.estimator,
+            {"special", "monotone", "categorical", "controls", "event"},
+        )
+        settings = fitted.get_params() | {
+            "n_heads": fitted.n_heads_,
+            "learning_rate": fitted.learning_rate_,
+            "form": self.form,
+        }
+        shown = _PRINTED if self.scorecard else settings.keys() - shown_elsewhere - {"max_switches"}
         return {
             "estimator": type(fitted).__name__,
-            "settings": {k: v for k, v in fitted.get_params().items() if k not in per_column}
-            | {"n_heads": fitted.n_heads_, "learning_rate": fitted.learning_rate_},
+            "form": self.form,
+            "shift": self.shift,
+            "settings": {key: value for key, value in settings.items() if key in shown},
             "curves": fitted.n_curves_,
             "parameters": fitted.n_parameters_,
             "steps": fitted.n_steps_,

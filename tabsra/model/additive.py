@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
-from tabsra.model.columns import EncodedColumn, NumericColumn
+from tabsra.model.columns import EncodedColumn
 from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, slot_totals
 
 # The share of a Newton step that each sweep takes. Short steps let correlated columns share an
@@ -42,7 +42,7 @@ def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = S
     score = np.full(len(sample), intercept)
     slots, amounts = sample.cells.slot.numpy(), sample.cells.amount.numpy()
     effects = [
-        _Effect(column, encoding.mass[span], slots[index] - span.start, amounts[index])
+        Effect(column, encoding.mass[span], slots[index] - span.start, amounts[index])
         for index, (column, span) in enumerate(zip(encoding.columns, encoding.spans, strict=True))
     ]
     for share in sweeps:
@@ -57,7 +57,7 @@ def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = S
     return Additive(intercept, curves, score, np.array([effect.evidence for effect in effects]))
 
 
-class _Effect:
+class Effect:
     """One column's curve, with its ``belief``: the probability of each of the variances.
 
     Each category has a free value. A scale has a smooth curve and, given evidence, spikes: single
@@ -68,7 +68,7 @@ class _Effect:
         self, column: EncodedColumn, mass: np.ndarray, slot: np.ndarray, amount: np.ndarray
     ) -> None:
         self.column, self.slot, self.amount = column, slot, amount
-        self.kernel = _kernel(column, mass) if isinstance(column, NumericColumn) else None
+        self.kernel = _kernel(column, mass) if column.n_knots else None
         self.curve, self.belief = np.zeros(len(mass)), np.zeros(len(VARIANCES))
         self.spike_variance = self.spike_evidence = self.evidence = 0.0
 
@@ -78,11 +78,31 @@ class _Effect:
         """Take a share of a Newton step, and return the change in each row's score."""
         pull = slot_totals(self.slot, self.amount, residual, len(self.curve))
         precision = slot_totals(self.slot, self.amount, curvature, len(self.curve)) + 1e-9
-        estimate = self._categories if self.kernel is None else self._scale
-        step = estimate(self.curve + pull / precision, precision, prior) - self.curve
+        step = self.estimate(self.curve + pull / precision, precision, prior) - self.curve
         step *= share * MAX_STEP / np.abs(step).max(initial=MAX_STEP)
         self.curve += step
-        return step.take(self.slot) + self.amount * np.diff(step, append=0).take(self.slot)
+        return self.read(step)
+
+    def read(self, curve: np.ndarray) -> np.ndarray:
+        """Return a curve's value for each row."""
+        return curve.take(self.slot) + self.amount * np.diff(curve, append=0).take(self.slot)
+
+    def estimate(
+        self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray
+    ) -> np.ndarray:
+        """Return the curve that noisy values at its slots call for."""
+        curve = self.smooth(observed, precision, prior)
+        if direction := self.column.direction:
+            knots, rising = slice(self.column.n_knots), direction > 0
+            fit = isotonic_regression(curve[knots], weights=precision[knots], increasing=rising)
+            curve[knots] = fit.x
+        return curve
+
+    def smooth(self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        """Return the posterior mean, under no constraint."""
+        return (self._categories if self.kernel is None else self._scale)(
+            observed, precision, prior
+        )
 
     def _categories(
         self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray
@@ -95,28 +115,23 @@ class _Effect:
         root = np.sqrt(precision / (1 + self.spike_variance * precision))
         spectrum, axes = np.linalg.eigh(root[:, None] * self.kernel * root)
         smooth = axes @ self._shrink((root * observed) @ axes, spectrum.clip(0), prior) / root
-        curve = smooth + self._spikes(observed - smooth, precision)
-        if direction := self.column.direction:
-            knots, rising = slice(self.column.n_knots), direction > 0
-            fit = isotonic_regression(curve[knots], weights=precision[knots], increasing=rising)
-            curve[knots] = fit.x
-        return curve
+        return smooth + self._spikes(observed - smooth, precision)
 
     def _shrink(self, signal: np.ndarray, spectrum: np.ndarray, prior: np.ndarray) -> np.ndarray:
         """Update the belief, and return the part of the signal that is not noise."""
-        evidence = _evidence(signal, spectrum)
+        evidence = log_evidence(signal, spectrum)
         self.belief = softmax(evidence + np.log(prior))
         self.evidence = max(self.evidence, evidence.max() + self.spike_evidence)
         return signal * _kept(self.belief @ VARIANCES * spectrum)
 
     def _spikes(self, left: np.ndarray, precision: np.ndarray) -> np.ndarray:
-        evidence = _evidence(np.sqrt(precision) * left, precision)
+        evidence = log_evidence(np.sqrt(precision) * left, precision)
         best = evidence.argmax() if evidence.max() >= MIN_SPIKE_EVIDENCE else 0
         self.spike_variance, self.spike_evidence = VARIANCES[best], evidence[best]
         return left * _kept(self.spike_variance * precision)
 
 
-def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
+def _kernel(column: EncodedColumn, mass: np.ndarray) -> np.ndarray:
     """Return the prior covariance of a centred curve's slots, up to a factor."""
     knots = slice(column.n_knots)
     x, z, rank = line(column, mass[knots]), normal_scores(mass[knots]), ranks(mass[knots])
@@ -132,13 +147,13 @@ def _kernel(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
     return centre @ kernel @ centre.T
 
 
-def _is_count(column: NumericColumn) -> bool:
+def _is_count(column: EncodedColumn) -> bool:
     """Tell whether a column holds whole numbers in a short range: months, accounts, per cents."""
     knots = np.array(column.knots)
     return bool((knots % 1 == 0).all() and np.ptp(knots) < MAX_COUNT_RANGE)
 
 
-def _evidence(signal: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+def log_evidence(signal: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
     """Return the log likelihood of ``signal ~ N(0, 1 + v · spectrum)`` at each ``v``, against 0."""
     ratio = VARIANCES[:, None] * spectrum
     return (signal**2 * _kept(ratio) - np.log1p(ratio)).sum(axis=1) / 2

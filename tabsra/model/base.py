@@ -1,9 +1,10 @@
 """The scikit-learn core that all four estimators share: it checks, encodes and decodes."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from tabsra.config.controls import Controls
+from tabsra.config.file import parse_section
 from tabsra.core.errors import InputError
 from tabsra.core.objectives import Objective
-from tabsra.model.columns import fit_columns
+from tabsra.core.scorecard import FORMS, Form, FormTrial, Scorecard, Switch
 from tabsra.model.curves import Slopes
-from tabsra.model.encoding import Cells, Encoding, locate
-from tabsra.model.ensemble import Ensemble, Form, Reading
+from tabsra.model.declarations import Declarations
+from tabsra.model.encoding import Encoding, Reading, locate
+from tabsra.model.ensemble import Architecture, Ensemble
+from tabsra.model.forms import try_forms
 from tabsra.model.inputs import (
     as_frame,
     as_groups,
@@ -27,14 +32,19 @@ from tabsra.model.inputs import (
     find_columns,
     headers,
 )
-from tabsra.model.preparation import batch_size, hold_out, prepare_sample
+from tabsra.model.preparation import Prepared, batch_size, hold_out
+from tabsra.model.printed import Printed
 from tabsra.model.threads import serial_operations
 from tabsra.model.training import Hyperparameters
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # By encoding, for the settings that default to None.
 HEADS = {"learned": 4, "standard": 1}
 LEARNING_RATE = {"learned": 0.04, "standard": 0.01}
 MAX_HELD_BATCHES = 20
+SIGNS = {"adverse": 1, "favourable": -1}
 
 
 @dataclass(frozen=True)
@@ -64,11 +74,15 @@ class Core(BaseEstimator):
 
     _objective: ClassVar[Objective]
 
+    form: str = "attention"
+    max_switches: int = 10
     encoding: str = "learned"
     n_heads: int | None = None
     categorical: Iterable[Hashable] | None = None
     special: Mapping[Any, Iterable[float]] | None = None
     monotone: Mapping[Any, str] | None = None
+    controls: Mapping[str, Any] | None = None
+    event: str = "adverse"
     screening: bool = True
     learning_rate: float | None = None
     weight_decay: float = 0.0
@@ -82,9 +96,9 @@ class Core(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "ensemble_")
+        return hasattr(self, "model_")
 
-    def _form(self) -> Form:
+    def _architecture(self) -> Architecture:
         raise NotImplementedError
 
     def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -105,32 +119,73 @@ class Core(BaseEstimator):
             Equal for rows that are not independent, such as one loan's months. A group is never
             divided by early stopping, and its rows count for what they add to each other.
         """
-        if self.__sklearn_is_fitted__():
-            del self.ensemble_  # a failed fit must not leave parts of two models
-        self._check_settings()
-        frame, target, weight, group = _training_rows(X, y, sample_weight, groups)
-        target, self.target_mean_, self.target_deviation_ = self._encode_target(target, weight)
-        standard, rng = self.encoding == "standard", _generator(self.random_state)
-        declared = {name: getattr(self, name) for name in ("categorical", "special", "monotone")}
-        columns = fit_columns(frame, weight, standard=standard, **declared)
-        with serial_operations() as threads:
-            encoding, sample = prepare_sample(
-                columns, frame, target, weight, group, self._objective, standard, self.screening
-            )
-            size = batch_size(sample)
-            holdout = hold_out(target, self._objective, group, MAX_HELD_BATCHES * size, rng)
-            sample, ensemble = sample[holdout.order], self._build(encoding, rng)
-            rate = self._learning_rate()
-            settings = Hyperparameters(rate, self.weight_decay, size, sample.design_effect)
-            self.n_steps_ = ensemble.fit(sample, holdout, settings, _device(self.device), threads)
-        self._adopt(ensemble, frame.columns.tolist(), named=isinstance(X, pd.DataFrame))
+        self.__dict__.update(self._fit_forms(X, y, sample_weight, groups)[0].__dict__)
         return self
 
-    def _check_settings(self) -> None:
+    def _fit_forms(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Self]:
+        """Return a fitted copy for each form that was tried, the chosen one first."""
+        if self.__sklearn_is_fitted__():
+            del self.model_  # a failed fit must not leave parts of two models
+        controls = self._check_settings()
+        frame, y, weight, group = _training_rows(X, y, sample_weight, groups)
+        y, self.target_mean_, self.target_deviation_ = self._encode_target(y, weight)
+        per_column = self.categorical, self.special, self.monotone
+        declared = Declarations.of(frame, *per_column, controls, SIGNS[self.event])
+        with serial_operations() as threads:
+            standard = self.encoding == "standard"
+            rows = Prepared.of(frame, y, weight, group, self._objective, declared, standard)
+            models, trials = self._fit_models(rows.screened() if self.screening else rows, threads)
+        barred = {*controls.forms(), *(form for form, trial in trials.items() if trial.is_worse)}
+        fitted = []
+        for form in sorted(models, key=barred.__contains__):
+            fitted.append(twin := copy(self))
+            twin.trials_, twin.shift_ = trials, 0.0
+            twin._adopt(form, models[form], frame.columns.tolist(), isinstance(X, pd.DataFrame))
+            if controls.event_rate:
+                twin.shift_ = self._objective.shift_to(
+                    controls.event_rate, twin._score(frame), weight
+                )
+        return fitted
+
+    def _fit_models(
+        self, rows: Prepared, threads: int
+    ) -> tuple[dict[Form, Ensemble | Printed], dict[Form, FormTrial]]:
+        """Fit the form that is asked for; for `auto`, fit all three and compare them."""
+        posed = self.max_switches, (self.target_mean_, self.target_deviation_)
+        if len(rows.encoding.columns) > (rows.declared.controls.max_inputs or np.inf):
+            *_, widest = rows.problem(*posed).fit()
+            rows = rows.only(list(widest.scorecard.terms) or [rows.encoding.columns[0].name])
+        if self.form in ("scorecard", "switches"):
+            fits = zip(FORMS, rows.problem(*posed).fit(), strict=False)
+            return dict([next(fit for fit in fits if fit[0] == self.form)]), {}
+        sample, rng, size = rows.sample, _generator(self.random_state), batch_size(rows.sample)
+        holdout = hold_out(sample.y, self._objective, rows.group, MAX_HELD_BATCHES * size, rng)
+        ensemble, device = self._build(rows.encoding, rng), _device(self.device)
+        settings = Hyperparameters(
+            self._learning_rate(), self.weight_decay, size, sample.design_effect
+        )
+        unseen = ensemble.fit(sample[holdout.order], holdout, settings, device, threads)
+        if self.form == "attention" or not self._can_be_printed():
+            return {"attention": ensemble}, {}
+        problem = rows.problem(*posed)
+        trials = try_forms(problem, holdout, unseen, rows.group, threads) if unseen else {}
+        models: list[Ensemble | Printed] = [*problem.fit(), ensemble]
+        return dict(zip(FORMS, models, strict=True)), trials
+
+    def _can_be_printed(self) -> bool:
+        return False
+
+    def _check_settings(self) -> Controls:
+        check_choice("form", self.form, ["auto", *FORMS])
+        check_choice("event", self.event, SIGNS)
         check_choice("encoding", self.encoding, HEADS)
         heads, rate, decay = self.n_heads, self.learning_rate, self.weight_decay
         rules = {
             "n_heads": ("a whole number above 0", heads is None or _within(heads, 1, Integral)),
+            "max_switches": (
+                "a whole number of at least 0",
+                _within(self.max_switches, 0, Integral),
+            ),
             "learning_rate": ("a number above 0", rate is None or _within(rate, 1e-12)),
             "weight_decay": ("a number of at least 0", _within(decay, 0)),
             "dropout": ("at least 0 and below 1", _within(self.dropout, 0, high=1)),
@@ -139,25 +194,53 @@ class Core(BaseEstimator):
             if not holds:
                 raise InputError(f"`{name}` must be {rule}, but is {getattr(self, name)!r}.")
         _device(self.device)
-        self._form()
+        self._architecture()
+        controls = parse_section(Controls, self.controls or {}, "`controls`")
+        standard, has_classes = self.encoding == "standard", bool(self._objective.classes)
+        if fault := controls.conflict(
+            self.form, self.max_switches, self._can_be_printed(), standard, has_classes
+        ):
+            raise InputError(f"{fault}.")
+        if any(edit.in_points for edit in controls.edits):
+            raise InputError(
+                "An estimator has no scale of points, so an edit cannot be `in_points`."
+            )
+        return controls
 
     def _learning_rate(self) -> float:
         return self.learning_rate or LEARNING_RATE[self.encoding]
 
     def _build(self, encoding: Encoding, rng: np.random.Generator) -> Ensemble:
         n_heads = int(self.n_heads or HEADS[self.encoding])
-        return Ensemble(encoding, self._form(), n_heads, self.dropout, rng)
+        return Ensemble(encoding, self._architecture(), n_heads, self.dropout, rng)
 
-    def _adopt(self, ensemble: Ensemble, labels: list[Hashable], named: bool) -> None:
-        """Set the fitted attributes that follow from the ensemble and the training columns."""
-        used = {column.name for column in ensemble.encoding.columns}
-        self.ensemble_, self.columns_, self.named_ = ensemble, labels, named
-        self.n_features_in_ = len(labels)
-        self.n_heads_, self.learning_rate_ = ensemble.networks[0].n_heads, self._learning_rate()
-        self.n_curves_ = self.n_heads_ * len(ensemble.networks)
-        self.n_parameters_ = sum(parameter.numel() for parameter in ensemble.parameters())
-        self.intercept_ = self.target_mean_ + self.target_deviation_ * ensemble.intercept
+    def _adopt(
+        self, form: Form, model: Ensemble | Printed, labels: list[Hashable], named: bool
+    ) -> None:
+        """Set the fitted attributes that follow from the model and the training columns."""
+        used = {column.name for column in model.columns}
+        self.form_, self.model_, self.columns_, self.named_ = form, model, labels, named
+        self.n_features_in_, self.n_steps_ = len(labels), model.steps
+        self.n_heads_, self.n_curves_, self.n_parameters_ = model.size
+        self.learning_rate_ = self._learning_rate()
         self.screened_out_ = [label for label in labels if str(label) not in used]
+        if isinstance(model, Printed):  # which is in the target's own units
+            self.target_mean_, self.target_deviation_ = 0.0, 1.0
+
+    @property
+    def intercept_(self) -> float:
+        return self.target_mean_ + self.target_deviation_ * self.model_.intercept + self.shift_
+
+    @property
+    def scorecard_(self) -> Scorecard | None:
+        """The whole model, unless it is of the attention form."""
+        if not isinstance(self.model_, Printed):
+            return None
+        return self.model_.scorecard.model_copy(update={"intercept": self.intercept_})
+
+    @property
+    def switches_(self) -> list[Switch]:
+        return list(self.scorecard_.switches) if self.scorecard_ else []
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -175,11 +258,7 @@ class Core(BaseEstimator):
             Frames with the columns and the index of ``X``, and the intercept.
         """
         table = self._locate(X)
-        if not self.ensemble_.additive:
-            raise InputError(
-                "With output='mlp' the score is not a sum of contributions, so there are none to "
-                "give. Call attention(X) for the weights, or fit with output='additive'."
-            )
+        self._require_additive()
         reading = self._read(table)
         contributions = table.label(self._in_target_units(reading))
         return Explanation(contributions, table.label(reading.attention), self.intercept_)
@@ -197,10 +276,56 @@ class Core(BaseEstimator):
         deviations of the target for a regressor.
         """
         table = self._locate(X)
-        reading, values = self._read(table), self.ensemble_.networks[0].values
-        if isinstance(values, Slopes):
-            return table.label(reading.attention * values.inputs(table.cells)[0].numpy())
+        reading, model = self._read(table), self.model_
+        if isinstance(model, Ensemble) and isinstance(slopes := model.networks[0].values, Slopes):
+            inputs = slopes.inputs(locate(model.columns, table.values))
+            return table.label(reading.attention * inputs[0].numpy())
         return table.label(reading.contributions)
+
+    def plot_curves(self, columns: Iterable[Hashable] | None = None) -> "Figure":
+        """Draw the curves of some columns, or of all that are in use, with Matplotlib.
+
+        A printed form's are exact. Those of attention are averages over the other columns.
+        """
+        from tabsra.model import plots
+
+        check_is_fitted(self)
+        model, used = self.model_, [column.name for column in self.model_.columns]
+        self._require_additive()
+        names = used if columns is None else list(map(str, columns))
+        if absent := [name for name in names if name not in used]:
+            raise InputError(f"The model does not use {absent}, so it has no curve for them.")
+        series = (
+            plots.printed_series(model.scorecard, name)
+            if isinstance(model, Printed)
+            else plots.average_series(model, name, self.target_deviation_)
+            for name in names
+        )
+        return plots.curves_figure(
+            dict(zip(names, map(list, series), strict=True)), self._objective.unit
+        )
+
+    def plot_waterfall(self, case: Any) -> "Figure":
+        """Draw how one row's contributions add up to its score, with Matplotlib."""
+        from tabsra.model import plots
+
+        row = case.to_frame().T.infer_objects() if isinstance(case, pd.Series) else case
+        found = self.explain(row)
+        if len(found.contributions) != 1:
+            raise InputError(
+                f"A waterfall is of one row, but {len(found.contributions)} were given."
+            )
+        values = as_frame(row).astype(object).iloc[0]
+        return plots.waterfall_figure(
+            found.intercept, found.contributions.iloc[0], values, self._objective.unit
+        )
+
+    def _require_additive(self) -> None:
+        if not self.model_.additive:
+            raise InputError(
+                "With output='mlp' the score is not a sum of contributions, so there are none to "
+                "give. Call attention(X) for the weights, or fit with output='additive'."
+            )
 
     def _score(self, X: Any) -> np.ndarray:
         reading = self._read(self._locate(X))
@@ -213,12 +338,12 @@ class Core(BaseEstimator):
 
     def _read(self, table: "_Table") -> Reading:
         with serial_operations() as threads:
-            return self.ensemble_.read(table.cells, threads)
+            return self.model_.read(table.values, len(table.frame), threads)
 
     def _locate(self, X: Any) -> "_Table":
         """Find the model's columns: by name if it was fitted on a frame and gets one."""
         check_is_fitted(self)
-        frame, columns = as_frame(X), self.ensemble_.encoding.columns
+        frame, columns = as_frame(X), self.model_.columns
         by_name = self.named_ and isinstance(X, pd.DataFrame)
         if not by_name and frame.shape[1] != self.n_features_in_:
             raise InputError(
@@ -227,7 +352,10 @@ class Core(BaseEstimator):
             )
         names = headers(frame) if by_name else [str(label) for label in self.columns_]
         positions = find_columns([column.name for column in columns], names, "the model")
-        return _Table(frame, positions, locate(columns, frame, positions))
+        series = [values for _, values in frame.items()]
+        return _Table(
+            frame, positions, {names[position]: series[position] for position in positions}
+        )
 
 
 @dataclass(frozen=True)
@@ -236,7 +364,7 @@ class _Table:
 
     frame: pd.DataFrame
     positions: list[int]
-    cells: Cells
+    values: dict[str, pd.Series]
 
     def label(self, values: np.ndarray) -> pd.DataFrame:
         """Lay (model's columns, rows) out like the frame, with zeros in its other columns."""

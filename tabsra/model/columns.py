@@ -4,59 +4,68 @@ A slot is a place that can hold a learned value. A numeric column has one for ea
 for each special code; a categorical column has one for each category, then one for all the rare
 and unseen ones. The last slot of either is for missing values.
 
+Categories that have an order are knots too, and come first. So are the bins of a binned column.
+
 A cell is located by its slot and an *amount*: how far it lies past that knot, as a share of the
 way to the next. The amount is zero off the scale.
 """
 
+import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from tabsra.core.errors import InputError
+from tabsra.core.records import MIN_REPORTED
 from tabsra.model.inputs import (
     as_categories,
     as_numbers,
-    check_choice,
-    find_columns,
-    headers,
-    holds_numbers,
 )
 
 QUANTILE_KNOTS = 48
+ROUND_KNOTS = 24  # the same for a column that is printed
 MAX_KNOTS = 128  # a column with no more distinct values than this has a knot at each
 MIN_SPIKE_ROWS = 10
-MIN_LEVEL_ROWS = 2
-REACH = 0.5  # how far a curve runs on beyond the training range, as a share of its end segment
 MAX_DEVIATIONS = 1e4  # keeps a wild z-score from overflowing float32
 TINY, HUGE = 1e-280, 1e280  # beyond these, the slope between two knots could overflow
-DIRECTIONS = {"increasing": 1, "decreasing": -1}
-MAX_ONE_HOT = 100  # the paper's encoders grow with the square of the one-hot width
 
 
 @dataclass(frozen=True)
-class NumericColumn:
-    """A scale with knots. ``direction`` is 1 or -1 for a monotone column, and otherwise 0."""
-
+class _Constrained:
     name: str
+    _: KW_ONLY
+    #: 1 or -1 for a monotone column.
+    direction: int = 0
+    #: 1 if a missing value must add no less than any other value, and -1 if no more.
+    missing_bound: int = 0
+
+    @property
+    def is_free(self) -> bool:
+        """Whether all its values may change how other columns count."""
+        return not (self.direction or self.missing_bound)
+
+
+@dataclass(frozen=True)
+class NumericColumn(_Constrained):
+    """A scale with knots."""
+
     special: list[float]
-    direction: int
     knots: list[float]
 
+    #: How far a curve runs on beyond the outer knots, as a share of its end segment.
+    reach = 0.5
+
     @classmethod
-    def fit(
-        cls, values: pd.Series, weight: np.ndarray, special: Sequence[float], direction: int
-    ) -> Self:
+    def fit(cls, values: pd.Series, weight: np.ndarray, special: Sequence[float]) -> Self:
         numbers = as_numbers(values)
         on_scale = np.isfinite(numbers) & ~np.isin(numbers, special)
         numbers = np.where(np.abs(numbers) < TINY, 0, numbers.clip(-HUGE, HUGE))
         scale = cls._fit_scale(numbers[on_scale], weight[on_scale])
-        return cls(str(values.name), sorted(set(special)), direction, **scale)
+        return cls(str(values.name), sorted(set(special)), **scale)
 
     @staticmethod
     def _fit_scale(numbers: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
@@ -84,7 +93,8 @@ class NumericColumn:
         return slot, amount
 
     def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        position = np.interp(numbers, *self._ruler).clip(-REACH, self.n_knots - 1 + REACH)
+        position = np.interp(numbers, *self._ruler)
+        position = position.clip(-self.reach, self.n_knots - 1 + self.reach)
         # Beyond the last knot, a cell belongs to the last segment.
         slot = position.astype(np.int64) - (position > self.n_knots - 1)
         return slot, position - slot
@@ -93,21 +103,21 @@ class NumericColumn:
     def _ruler(self) -> tuple[np.ndarray, np.ndarray]:
         """Values and their positions: the knots at 0, 1, 2..., and the two ends of the reach."""
         knots, positions = np.array(self.knots), np.arange(self.n_knots, dtype=np.float64)
-        if self.n_knots == 1:
+        if self.n_knots == 1 or not self.reach:
             return knots, positions
-        return _extended(knots), _extended(positions)
+        return _extended(knots, self.reach), _extended(positions, self.reach)
 
 
-def _extended(points: np.ndarray) -> np.ndarray:
-    first, last = points[[0, -1]] + REACH * (points[[0, -1]] - points[[1, -2]])
+def _extended(points: np.ndarray, reach: float) -> np.ndarray:
+    first, last = points[[0, -1]] + reach * (points[[0, -1]] - points[[1, -2]])
     return np.array([first, *points, last])
 
 
-def _quantiles(counts: np.ndarray) -> np.ndarray:
+def _quantiles(counts: np.ndarray, most: int = QUANTILE_KNOTS) -> np.ndarray:
     """Choose among sorted distinct values, more densely in the tails, where rare events live."""
     # Capped, so that one very common value does not use up the knots.
-    rank = np.minimum(counts, counts.sum() / QUANTILE_KNOTS).cumsum()
-    levels = np.sin(np.linspace(0, np.pi / 2, QUANTILE_KNOTS)) ** 2
+    rank = np.minimum(counts, counts.sum() / most).cumsum()
+    levels = np.sin(np.linspace(0, np.pi / 2, most)) ** 2
     return np.searchsorted(rank, levels * rank[-1])
 
 
@@ -115,6 +125,44 @@ def _spikes(counts: np.ndarray) -> np.ndarray:
     """Choose values that are far commoner than most: limits, round sums and undeclared codes."""
     common = np.flatnonzero(counts >= max(MIN_SPIKE_ROWS, 3 * np.median(counts)))
     return common[np.argsort(-counts[common], kind="stable")[: MAX_KNOTS - QUANTILE_KNOTS]]
+
+
+@dataclass(frozen=True)
+class RoundedColumn(NumericColumn):
+    """A scale to be printed. Its knots are round or common numbers, and beyond them it is flat."""
+
+    reach = 0.0
+
+    @staticmethod
+    def _fit_scale(numbers: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
+        if not len(numbers):
+            return {"knots": [0.0]}
+        tail = min(MIN_REPORTED - 1, len(numbers) // 20)
+        inner = np.sort(numbers)[tail : len(numbers) - tail]
+        distinct, counts = np.unique(numbers.clip(inner[0], inner[-1]), return_counts=True)
+        spread = distinct[np.unique(_quantiles(counts, ROUND_KNOTS))]
+        distinct, counts = np.unique(numbers, return_counts=True)
+        common = distinct[_spikes(counts) if len(distinct) > MAX_KNOTS else counts >= MIN_REPORTED]
+        gaps = np.diff(spread, prepend=-np.inf, append=np.inf)
+        room = np.minimum(gaps[:-1], gaps[1:]).clip(TINY, HUGE)
+        rounded = (
+            round(x, -math.floor(math.log10(r / 2)))
+            for x, r in zip(spread.tolist(), room, strict=True)
+        )
+        rare = (r for r, x in zip(rounded, spread, strict=True) if x not in common)
+        return {"knots": sorted({x + 0.0 for x in (*common.tolist(), *rare)})}
+
+
+@dataclass(frozen=True)
+class BinnedColumn(NumericColumn):
+    """A scale that is flat between the modeller's edges. Its knots only number the bins."""
+
+    edges: list[float]
+
+    reach = 0.0
+
+    def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.searchsorted(self.edges, numbers, "right"), np.zeros(len(numbers))
 
 
 @dataclass(frozen=True)
@@ -135,24 +183,47 @@ class StandardColumn(NumericColumn):
 
 
 @dataclass(frozen=True)
-class CategoricalColumn:
-    """Categories, the commonest first."""
+class CategoricalColumn(_Constrained):
+    """Categories: the first ``n_knots`` in their order, and then the commonest first."""
 
-    name: str
     levels: list[str]
+    n_knots: int = 0
+    #: Further categories, each with the level that it counts as.
+    merged: dict[str, str] = field(default_factory=dict)
 
-    n_knots = 0
-    direction = 0
+    reach = 0.0
 
     @classmethod
-    def fit(cls, values: pd.Series, max_levels: int | None) -> Self:
+    def fit(
+        cls,
+        values: pd.Series,
+        least: int,
+        most: int | None,
+        order: Sequence[str] = (),
+        merge: Sequence[Sequence[str]] = (),
+        named: Sequence[str] = (),
+    ) -> Self:
+        """Give a level to each category with ``least`` rows, and to each that a control names."""
         codes, labels = as_categories(values)
+        spelled = {loose(label): label for label in (*named, *sorted(labels, reverse=True))}
+        merged: dict[str, str] = {}
+        for group in merge:
+            first, *rest = (spelled[loose(label)] for label in group)
+            merged |= dict.fromkeys(rest, first)
+        level_of = {loose(n): merged.get(spelled[loose(n)], spelled[loose(n)]) for n in named}
         counts: Counter[str] = Counter()
         for label, count in zip(labels, np.bincount(codes + 1)[1:].tolist(), strict=False):
-            counts[label] += count
-        common = [label for label, count in counts.items() if count >= MIN_LEVEL_ROWS]
+            counts[level_of.get(loose(label), label)] += count
+        common = [label for label, count in counts.items() if count >= least]
         common.sort(key=lambda label: (-counts[label], label))
-        return cls(str(values.name), common[:max_levels])
+        ordered = dict.fromkeys(level_of[loose(label)] for label in order)
+        seen = (level for level in level_of.values() if counts[level] or level in merged.values())
+        levels = list(dict.fromkeys([*ordered, *common[:most], *seen]))
+        return cls(str(values.name), levels, len(ordered), merged)
+
+    @property
+    def knots(self) -> list[float]:
+        return [float(rank) for rank in range(self.n_knots)]
 
     @property
     def n_slots(self) -> int:
@@ -160,21 +231,22 @@ class CategoricalColumn:
 
     @cached_property
     def _slot_of(self) -> dict[str, int]:
-        """Each level as it is spelled and, where that is no other level, in lower case."""
-        slots = list(enumerate(self.levels))
-        loosely = {_loose(level): slot for slot, level in reversed(slots)}
-        return loosely | {level: slot for slot, level in slots}
+        """Each category as it is spelled and, where that is no other one, in lower case."""
+        slots = {level: slot for slot, level in enumerate(self.levels)}
+        slots |= {label: slots[level] for label, level in self.merged.items()}
+        return {loose(label): slot for label, slot in reversed(slots.items())} | slots
 
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and the amount of each cell."""
         codes, labels = as_categories(values)
         other, missing = len(self.levels), len(self.levels) + 1
         find = self._slot_of.get
-        slots = np.array([*(find(label, find(_loose(label), other)) for label in labels), missing])
+        slots = np.array([*(find(label, find(loose(label), other)) for label in labels), missing])
         return slots.take(codes), np.zeros(len(codes), dtype=np.float32)
 
 
-def _loose(label: str) -> str:
+def loose(label: str) -> str:
+    """Return a category without regard to letter case and outer spaces."""
     return label.strip().casefold()
 
 
@@ -189,60 +261,3 @@ def mean_and_deviation(numbers: np.ndarray, weight: np.ndarray) -> tuple[float, 
     mean = np.average(numbers / size, weights=weight)
     variance = np.average((numbers / size - mean) ** 2, weights=weight)
     return float(mean * size), float(np.sqrt(variance) * size) or 1.0
-
-
-def fit_columns(
-    frame: pd.DataFrame,
-    weight: np.ndarray,
-    *,
-    standard: bool,
-    categorical: Iterable[Hashable] | None,
-    special: Mapping[Any, Iterable[float]] | None,
-    monotone: Mapping[Any, str] | None,
-) -> list[EncodedColumn]:
-    """Describe each column of the frame."""
-    names = headers(frame)
-    categories = find_columns(_listed(categorical), names, "`categorical`")
-    codes = _by_position(special, names, "special")
-    trends = _by_position(monotone, names, "monotone")
-
-    def fit_column(position: int, values: pd.Series) -> EncodedColumn:
-        if holds_numbers(values) and position not in categories:
-            kind = StandardColumn if standard else NumericColumn
-            direction = _direction(trends[position], values.name) if position in trends else 0
-            return kind.fit(values, weight, _codes(codes.get(position), values.name), direction)
-        if position in trends:
-            raise InputError(
-                f"Column {values.name!r} holds categories, which have no order, so it cannot be "
-                "monotone. Code it as numbers, or take it out of `monotone`."
-            )
-        return CategoricalColumn.fit(values, MAX_ONE_HOT if standard else None)
-
-    return [fit_column(position, values) for position, (_, values) in enumerate(frame.items())]
-
-
-def _by_position(declared: Mapping[Any, Any] | None, names: list[str], setting: str) -> dict:
-    if declared is None:
-        return {}
-    if not isinstance(declared, Mapping):
-        raise InputError(f"`{setting}` must be a dict with columns as keys, but is {declared!r}.")
-    return dict(zip(find_columns(declared, names, f"`{setting}`"), declared.values(), strict=True))
-
-
-def _listed(value: Any) -> list:
-    """Accept a lone item in place of a list."""
-    if value is None:
-        return []
-    return list(value) if pd.api.types.is_list_like(value) else [value]
-
-
-def _direction(trend: str, name: Hashable) -> int:
-    check_choice(f"monotone[{name!r}]", trend, DIRECTIONS)
-    return DIRECTIONS[trend]
-
-
-def _codes(declared: Any, name: Hashable) -> list[float]:
-    codes = _listed(declared)
-    if not all(isinstance(code, Real) and np.isfinite(float(code)) for code in codes):
-        raise InputError(f"`special[{name!r}]` must list finite numbers, but is {declared!r}.")
-    return [float(code) for code in codes]

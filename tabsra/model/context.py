@@ -22,7 +22,7 @@ class Context(nn.Module):
     In the standard encoding these are the paper's z-scores and one-hot columns. In the learned
     one, scales are normal scores, and each is also cut into ramps between its quantiles, so that
     a threshold takes one weight to learn. The scale of a monotone column is left out: it must
-    not move any attention weight.
+    not move any attention weight. Nor may any value of a column whose missing value is bounded.
     """
 
     home: Tensor
@@ -38,7 +38,7 @@ class Context(nn.Module):
         opens_unit = is_read.copy()
         value, rise = np.ones(len(is_read)), np.zeros(len(is_read))
         for column, knots in encoding.scales:
-            opens_unit[knots.start], is_read[knots] = True, not column.direction
+            opens_unit[knots.start], is_read[knots] = True, column.is_free
             value[knots] = normal_scores(encoding.mass[knots])
             rise[knots] = np.append(np.diff(value[knots]), encoding.standard)
         home = (opens_unit.cumsum() - 1).clip(0)
@@ -71,13 +71,12 @@ def _deserves_indicator(encoding: Encoding) -> np.ndarray:
     chosen = encoding.mass >= MIN_INDICATOR_ROWS
     for column, span in zip(encoding.columns, encoding.spans, strict=True):
         chosen[span][column.n_knots + MAX_INDICATORS : -1] = False
+        chosen[span] &= not column.missing_bound
     return chosen
 
 
 def _ramps(encoding: Encoding, home: np.ndarray, score: np.ndarray) -> dict[str, np.ndarray]:
-    scales = [
-        knots for column, knots in encoding.scales if column.n_knots > 2 and not column.direction
-    ]
+    scales = [knots for column, knots in encoding.scales if column.n_knots > 2 and column.is_free]
     count = int(np.clip(RAMP_BUDGET // max(1, len(scales)), 2, MAX_RAMPS))
     ramps = [
         (home[knots.start], *shape)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tabsra.model.columns import EncodedColumn
 from tabsra.model.encoding import Cells, Encoding, line, normal_scores, ranks
 from tabsra.model.layers import add_constants, random_parameter
 
@@ -31,6 +32,7 @@ class Curves(nn.Module):
     multiplier: Tensor
     owner: Tensor
     share: Tensor
+    is_known: Tensor
 
     def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
         super().__init__()
@@ -43,6 +45,10 @@ class Curves(nn.Module):
             self, shapes=shapes, multiplier=multiplier, owner=encoding.owner, share=encoding.share
         )
         self.monotone = [(knots, c.direction) for c, knots in encoding.scales if c.direction]
+        pairs = zip(encoding.columns, encoding.spans, strict=True)
+        self.bounded = [(column, span) for column, span in pairs if column.missing_bound]
+        on_curve = np.array([column.n_knots > 1 for column in encoding.columns])[encoding.owner]
+        add_constants(self, is_known=(mass > 0) | encoding.is_knot & on_curve)
         self.register_buffer("start", torch.zeros(len(mass)))
         self.register_buffer(
             "tilt", torch.from_numpy(_tilts(encoding, shapes, multiplier, n_heads, rng))
@@ -56,13 +62,25 @@ class Curves(nn.Module):
         return cells.read(table, table.roll(-1, 1) - table)
 
     def _table(self) -> Tensor:
-        """Return the value at every slot, with 0 where no training row fell: (heads, slots)."""
+        """Return the value at every slot, with 0 at a level that no row had: (heads, slots)."""
         smooth = (self.smooth.index_select(2, self.owner) * self.shapes).sum(1)
         table = torch.addcmul(self.start + self.tilt + smooth, self.free, self.multiplier)
         for knots, direction in self.monotone:
             table[:, knots] = direction * _rising(direction * table[:, knots])
         means = torch.zeros_like(self.smooth[:, 0]).index_add(1, self.owner, table * self.share)
-        return (table - means.index_select(1, self.owner)) * (self.share > 0)
+        table = (table - means.index_select(1, self.owner)) * self.is_known
+        for column, span in self.bounded:
+            sign = column.missing_bound
+            table[:, span.stop - 1] = sign * _highest(sign * table[:, span], column)
+        return table
+
+
+def _highest(values: Tensor, column: EncodedColumn) -> Tensor:
+    """Return the most that each head can give a column, also beyond its outer knots."""
+    if (last := column.n_knots - 1) > 0:
+        ends = values[:, [0, last]]
+        values = torch.cat([values, ends + column.reach * (ends - values[:, [1, last - 1]])], 1)
+    return values.amax(1)
 
 
 def _smooth_shapes(encoding: Encoding) -> np.ndarray:

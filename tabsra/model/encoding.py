@@ -4,7 +4,7 @@ Tensors here are laid out as (columns, rows): a column's cells are contiguous, a
 and sums over columns vectorise. The slots of all columns are numbered in one sequence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from tabsra.core.objectives import Objective
-from tabsra.model.columns import EncodedColumn, NumericColumn, mean_and_deviation
+from tabsra.model.columns import EncodedColumn, mean_and_deviation
 
 
 class Cells(NamedTuple):
@@ -26,7 +26,9 @@ class Cells(NamedTuple):
     amount: Tensor
 
     def rows(self, rows: slice | np.ndarray) -> "Cells":
-        return Cells(self.slot[:, rows], self.amount[:, rows])
+        if isinstance(rows, slice):
+            return Cells(self.slot[:, rows], self.amount[:, rows])
+        return Cells(*(torch.from_numpy(part.numpy().take(rows, axis=1)) for part in self))
 
     def packed(self) -> "Cells":
         """Copy a slice's slots together once, rather than at every read."""
@@ -41,21 +43,27 @@ class Cells(NamedTuple):
         )
 
 
+class Reading(NamedTuple):
+    """What the model makes of some rows, on the scale of the standardised target."""
+
+    contributions: np.ndarray  # (columns, rows)
+    attention: np.ndarray  # (columns, rows)
+    remainder: np.ndarray  # what an MLP adds to the intercept and the contributions: (rows,)
+
+
 def spans(columns: Sequence[EncodedColumn]) -> list[slice]:
     """Return the range of slots that belongs to each column."""
     edges = accumulate((column.n_slots for column in columns), initial=0)
     return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
-def locate(
-    columns: Sequence[EncodedColumn], frame: pd.DataFrame, positions: Sequence[int]
-) -> Cells:
-    """Locate every cell of the columns, which lie at the given positions in the frame."""
-    values, n_rows = [series for _, series in frame.items()], len(frame)
+def locate(columns: Sequence[EncodedColumn], values: Mapping[str, pd.Series]) -> Cells:
+    """Locate every cell of the columns."""
+    n_rows = len(values[columns[0].name])
     slot = np.empty((len(columns), n_rows), dtype=np.int64)
     amount = np.empty((len(columns), n_rows), dtype=np.float32)
     for index, (column, span) in enumerate(zip(columns, spans(columns), strict=True)):
-        own_slot, amount[index] = column.locate(values[positions[index]])
+        own_slot, amount[index] = column.locate(values[column.name])
         np.add(own_slot, span.start, out=slot[index])
     return Cells(torch.from_numpy(slot), torch.from_numpy(amount))
 
@@ -90,12 +98,12 @@ class Encoding:
         return np.repeat(np.arange(len(self.columns)), [c.n_slots for c in self.columns])
 
     @property
-    def scales(self) -> list[tuple[NumericColumn, slice]]:
-        """Each numeric column, with the slots of its knots."""
+    def scales(self) -> list[tuple[EncodedColumn, slice]]:
+        """Each column that is on a scale, with the slots of its knots."""
         return [
             (column, slice(span.start, span.start + column.n_knots))
             for column, span in zip(self.columns, self.spans, strict=True)
-            if isinstance(column, NumericColumn)
+            if column.n_knots
         ]
 
     @property
@@ -127,6 +135,10 @@ class Sample:
     def derivatives(self, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.objective.derivatives(total, self.y, self.weight)
 
+    def loss(self, total: np.ndarray) -> float:
+        losses = self.objective.losses(self.y, self.objective.inverse_link(total))
+        return float(self.weight @ losses / self.weight.sum())
+
     def rarest(self) -> float:
         """Return the number of rows in the rarest class; infinite if there are no classes."""
         return min(((self.y == c).sum() for c in self.objective.classes.values()), default=np.inf)
@@ -157,7 +169,7 @@ def normal_scores(mass: np.ndarray) -> np.ndarray:
     return standardise(ndtri(ranks(mass)), mass)
 
 
-def line(column: NumericColumn, mass: np.ndarray) -> np.ndarray:
+def line(column: EncodedColumn, mass: np.ndarray) -> np.ndarray:
     """Return z-scores, scaled down where a long tail would give a few rows great leverage."""
     z_scores = standardise(np.array(column.knots), mass)
     return z_scores / max(1, np.abs(z_scores).max() / 5)

@@ -1,15 +1,16 @@
 """The fitted model: the mean of networks that were trained side by side."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
 from tabsra.model.additive import fit_additive
+from tabsra.model.columns import EncodedColumn
 from tabsra.model.context import Context
-from tabsra.model.encoding import Cells, Encoding, Sample
+from tabsra.model.encoding import Cells, Encoding, Reading, Sample, locate
 from tabsra.model.networks import Design, Network
 from tabsra.model.preparation import MIN_ROWS, Holdout
 from tabsra.model.threads import run_jobs
@@ -20,15 +21,7 @@ CHUNKS_PER_THREAD = 2
 CONTEXT_ROWS = 16_384  # described at once; the working copies are several times the result
 ALIGNMENT = 64  # rows
 
-Form = Callable[[Design, np.random.Generator], Network]
-
-
-class Reading(NamedTuple):
-    """What the model makes of some rows, on the scale of the standardised target."""
-
-    contributions: np.ndarray  # (columns, rows)
-    attention: np.ndarray  # (columns, rows)
-    remainder: np.ndarray  # what an MLP adds to the intercept and the contributions: (rows,)
+Architecture = Callable[[Design, np.random.Generator], Network]
 
 
 class Ensemble(nn.Module):
@@ -38,15 +31,33 @@ class Ensemble(nn.Module):
     """
 
     def __init__(
-        self, encoding: Encoding, form: Form, n_heads: int, dropout: float, rng: np.random.Generator
+        self,
+        encoding: Encoding,
+        architecture: Architecture,
+        n_heads: int,
+        dropout: float,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__()
         self.encoding, self.context = encoding, Context(encoding)
         design = Design(encoding, self.context, n_heads, dropout)
-        self.networks = [form(design, own) for own in rng.spawn(1 if encoding.standard else 2)]
+        self.networks = [
+            architecture(design, own) for own in rng.spawn(1 if encoding.standard else 2)
+        ]
         for index, network in enumerate(self.networks):
             self.add_module(str(index), network)
+        self.steps = 0  # the most that any network kept
         self.float().eval()
+
+    @property
+    def columns(self) -> list[EncodedColumn]:
+        return self.encoding.columns
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        """The heads, the curves of each column, and the weights."""
+        heads = self.networks[0].n_heads
+        return heads, heads * len(self.networks), sum(p.numel() for p in self.parameters())
 
     @property
     def additive(self) -> bool:
@@ -63,25 +74,23 @@ class Ensemble(nn.Module):
         settings: Hyperparameters,
         device: torch.device,
         threads: int,
-    ) -> int:
-        """Train on rows in the holdout's order; return the most steps that any network kept."""
+    ) -> list[np.ndarray]:
+        """Train on rows in the holdout's order; return each network's held-out totals, if any."""
         if (len(sample) < MIN_ROWS or sample.rarest() < MIN_EVENTS) and not self.encoding.standard:
             for network in self.networks:
                 self._start(network, sample)
-            return 0
+            return []
         rows = self._rows(sample, device)
-        _, first, last = holdout
-        splits = [(slice(first, None), slice(first)), (slice(-last), slice(-last, None))]
 
-        def fit_one(index: int) -> int:
-            network, (fitted, held) = self.networks[index], splits[index]
+        def fit_one(index: int) -> tuple[int, np.ndarray]:
+            network, (fitted, held) = self.networks[index], holdout.splits[index]
             if not self.encoding.standard:
                 self._start(network, sample[fitted])
             return train(network.to(device), rows, fitted, held, settings)
 
-        steps = run_jobs(fit_one, range(len(self.networks)), threads)
-        self.cpu()
-        return max(steps)
+        steps, unseen = zip(*run_jobs(fit_one, range(len(self.networks)), threads), strict=True)
+        self.cpu().steps = max(steps)
+        return list(unseen)
 
     def _start(self, network: Network, sample: Sample) -> None:
         fit = fit_additive(self.encoding, sample)
@@ -98,8 +107,11 @@ class Ensemble(nn.Module):
             context[:, rows] = self.context(sample.cells.rows(rows))
         return Tensors(cells, context, y, w, sample.objective, variance)
 
-    def read(self, cells: Cells, threads: int) -> Reading:
+    def read(self, values: Mapping[str, pd.Series], n_rows: int, threads: int) -> Reading:
         """Score rows, a chunk at a time."""
+        return self.read_cells(locate(self.columns, values), threads)
+
+    def read_cells(self, cells: Cells, threads: int = 1) -> Reading:
         shape = cells.slot.shape
         contributions, attention = np.empty((2, *shape), np.float32)
         whole = Reading(contributions, attention, np.empty(shape[1]))

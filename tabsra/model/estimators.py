@@ -16,7 +16,7 @@ from tabsra.core.errors import InputError
 from tabsra.core.objectives import Binary, Squared
 from tabsra.model.base import Core
 from tabsra.model.columns import mean_and_deviation
-from tabsra.model.ensemble import Form
+from tabsra.model.ensemble import Architecture
 from tabsra.model.inputs import check_choice
 from tabsra.model.layers import gentle_sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
@@ -88,8 +88,11 @@ class Regressor(RegressorMixin, Core):
 
 
 class _TabSRALinear(Core):
-    def _form(self) -> Form:
+    def _architecture(self) -> Architecture:
         return PaperSRA if self.encoding == "standard" else LearnedSRA
+
+    def _can_be_printed(self) -> bool:
+        return self.encoding == "learned"
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -97,9 +100,11 @@ class _FeatureAttention(Core):
     normalizer: str = "softmax"
     output: str = "additive"
 
-    def _form(self) -> Form:
+    def _architecture(self) -> Architecture:
         check_choice("normalizer", self.normalizer, NORMALIZERS)
         check_choice("output", self.output, OUTPUTS)
+        if self.output == "mlp" and (self.controls or {}).get("missing_never_helps"):
+            raise InputError("With output='mlp', `missing_never_helps` cannot be guaranteed.")
         if self.monotone and self.output == "mlp":
             raise InputError(
                 "With output='mlp' no column can be kept monotone, since the MLP may reverse any "
@@ -116,6 +121,11 @@ class TabSRALinearClassifier(_TabSRALinear, Classifier):
 
     Parameters
     ----------
+    form : {"attention", "switches", "scorecard", "auto"}, default="attention"
+        What attention may read: the whole row, a few rules, or nothing. "auto" takes the simplest
+        that is not materially worse than the best, on rows held out of those given.
+    max_switches : int, default=10
+        The most rules in the "switches" form.
     encoding : {"learned", "standard"}, default="learned"
         Learn a curve for each column, or use the paper's form: z-scores and one-hot columns.
     n_heads : int, optional
@@ -127,6 +137,10 @@ class TabSRALinearClassifier(_TabSRALinear, Classifier):
         Codes that are not on the column's scale, such as -9. Each gets its own effect.
     monotone : dict of column to {"increasing", "decreasing"}, optional
         Columns in which the score may move only one way, by construction.
+    controls : dict, optional
+        The modeller's controls, with the keys of a project file's ``controls``.
+    event : {"adverse", "favourable"}, default="adverse"
+        Whether a high score is bad or good for a case. Only ``missing_never_helps`` needs it.
     screening : bool, default=True
         In the learned encoding, drop those columns of a wide table that show no effect, alone or
         with another.
@@ -145,8 +159,16 @@ class TabSRALinearClassifier(_TabSRALinear, Classifier):
     ----------
     classes_ : ndarray of shape (2,)
         The sorted classes. Scores and contributions speak for the second.
+    form_ : str
+        The form that was fitted, or that "auto" chose.
+    trials_ : dict
+        After "auto", each form's result on the held-out rows.
+    scorecard_ : Scorecard or None
+        The whole model, unless its form is "attention".
+    switches_ : list
+        One entry for each switch, with its ``input``, the condition ``where``, and its ``curve``.
     screened_out_ : list
-        The columns that screening dropped.
+        The columns that the model does not use.
     n_heads_, learning_rate_
         The settings that were used, also where they were left to the default.
     n_curves_ : int

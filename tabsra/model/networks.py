@@ -113,7 +113,7 @@ class FeatureAttention(Network):
     """Columns as tokens: ``s_i = Q·K_i``, normalised over the columns.
 
     The query comes from the whole row. A key is linear in its column's value, except that of a
-    monotone column, which is constant.
+    constrained column, which is constant.
     """
 
     is_free: Tensor
@@ -127,7 +127,7 @@ class FeatureAttention(Network):
         self.reader = Perceptrons(MEMBERS, widths, design.dropout, rng)
         shape = (2, 1, self.n_heads, self.n_columns, self.key_size)
         self.keys = random_parameter(rng, 0.5 / self.key_size**0.5, *shape)
-        add_constants(self, is_free=np.array([[not c.direction] for c in design.encoding.columns]))
+        add_constants(self, is_free=np.array([[c.is_free] for c in design.encoding.columns]))
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
         values = self.values(cells)

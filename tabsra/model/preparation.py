@@ -1,17 +1,20 @@
 """Training rows made ready: located, reweighted, screened and ordered for early stopping."""
 
-from dataclasses import replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from tabsra.core.errors import InputError
 from tabsra.core.objectives import Objective
+from tabsra.core.statistics import once_per_unit
 from tabsra.model.additive import SWEEPS, fit_additive
-from tabsra.model.columns import EncodedColumn
+from tabsra.model.declarations import Declarations, Style
 from tabsra.model.encoding import Encoding, Sample, locate
+from tabsra.model.printed import Problem, answers_of
 from tabsra.model.screening import WIDE, screen
 
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
@@ -21,28 +24,61 @@ EVENTS_PER_BATCH = 8
 HELD_SHARE = 0.15
 
 
-def prepare_sample(
-    columns: list[EncodedColumn],
-    frame: pd.DataFrame,
-    y: np.ndarray,
-    weight: np.ndarray,
-    group: np.ndarray | None,
-    objective: Objective,
-    standard: bool,
-    screening: bool,
-) -> tuple[Encoding, Sample]:
-    """Return the columns that the model will use, and the rows with what each is worth."""
-    cells = locate(columns, frame, range(len(columns)))
-    sample = Sample(cells, y, _as_information(weight), objective)
-    if group is not None and (group.max() + 1 < len(y) or np.ptp(weight)):
-        sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
-    encoding = sample.weigh(columns, standard)
-    if screening and not standard and len(columns) > WIDE:
-        kept = screen(encoding, sample)
-        columns = list(compress(columns, kept))
-        sample = replace(sample, cells=locate(columns, frame, np.flatnonzero(kept).tolist()))
-        encoding = sample.weigh(columns, standard)
-    return encoding, sample
+@dataclass(frozen=True)
+class Prepared:
+    """The columns that the model may use, and the rows with what each is worth."""
+
+    encoding: Encoding
+    sample: Sample
+    values: Mapping[str, pd.Series]
+    group: np.ndarray | None
+    declared: Declarations
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        y: np.ndarray,
+        weight: np.ndarray,
+        group: np.ndarray | None,
+        objective: Objective,
+        declared: Declarations,
+        standard: bool,
+    ) -> Self:
+        values = {str(name): series for name, series in frame.items()}
+        style: Style = "standard" if standard else "learned"
+        columns = [declared.column(series, weight, style) for series in values.values()]
+        sample = Sample(locate(columns, values), y, _as_information(weight), objective)
+        has_repeats = group is not None and group.max() + 1 < len(y)
+        if group is not None and (has_repeats or np.ptp(weight)):
+            sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
+        return cls(
+            sample.weigh(columns, standard),
+            sample,
+            values,
+            group if has_repeats else None,
+            declared,
+        )
+
+    def screened(self) -> Self:
+        """Leave out the columns of a wide table that show no effect."""
+        if self.encoding.standard or len(self.encoding.columns) <= WIDE:
+            return self
+        kept = compress(self.encoding.columns, screen(self.encoding, self.sample))
+        return self.only({column.name for column in kept} | self.declared.controls.needed)
+
+    def only(self, names: Collection[str]) -> Self:
+        columns = [column for column in self.encoding.columns if column.name in names]
+        sample = replace(self.sample, cells=locate(columns, self.values))
+        return replace(self, encoding=sample.weigh(columns, self.encoding.standard), sample=sample)
+
+    def problem(self, max_switches: int, units: tuple[float, float]) -> Problem:
+        """Describe the columns anew for the printed forms, which name no rare value."""
+        people = (once_per_unit(self.values[c.name], self.group) for c in self.encoding.columns)
+        columns = [self.declared.column(v, np.ones(len(v)), "printed") for v in people]
+        sample = replace(self.sample, cells=locate(columns, self.values))
+        answers = {column.name: answers_of(column, self.values[column.name]) for column in columns}
+        return Problem(columns, sample, answers, self.declared.controls, max_switches, units)
 
 
 def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sample:
@@ -82,6 +118,12 @@ class Holdout(NamedTuple):
     order: np.ndarray
     first: int
     last: int
+
+    @property
+    def splits(self) -> list[tuple[slice, slice]]:
+        """For each end, the rows that are fitted to and those that are held out, in that order."""
+        first, last = self.first, self.last
+        return [(slice(first, None), slice(first)), (slice(-last), slice(-last, None))]
 
 
 def hold_out(

@@ -13,7 +13,6 @@ from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
 from tabsra.model.additive import fit_additive
-from tabsra.model.columns import NumericColumn
 from tabsra.model.context import Context
 from tabsra.model.encoding import Encoding, Sample
 
@@ -36,9 +35,7 @@ def screen(encoding: Encoding, sample: Sample) -> np.ndarray:
 def _in_pairs(encoding: Encoding, sample: Sample, score: np.ndarray) -> np.ndarray:
     """Return each column's p-value for its best product, corrected for the number of products."""
     # The context would hide a monotone column, whose switch must be found too.
-    columns = [
-        replace(c, direction=0) if isinstance(c, NumericColumn) else c for c in encoding.columns
-    ]
+    columns = [replace(c, direction=0, missing_bound=0) for c in encoding.columns]
     context = Context(replace(encoding, columns=columns))
     z_scores, owner = _product_z_scores(context, sample, score), context.owner
     best = np.zeros(len(columns))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -78,12 +79,16 @@ class Tensors:
 @torch.enable_grad()
 def train(
     network: Network, rows: Tensors, fitted: slice, held: slice, settings: Hyperparameters
-) -> int:
-    """Descend on ``fitted`` while ``held`` improves, then anneal on all rows. Return the steps."""
+) -> tuple[int, np.ndarray]:
+    """Descend on ``fitted`` while ``held`` improves, then anneal on all rows.
+
+    Return the steps, and the totals of the held-out rows from before they were trained on.
+    """
     size, fitted_rows = settings.batch_size, rows[fitted]
     noise = min(1, size * settings.design_effect / len(fitted_rows)) ** 0.5
     optimiser = Optimiser(network, settings.learning_rate, settings.weight_decay, noise)
     steps, excess = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
+    unseen = _held_out_totals(network, optimiser, rows[held]).cpu().numpy()
     optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * excess)
     annealing = int(steps * min(ANNEALING + ANNEALING_PER_GAIN * excess, MAX_ANNEALING))
     for left, batch in zip(range(annealing, 0, -1), rows.batches(size), strict=False):
@@ -92,7 +97,7 @@ def train(
         )
     optimiser.swap()
     network.eval()
-    return steps + annealing
+    return steps + annealing, unseen.astype(np.float64)
 
 
 def _descend(
@@ -136,12 +141,16 @@ def _penalised_loss(network: Network, batch: Tensors) -> Tensor:
     return batch.loss(network.score(terms)).add(size, alpha=cost)
 
 
-@torch.no_grad()
 def _held_out_loss(network: Network, optimiser: Optimiser, held: Tensors) -> float:
+    return held.loss(_held_out_totals(network, optimiser, held)).item()
+
+
+@torch.no_grad()
+def _held_out_totals(network: Network, optimiser: Optimiser, held: Tensors) -> Tensor:
     optimiser.swap()
     network.eval()
     parts = (held[start : start + CHUNK] for start in range(0, len(held), CHUNK))
     score = torch.cat([network.score(network(part.cells, part.context)).mean(0) for part in parts])
     optimiser.swap()
     network.train()
-    return held.loss(score).item()
+    return score

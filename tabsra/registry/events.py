@@ -97,6 +97,12 @@ class CaseExplained(Output):
     KIND = "case sheet"
 
 
+class Exported(Output):
+    """The model itself. `data_sha256` is that of its training data."""
+
+    KIND = "export"
+
+
 class ScoringCounts(Record):
     """What a scoring run did. A refused batch has nothing counted but its rows."""
 

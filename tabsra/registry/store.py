@@ -78,7 +78,7 @@ class Registry:
             ledger.append(event, version, by)
 
     def has_written(self, path: Path) -> bool:
-        """Say whether a file's hash is on record as that of scores or a case sheet."""
+        """Say whether a file's hash is on record as that of scores, a case sheet or an export."""
         sha256 = sha256_of_file(path)
         events = (entry.event for entry in self._ledger.mentions(sha256))
         return any(isinstance(event, Output) and event.out_sha256 == sha256 for event in events)

@@ -5,6 +5,7 @@ Templates only format: every figure is in the evidence.
 
 import base64
 import math
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -107,11 +108,14 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "p_value": lambda p: "<0.001" if p < 0.001 else f"{p:.3f}",
         "day": lambda text: f"{(day := datetime.fromisoformat(text)).day} {day:%B %Y}",
         "sentence": lambda text: text[:1].upper() + text[1:],
+        "times": lambda value, factor: value * factor,
+        "signs": _minus,
         "prose": _prose,
         "merged": _merged,
         "svg_url": _svg_url,
         "gravest_first": lambda checks: sorted(checks, key=lambda c: SEVERITY.index(c["status"])),
     }
+    jinja.tests["contains"] = operator.contains
     jinja.globals |= {
         "verdict_names": VERDICTS,
         "axis": Axis.over,

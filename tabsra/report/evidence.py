@@ -23,11 +23,18 @@ class Document(Record):
     version: int | None
     project: StoredSettings
     objective: str
+    #: The offset and the factor that turn a total into what is shown: its points, if there are any.
+    conversion: tuple[float, float]
 
     @classmethod
     def of(cls, project: Project, **parts: Any) -> Self:
         """Bind the facts to the settings that they rest on."""
-        return cls(project=StoredSettings.of(project), objective=project.objective.name, **parts)
+        return cls(
+            project=StoredSettings.of(project),
+            objective=project.objective.name,
+            conversion=project.scale,
+            **parts,
+        )
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -9,15 +9,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
-
 from tabsra.core.errors import InputError
 from tabsra.report.branding import Branding
-from tabsra.report.environment import environment
 from tabsra.report.evidence import EVIDENCE, Evidence
+from tabsra.report.page import filler
 
 _OPTIONS = {"pdf_variant": "pdf/a-3a"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 
 
 def write_report(evidence: str, path: Path, branding: Branding | None = None) -> None:
@@ -40,20 +37,7 @@ def write_with_evidence(path: Path, evidence: Evidence, branding: Branding) -> N
 
 def _html(facts: dict[str, Any], branding: Branding) -> str:
     """Fill the template, with as much detail on page one as fits there."""
-    jinja = environment(branding.templates)
-    template = jinja.get_template(f"{facts['kind']}.html.j2")
-    wording = jinja.get_template(f"objectives/{facts['objective']}.html.j2")
-
-    def fill(**switches: Any) -> str:
-        try:
-            words = wording.make_module(facts)
-            html = template.render(facts, logo=branding.logo, words=words, **switches)
-            return _CONTROL.sub(" ", html)
-        except TemplateError as error:
-            if branding.templates:
-                raise InputError(f"A template under `card.templates` fails: {error}") from error
-            raise
-
+    fill = filler(facts, branding.templates, branding.logo)
     most = 2 + sum(c["status"] != "pass" or c["note"] for c in facts.get("checks", ()))
     fits = (n for n in range(most) if len(_layout(fill(squeeze=n, page_one_only=True)).pages) < 2)
     return fill(squeeze=next(fits, most), page_one_only=False)

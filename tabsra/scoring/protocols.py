@@ -7,6 +7,7 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.checks import Check, not_assessable
+from tabsra.core.scorecard import Scorecard
 from tabsra.data import Rows
 
 
@@ -18,6 +19,11 @@ class Scores(Protocol):
 
     def totals(self, rows: Rows) -> np.ndarray:
         """Return the scores on the scale of the link: log-odds, or the predicted quantity."""
+
+    @property
+    def shift(self) -> float:
+        """What was added to every total after fitting, to meet a long-run event rate."""
+        return 0.0
 
     def scores(self, rows: Rows) -> np.ndarray:
         """Return the event's probability, or the predicted quantity."""
@@ -54,6 +60,11 @@ class Explains(Predicts, Protocol):
     @property
     def intercept(self) -> float: ...
 
+    @property
+    def scorecard(self) -> Scorecard | None:
+        """The whole model, if it can be printed."""
+        return None
+
     def explain(self, X: pd.DataFrame) -> pd.DataFrame:
         """Return the contributions, with the columns and the index of `X`."""
 
@@ -69,7 +80,8 @@ class Explains(Predicts, Protocol):
 class Refits(Explains, Protocol):
     """It can also be trained again, with the same settings."""
 
-    def refit(self, rows: Rows, seed: int) -> Self: ...
+    def refit(self, rows: Rows, seed: int, project: Project | None = None) -> Self:
+        """Fit the same form again, under another project's controls if one is given."""
 
 
 def lacking(ability: type, id: str, title: str) -> Check:

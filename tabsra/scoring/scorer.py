@@ -141,6 +141,8 @@ class Scorer:
             **_numbered("reason_input", inputs, list(X)),
             **_numbered("reason_code", phrases, [phrase.code or None for phrase in found]),
         }
+        if points := self.project.points:
+            columns["points"] = points.of(self.project.sign * total)
         if contributions:
             columns["intercept"] = self.model.intercept
             columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}

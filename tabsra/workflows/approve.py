@@ -107,6 +107,7 @@ def _sign_off(
         hashes={
             "Model card": card.event.files[CARD],
             "Evidence": card.event.files[EVIDENCE],
+            "Model": version.run.event.files["model.json"],
             "Weights": version.run.event.files["model.safetensors"],
             "Ledger entry": card.hash,
         },

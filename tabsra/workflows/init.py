@@ -8,6 +8,7 @@ from typing import Any
 
 from tabsra.config import parse_project, project_text
 from tabsra.config.operations import source_at
+from tabsra.config.stubs import stubs
 from tabsra.core.errors import InputError
 from tabsra.core.files import replacing
 from tabsra.data import Dataset, prepare, project_table
@@ -60,11 +61,18 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     inputs = [*dataset.schema, *(name for name in project.protected if name not in dataset.schema)]
     inputs = [name for name in inputs if frame[name].dtype.kind != "M"]
     suite = draft_suite(frame, project, inputs)
-    for path, text in ((suite_file, suite.text()), (out, project_text(project))):
+    for path, text in ((suite_file, suite.text()), (out, project_text(project) + _stubs(dataset))):
         with replacing(path, 0o666) as file:
             file.write_text(text, encoding="utf-8")
     late = after_decision(frame, dataset)
     return Draft(out, suite_file, dataset, table.unreadable, table.units, late)
+
+
+def _stubs(data: Dataset) -> str:
+    numbers = {n: c.grid[len(c.grid) // 2] for n, c in data.schema.items() if c.grid}
+    richest = sorted(numbers, key=lambda name: len(data.schema[name].grid) < 5)
+    categories = {n: c.bins.common for n, c in data.schema.items() if n not in numbers}
+    return stubs(data.project, {name: numbers[name] for name in richest}, categories)
 
 
 def _name(data: str, out: Path) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tabsra.assessment.assess import Training, assess
 from tabsra.assessment.changes import Changes, OlderCard, Predecessor, compare_versions
+from tabsra.assessment.forms import compare_forms
 from tabsra.assessment.tuning import Tuning, score_fold, tune
 from tabsra.config import Project
 from tabsra.core.secrets import BlockReader
@@ -52,12 +53,14 @@ def train_and_assess(
     else:
         tuning = _tune(data)
         chosen = tuning.chosen if tuning else {}
-        model = stage("Train the model", GlassBox.fit)(data.train, project, **chosen)
+        models = stage("Train the model", GlassBox.fit_forms)(data.train, project, **chosen)
+        model = next(iter(models.values()))
+        forms = stage("Compare the forms", compare_forms)(models, model.trials, data)
         scorer = stage("Set the cut-off", Scorer.fit)(model, data, table.units)
         stage("Save the model", _save)(staged, model, scorer, data, table.frame, suite)
         group = scorer.reference and scorer.reference.rows
         facts = model.facts() | {"cutoff": scorer.cutoff, "reference_rows": group}
-        training = Training(model=facts, tuning=tuning, timings={})
+        training = Training(model=facts, forms=forms, tuning=tuning, timings={})
     compare = stage("Compare with the last version", _changes)
     changes = compare(space, scorer, data, table.frame, stored)
     assessed = assess(scorer, data, validation, changes, training).model_dump(mode="json")

@@ -6,7 +6,7 @@ from fairlearn.metrics import MetricFrame, demographic_parity_ratio, false_negat
 from scipy.stats.contingency import association, crosstab
 
 from tabsra.assessment.audits import run_audit
-from tabsra.assessment.audits.fairness import cramers_v
+from tabsra.core.statistics import cramers_v
 from tests.support import (
     applicants,
     gaussians,

@@ -14,6 +14,8 @@ from tabsra.scoring.protocols import Scores, lacking
 
 #: In the order of the card.
 AUDITS = (
+    "shapes",
+    "controls",
     "calibration",
     "distribution",
     "cutoff",
@@ -22,6 +24,7 @@ AUDITS = (
     "overfit",
     "stability",
     "stress",
+    "scenarios",
     "robustness",
     "explanations",
     "reasons",

@@ -32,9 +32,11 @@ class Additivity(AuditResult):
     interactions: list[Interaction]
 
 
-def audit(subject: Subject[Explains]) -> Additivity:
+def audit(subject: Subject[Explains]) -> Additivity | None:
     """Add up each case's points on the curves, and compare that with its true total."""
     model = subject.model
+    if model.scorecard:
+        return None  # every score can be read from its curves
     used = [name for name in subject.data.schema if name not in model.unused]
     size = int(np.clip(_CELLS // (len(used) ** 2 * _DONORS), _MIN_ROWS, _MAX_CASE_ROWS))
     rows = subject.data.train.sample(size)

@@ -64,7 +64,7 @@ def assess_calibration(subject: Scored[Scores], bounds: list[float]) -> Calibrat
     if why := why or "All cases have the same score." * bool(np.ptp(subject.totals) < 1e-6):
         check = not_assessable("calibration.slope", "Calibration", len(rows), why)
         return Calibration(checks=[check])
-    slope, intercept = subject.objective.calibration(rows, subject.totals)
+    slope, intercept = subject.objective.calibration(rows, subject.totals - subject.shift)
     grades = back_test_grades(subject, bounds) if subject.cutoff else []
     checks = [_slope_check(slope, len(rows), subject.policy), _level_check(intercept, subject)]
     checks += grade_checks(grades, subject.policy) if grades else []
@@ -97,9 +97,9 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
 
 def _level_check(intercept: Estimate, subject: Scored[Scores]) -> Check:
     rows, write = subject.rows, subject.objective.write
-    predicted, observed = (rows.mean(v) for v in (subject.scores, rows.y))
+    predicted, observed = (rows.mean(v) for v in (subject.expected, rows.y))
     limit = getattr(subject.policy, subject.objective.intercept_limit)
-    shift = f" To match, every total would have to move by {intercept.value:+.2f} points."
+    shift = f" To match, every total would have to move by {intercept.value:+.2f} log-odds."
     return judge(
         "calibration.intercept",
         "Calibration: level of the scores",
@@ -135,7 +135,7 @@ def _range_check(subject: Subject[Scores]) -> Check:
 
 
 def _curve(subject: Scored[Scores]) -> Iterator[CalibrationPoint]:
-    rows, scores = subject.rows, subject.scores
+    rows, scores = subject.rows, subject.expected
     for group in np.array_split(np.argsort(scores, kind="stable"), np.clip(len(rows) // 30, 1, 10)):
         observed = subject.objective.mean_outcome(rows, group, subject.weights)
         predicted = rows.mean(scores, group)
@@ -154,8 +154,9 @@ def grade_bounds(subject: Subject[Scores]) -> list[float]:
 
 def back_test_grades(subject: Scored[Scores], bounds: list[float]) -> list[Grade]:
     """Compare each grade's share of adverse outcomes with its mean predicted probability."""
-    predicted, happened = map(subject.project.adverse, (subject.scores, subject.rows.y))
-    rows, grade_of, grades = subject.rows, np.searchsorted(bounds, predicted), []
+    predicted, happened = map(subject.project.adverse, (subject.expected, subject.rows.y))
+    rows, grades = subject.rows, []
+    grade_of = np.searchsorted(bounds, subject.project.adverse(subject.scores))
     for i, (low, high) in enumerate(zip([0, *bounds], [*bounds, 1], strict=True)):
         inside, figures = grade_of == i, {}
         if inside.sum() >= MIN_REPORTED:

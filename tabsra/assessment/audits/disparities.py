@@ -64,7 +64,7 @@ class Disparities:
             self.rates["good_declined"] = self._rates(subject.declined, ~bad)
             self.rates["adverse_approved"] = self._rates(~subject.declined, bad)
         else:
-            errors = np.abs(rows.y - subject.scores)
+            errors = np.abs(rows.y - subject.expected)
             self.errors = {
                 g: mean(errors[i], subject.weights[:, i]) for g, i in self.members.items()
             }
@@ -87,7 +87,7 @@ class Disparities:
     def _figures(self, group: str) -> dict[str, Any]:
         subject, inside = self.subject, self.members[group]
         y, scores, weight = (
-            v[inside] for v in (subject.rows.y, subject.scores, subject.rows.weight)
+            v[inside] for v in (subject.rows.y, subject.expected, subject.rows.weight)
         )
         can_rank = subject.cutoff and min(y.sum(), (1 - y).sum()) >= MIN_REPORTED
         return {key: r[group].estimate() for key, r in self.rates.items() if group in r} | {
@@ -136,7 +136,7 @@ class Disparities:
         A doubled risk of a rare outcome is small in standard deviations, but not as a ratio.
         """
         subject, rows, policy = self.subject, self.subject.rows, self.subject.policy
-        adverse = [subject.project.adverse(v) for v in (subject.scores, rows.y)]
+        adverse = [subject.project.adverse(v) for v in (subject.expected, rows.y)]
         (said, was), (rest_said, rest_was) = (
             [mean(v[part], subject.weights[:, part]) for v in adverse] for part in (inside, ~inside)
         )

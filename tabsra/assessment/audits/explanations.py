@@ -49,7 +49,8 @@ def audit(subject: Subject[Refits]) -> Explanations:
     other = _centred(subject.twin.contributions(subject.with_probes(X)))[:, : X.shape[1]]
     ranking = np.argsort(-np.abs(own), axis=1, kind="stable")
     moves = _moves_by_rank(subject, X, ranking[:, :_RANKS])
-    half = moves.shape[1] // 2
+    scorecard = subject.model.scorecard  # without switches, it cannot be unfaithful
+    half = 0 if scorecard and not scorecard.switches else moves.shape[1] // 2
     faithful = Rate.of(moves[:, :half].sum(1) >= moves[:, -half:].sum(1), rows) if half else None
     both, a, b = (mean(p.sum(axis=1), weights) for p in (own * other, own**2, other**2))
     agreement = both / np.maximum(np.sqrt(a * b), 1e-300)
@@ -138,6 +139,9 @@ def _faithfulness_check(faithful: Rate, half: int, n: int, subject: Subject[Refi
 
 
 def _agreement_check(agreement: np.ndarray, n: int, subject: Subject[Refits]) -> Check:
+    how = "trained on these rows from another random start"
+    if subject.model.scorecard:
+        how = "fitted to two thirds of these rows"
     return judge(
         "explanations.agreement",
         "Repeatable explanations",
@@ -147,8 +151,7 @@ def _agreement_check(agreement: np.ndarray, n: int, subject: Subject[Refits]) ->
         n=n,
         p_value=p_above(-agreement, -subject.policy.min_refit_agreement),
         concern="The explanations owe much to the luck of training.",
-        fact=f"Their correlation with those of a second model, trained on these rows from another "
-        f"random start, is {agreement[0]:.2f}.",
+        fact=f"Their correlation with those of a second model, {how}, is {agreement[0]:.2f}.",
         action="Drop inputs that duplicate each other, or train on more rows.",
     )
 

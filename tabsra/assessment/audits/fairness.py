@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
-from scipy import stats
 
 from tabsra.assessment.audits.disparities import Disparities, Gap, Group
 from tabsra.assessment.audits.subject import AuditResult, Subject
@@ -12,6 +11,7 @@ from tabsra.config import Policy, Project
 from tabsra.core.checks import Check, Status, judge, not_assessable
 from tabsra.core.formatting import count, listing, number, percent
 from tabsra.core.records import MIN_REPORTED, Record
+from tabsra.core.statistics import cramers_v
 from tabsra.data.protected import ELDERLY, holds_age, is_in_years, protected_groups
 from tabsra.data.roles import is_birth
 from tabsra.data.schema import quantities
@@ -192,16 +192,6 @@ def find_proxies(subject: Subject[Scores]) -> list[Proxy]:
     return sorted(proxies, key=lambda proxy: -proxy.strength)
 
 
-def cramers_v(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
-    """Return Cramér's V, less what chance alone would give, and its p-value."""
-    table = stats.contingency.crosstab(a, b).count
-    if min(table.shape) < 2:
-        return 0.0, 1.0
-    test = stats.chi2_contingency(table, correction=False)
-    beyond_chance = max(0.0, test.statistic - test.dof) / len(a)
-    return float(np.sqrt(beyond_chance / (min(table.shape) - 1))), float(test.pvalue)
-
-
 def age_checks(subject: Subject[Scores]) -> Iterator[Check]:
     """Score the same cases at younger and at older ages, for each input that is an age.
 
@@ -236,13 +226,13 @@ def _age_check(id: str, title: str, name: str, subject: Subject[Predicts]) -> Ch
     return judge(
         id,
         title,
-        "Points against the most favoured younger age",
+        "Log-odds against the most favoured younger age",
         value=means.max(),
         at_most=subject.policy.max_age_penalty,
         n=len(rows),
         concern="Being 62 or over counts against cases, which US Regulation B does not allow.",
         fact=f"With {label} set to {number(older[means.argmax()])}, cases lose {means.max():.2f} "
-        f"points on average against their most favoured younger age, and {percent(harmed, 0)} of "
+        f"log-odds on average against their most favoured younger age, and {percent(harmed, 0)} of "
         f"them lose more than {subject.policy.max_age_penalty:g}. No age from 62 on fares worse.",
         action=f"Keep {name} out of the model, or list it under `monotone` so that risk never "
         "rises with age. Outside the US, name the project’s `jurisdictions`.",

@@ -13,6 +13,7 @@ import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.assessment.audits.switches import Switch, describe, find_switches
+from tabsra.assessment.effects import SwitchEffect, switch_effects
 from tabsra.config import Policy
 from tabsra.core.checks import Check
 from tabsra.core.formatting import listing
@@ -112,18 +113,34 @@ def audit(subject: Subject[Refits]) -> Relevance:
     X, unseen = subject.data.train.sample(size).X, subject.rows.sample(size)
     moves = _Moves.of(model, X, used)
     total = moves.own.sum() or 1.0
-    noise = _Moves.of(subject.twin, subject.with_probes(X), list(subject.probes))
-    least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
-    least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
-    conditions = moves.conditions(least_own * total, least_others * total)
+    scorecard, rules, least_own, least_others = (
+        model.scorecard,
+        switch_effects(model, subject.data),
+        0.0,
+        0.0,
+    )
+    if scorecard:  # its inputs and its switches have already been chosen on evidence
+        leading = sorted({rule.by for rule in rules}, key=lambda name: (-moves.others[name], name))
+        conditions = {
+            by: list(dict.fromkeys(r.input for r in rules if r.by == by)) for by in leading
+        }
+    else:
+        noise = _Moves.of(subject.twin, subject.with_probes(X), list(subject.probes))
+        least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
+        least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
+        conditions = moves.conditions(least_own * total, least_others * total)
     tested, trained = _Harm(model, unseen), _Harm(model, subject.data.train.sample(5 * size))
     inputs = dict.fromkeys(schema, _UNUSED)
     for name in used:
         own, others = moves.own[name] / total, moves.others[name] / total
         increase, evidence = tested.of(name)
-        is_direct = (evidence > _CLEARLY and increase > 0.001) or (
-            own >= _least_share(schema[name], least_own, policy)
-            and trained.of(name)[1] > _CLEARLY_IN_TRAINING
+        is_direct = (
+            bool(scorecard)
+            or (evidence > _CLEARLY and increase > 0.001)
+            or (
+                own >= _least_share(schema[name], least_own, policy)
+                and trained.of(name)[1] > _CLEARLY_IN_TRAINING
+            )
         )
         inputs[name] = InputRole(
             role=_role(own, others, is_direct, name in conditions),
@@ -133,9 +150,10 @@ def audit(subject: Subject[Refits]) -> Relevance:
             loss_increase=increase,
         )
     detailed = list(conditions.items())[:_MAX_DETAILED]
-    conditioning = {name: _detail(subject, name, conditioned) for name, conditioned in detailed}
+    conditioning = {name: _detail(subject, name, others, rules) for name, others in detailed}
     return Relevance(
-        checks=[_check(list(conditions), inputs, conditioning, len(X), subject)],
+        checks=[_check(list(conditions), inputs, conditioning, len(X), subject)]
+        * bool(rules or not scorecard),
         rows=len(X),
         least_own_share=least_own,
         least_others_share=least_others,
@@ -183,15 +201,21 @@ def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
     return with_column(X, name, X[name].array.take(np.random.default_rng(1).permutation(len(X))))
 
 
-def _detail(subject: Subject[Refits], name: str, conditioned: list[str]) -> Conditioning:
-    X, column = subject.rows.sample(_SWITCH_ROWS).X, subject.data.schema[name]
-    switches = find_switches(subject.model, X, name, column, conditioned)
+def _detail(
+    subject: Subject[Refits], name: str, conditioned: list[str], rules: list[SwitchEffect]
+) -> Conditioning:
+    if own := [rule for rule in rules if rule.by == name]:
+        switches, sentences = [Switch.of(rule) for rule in own], [rule.sentence for rule in own]
+    else:
+        X, column = subject.rows.sample(_SWITCH_ROWS).X, subject.data.schema[name]
+        switches = find_switches(subject.model, X, name, column, conditioned)
+        sentences = describe(switches, subject.model)
     # A refit, since resampling overstates the loss where another input could take over.
     probed = subject.with_probes(subject.rows.X)
     with_it = subject.twin.score(probed)
     without = subject.refit(name).score(probed.drop(columns=name))
     return Conditioning(
-        sentences=describe(switches, subject.model),
+        sentences=sentences,
         switches=switches,
         cost_of_dropping=estimate(subject.metric(with_it) - subject.metric(without)),
     )

@@ -58,9 +58,9 @@ def audit(subject: Subject[Scores]) -> Segments:
     if len(rows) < fewest or not conditions or finds.all() or not finds.any():
         why = f"The search takes {fewest} test rows, of many customers, and inputs that vary."
         return Segments(checks=[not_assessable(_ID, _TITLE, len(rows), why)])
-    residual = (rows.y - subject.scores) / deviation(rows)
+    residual = (rows.y - subject.expected) / deviation(rows)
     residual -= rows.mean(residual)
-    usual = _usual_error(residual, subject.scores, rows.weight)
+    usual = _usual_error(residual, subject.expected, rows.weight)
     candidates = dict(_search(conditions, residual, finds, subject, both_ways=True))
     candidates |= _search(conditions, residual**2 - usual, finds, subject, both_ways=False)
     testable = {
@@ -149,7 +149,7 @@ def _measure(
     return Segment(
         rule=rule,
         n=inside.sum(),
-        predicted=np.average(subject.scores[inside], weights=weights[0]),
+        predicted=np.average(subject.expected[inside], weights=weights[0]),
         observed=subject.objective.mean_outcome(subject.rows, inside, subject.weights),
         bias=bias[0],
         error_ratio=ratio[0],

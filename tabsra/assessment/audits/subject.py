@@ -14,13 +14,14 @@ from tabsra.core.objectives import Objective
 from tabsra.core.records import MIN_REPORTED, Estimate, Record
 from tabsra.core.statistics import Rate, bootstrap_weights
 from tabsra.data import Dataset, Rows
+from tabsra.data.split import inner_holdout
 from tabsra.scoring.cutoff import Cutoff
 from tabsra.scoring.protocols import Explains, Refits, Scores
 from tabsra.scoring.scorer import Scorer
 
 #: Bounds on the work of the audits. The card states them.
 MAX_TEST_ROWS, MAX_REFIT_ROWS = 50_000, 50_000
-_PROBES = 3
+_PROBES, _LEFT_OUT_OF_TWIN = 3, 1 / 3
 Model = TypeVar("Model", bound=Scores, covariant=True)
 
 
@@ -57,6 +58,16 @@ class Scored(Generic[Model]):
     @cached_property
     def scores(self) -> np.ndarray:
         return np.asarray(self.objective.inverse_link(self.totals))
+
+    @property
+    def shift(self) -> float:
+        """The part of each total that these rows' outcomes are not expected to bear out."""
+        return 0.0
+
+    @cached_property
+    def expected(self) -> np.ndarray:
+        """The scores that the level of the outcomes is held against."""
+        return np.asarray(self.objective.inverse_link(self.totals - self.shift))
 
     @cached_property
     def declined(self) -> np.ndarray:
@@ -99,6 +110,11 @@ class Subject(Scored[Model]):
         rows = data.test.sample(MAX_TEST_ROWS)
         return Subject(scorer.model, scorer.cutoff, rows, baselines, data, scorer)
 
+    @property
+    def shift(self) -> float:
+        """Test rows have the event rate of their own time, and not the long-run one."""
+        return self.model.shift
+
     def sample(self, cells: int) -> Rows:
         """Draw as many test rows as make about this many cells, and 100 at the least."""
         return self.rows.sample(max(100, cells // len(self.data.schema)))
@@ -111,7 +127,7 @@ class Subject(Scored[Model]):
 
     @cached_property
     def twin(self: "Subject[Refits]") -> Refits:
-        """An independent refit, from another seed, that is also given the `probes`."""
+        """An independent refit that is also given the `probes`."""
         return self.refit()
 
     @cached_property
@@ -132,5 +148,7 @@ class Subject(Scored[Model]):
     def refit(self: "Subject[Refits]", without: str | None = None) -> Refits:
         """Fit a model like `twin`, and leave one input out of it if asked."""
         rows = self.data.train.sample(MAX_REFIT_ROWS)
+        if self.model.scorecard:  # which another seed would not change
+            rows = rows.take(~inner_holdout(rows, _LEFT_OUT_OF_TWIN))
         X = self.with_probes(rows.X).drop(columns=[without] if without else [])
         return self.model.refit(replace(rows, X=X), self.project.model.seed + 1)

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tabsra.assessment.effects import SwitchEffect
 from tabsra.core.formatting import listing, number
 from tabsra.core.records import Record
 from tabsra.data import Column, Value
@@ -44,6 +45,23 @@ class Switch(Record):
     #: The effect elsewhere, as a multiple of the effect under that condition.
     elsewhere: float
     points: list[SwitchPoint]
+
+    @classmethod
+    def of(cls, rule: SwitchEffect) -> "Switch":
+        """Describe a printed model's switch, which needs no search, and is drawn as two curves."""
+        main, own = np.array([(p.main, p.own) for p in rule.points]).reshape(-1, 2).T
+        when, strong, weak = rule.when, own - own.mean(), main
+        if rule.idle == "own":
+            when, strong, weak = f"not ({rule.when})", main - main.mean(), own
+        ratio, kind = strong @ weak / (strong @ strong or 1), "switches" if rule.idle else "depends"
+        return cls(
+            input=rule.input,
+            kind=kind,
+            when=when,
+            threshold=rule.threshold,
+            elsewhere=ratio,
+            points=[],
+        )
 
 
 @dataclass(frozen=True)

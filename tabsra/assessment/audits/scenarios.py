@@ -1,0 +1,102 @@
+"""What do the project's own stress scenarios do to approvals and to expected events?"""
+
+import numpy as np
+import pandas as pd
+
+from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.config.controls import Shock
+from tabsra.core.checks import Check, note
+from tabsra.core.formatting import exact, listing, percent
+from tabsra.core.records import Record
+from tabsra.data import Column, is_quantity
+from tabsra.data.declared import shock_value
+from tabsra.scoring.protocols import Explains
+from tabsra.scoring.scorer import APPROVE
+from tabsra.scoring.what_if import with_column
+
+
+class Outlook(Record):
+    """The test cases, scored as they are or under one scenario. All figures are expectations."""
+
+    name: str
+    changes: list[str]
+    mean_score: float
+    #: The share that is approved, and the events that are expected among those cases.
+    approved: float | None = None
+    events_if_decided_anew: float | None = None
+    #: The events that are expected among the cases that are approved as they are.
+    events_among_approved: float | None = None
+
+
+class Scenarios(AuditResult):
+    """The test cases as they are, and then under each scenario."""
+
+    rows: int
+    outlooks: list[Outlook]
+
+
+def audit(subject: Subject[Explains]) -> Scenarios | None:
+    """Change every test case's inputs as each scenario says, and score it again."""
+    project, rows, scorer = subject.project, subject.rows, subject.scorer
+    if not (project.scenarios and scorer):
+        return None
+    book, outlooks = np.asarray(scorer.decisions(rows.X, subject.totals) == APPROVE), []
+    for name, shocks in [("As they are", {}), *project.scenarios.items()]:
+        X = rows.X
+        for column, shock in shocks.items():
+            X = with_column(X, column, _shocked(X[column], shock, subject.data.schema[column]))
+        totals = subject.model.total(X)
+        scores, figures = subject.objective.inverse_link(totals), {}
+        if scorer.cutoff:
+            approved, events = (
+                np.asarray(scorer.decisions(X, totals) == APPROVE),
+                scores * len(rows),
+            )
+            figures = {
+                "approved": rows.mean(approved),
+                "events_if_decided_anew": rows.mean(events * approved),
+                "events_among_approved": rows.mean(events * book),
+            }
+        changes = [_text(project.label(column), shock) for column, shock in shocks.items()]
+        outlooks.append(
+            Outlook(name=name, changes=changes, mean_score=rows.mean(scores), **figures)
+        )
+    return Scenarios(checks=[_summary(outlooks, subject)], rows=len(rows), outlooks=outlooks)
+
+
+def _shocked(values: pd.Series, shock: Shock, column: Column) -> pd.Series:
+    """Set every cell, or else move the numbers. Missing values and special codes do not move."""
+    if shock.set is not None:
+        value = shock_value(shock.set, str(values.name), column)
+        return pd.Series(value, values.index, float if column.is_number else "category")
+    moved = values + shock.add if shock.times is None else values * shock.times
+    return moved.where(is_quantity(values, column.bins.special), values)
+
+
+def _text(label: str, shock: Shock) -> str:
+    if shock.set is not None:
+        return f"{label} is {shock.set}"
+    by = shock.add or 0 if shock.times is None else 100 * (shock.times - 1)
+    return f"{label} {'down' if by < 0 else 'up'} {exact(abs(by))}{'%' * (shock.times is not None)}"
+
+
+def _summary(outlooks: list[Outlook], subject: Subject[Explains]) -> Check:
+    project, write, (now, *others) = subject.project, subject.objective.write, outlooks
+    worst = max(others, key=lambda outlook: project.sign * outlook.mean_score)
+    which = (
+        f"the most adverse scenario, “{worst.name}”"
+        if others[1:]
+        else f"the scenario “{worst.name}”"
+    )
+    message = (
+        f"Under {which}, the mean score goes from {write(now.mean_score)} to "
+        f"{write(worst.mean_score)}"
+    )
+    if now.approved is not None and worst.approved is not None:
+        message += f", and approvals from {percent(now.approved)} to {percent(worst.approved)}"
+    shocked = dict.fromkeys(name for shocks in project.scenarios.values() for name in shocks)
+    if idle := [project.label(name) for name in shocked if name in subject.model.unused]:
+        message += (
+            f". The model does not use {listing(idle, last='or')}, so a change there has no effect"
+        )
+    return note("scenarios.worst", "The project’s scenarios", len(subject.rows), f"{message}.")

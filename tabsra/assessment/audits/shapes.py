@@ -1,0 +1,79 @@
+"""Which curves turn, and which run against the outcomes that lie behind them?"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.core.checks import Check, note
+from tabsra.core.formatting import count, listing
+from tabsra.core.scorecard import Scorecard, directions
+from tabsra.core.statistics import variance_of_mean
+from tabsra.data import is_quantity
+from tabsra.scoring.protocols import Explains
+
+#: Standard errors by which the outcomes must trend one way, for a curve to run against them.
+_CLEARLY = 3.0
+
+
+class Shapes(AuditResult):
+    """The most turns in any curve of each input on a scale, and the inputs with a reversed one."""
+
+    turns: dict[str, int]
+    reversed: list[str]
+
+
+def audit(subject: Subject[Explains]) -> Shapes | None:
+    """Count the turns of a printed model's curves. Attention has only average curves."""
+    if not (scorecard := subject.model.scorecard):
+        return None
+    turns = {
+        name: max(len(directions(term.path(curve))[1:]) for curve in scorecard.curves(name))
+        for name, term in scorecard.terms.items()
+        if any(directions(term.path(curve)) for curve in scorecard.curves(name))
+    }
+    against = list(_against_outcomes(scorecard, subject))
+    checks = list(_checks(turns, against, subject))
+    return Shapes(checks=checks, turns=turns, reversed=against)
+
+
+def _against_outcomes(scorecard: Scorecard, subject: Subject[Explains]) -> Iterator[str]:
+    """Yield the inputs whose monotone main curve opposes the outcomes' trend in their ranks."""
+    for name, term in scorecard.terms.items():
+        if len(trend := directions(term.curve.path)) == 1:
+            train = subject.data.train
+            known = is_quantity(train.X[name], term.codes)
+            y, weight, rank = (
+                train.y[known],
+                train.weight[known],
+                pd.Series.rank(train.X[name][known]),
+            )
+            x, y = (v - np.average(v, weights=weight) for v in (rank.to_numpy(), y))
+            error = variance_of_mean(x * y, weight, train.unit[known]) ** 0.5
+            if trend[0] * np.average(x * y, weights=weight) < -_CLEARLY * error:
+                yield name
+
+
+def _checks(
+    turns: dict[str, int], against: list[str], subject: Subject[Explains]
+) -> Iterator[Check]:
+    label, n = subject.project.label, len(subject.data.train)
+    if turning := sorted(filter(turns.__getitem__, turns), key=lambda name: -turns[name]):
+        named = listing(f"{label(name)} ({count(turns[name], 'turn')})" for name in turning)
+        message = f"Of {count(len(turns), 'input')} with a curve, these are not monotone: {named}."
+        action = (
+            "If a turn makes no business sense, set `monotone`, or bins or an edit under "
+            "`controls`."
+        )
+        yield note("shapes.turns", "Curves that turn", n, message, action)
+    if against:
+        message = (
+            f"For {listing(map(label, against))}, the curve runs one way, and the observed "
+            "outcomes trend the other. A curve shows an input’s effect with all others held fixed."
+        )
+        action = (
+            "Check that this can be explained to an applicant. If not, set `monotone`, or drop "
+            "the input."
+        )
+        yield note("shapes.reversed", "Curves against the observed trend", n, message, action)

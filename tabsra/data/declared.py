@@ -1,0 +1,67 @@
+"""Whether the project's controls and scenarios fit the inputs, asked before any training."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from tabsra.config import Project
+from tabsra.config.columns import code_number
+from tabsra.config.controls import MISSING
+from tabsra.core.errors import InputError, did_you_mean
+from tabsra.core.formatting import listing
+from tabsra.data.reader import fold
+from tabsra.data.schema import Column, Schema, Value
+
+
+def require_fitting(project: Project, schema: Schema) -> None:
+    """Refuse a control or a scenario for a column that is no input, or of the wrong kind."""
+    named = [
+        (f"controls.{k}", n) for k, n in project.controls.named_columns() if k != "forbid_switches"
+    ]
+    shocks = [pair for scenario in project.scenarios.values() for pair in scenario.items()]
+    for key, name in [*named, *(("scenarios", name) for name, _ in shocks)]:
+        if name not in schema:
+            raise InputError(
+                f"`{key}` names the column {name!r}, which is not an input of the model."
+            )
+    for name, shock in shocks:
+        if shock.set is not None:
+            shock_value(shock.set, name, schema[name])
+        elif not schema[name].is_number:
+            raise InputError(f"{name!r} holds categories, so a scenario can only `set` it.")
+
+
+def shock_value(text: str, name: str, column: Column) -> Value:
+    """Read the value to which a scenario sets an input."""
+    categories = {fold(category): category for category in column.bins.rare + column.bins.common}
+    if fold(text) in categories or fold(text) == MISSING:
+        return categories.get(fold(text))
+    number = float(pd.to_numeric(code_number(text), errors="coerce"))
+    if (
+        column.is_number
+        and np.isfinite(number)
+        and (code_number(text) == text or number in column.bins.special)
+    ):
+        return number
+    why = "no number" if column.is_number else "none of its training categories"
+    hint = did_you_mean(text, column.bins.common)
+    raise InputError(f"A scenario sets {name!r} to {text!r}, which is {why}.{hint}")
+
+
+def unmatched(project: Project, schema: Schema) -> Iterator[str]:
+    """Name the listed categories that no row has, and the common ones that an order leaves out."""
+    controls = project.controls
+    for name, column in schema.items():
+        known = {*map(fold, column.bins.common + column.bins.rare), MISSING}
+        named = [] if column.is_number else controls.named_values(name)
+        if absent := [f"“{value}”" for value in named if fold(value) not in known]:
+            yield f"No training row has {listing(absent, last='or')} in {project.label(name)}."
+        listed = set(map(fold, controls.order.get(name, [])))
+        for group in (set(map(fold, group)) for group in controls.merge.get(name, [])):
+            listed |= group if listed & group else set()
+        if listed and (outside := [f"“{c}”" for c in column.bins.common if fold(c) not in listed]):
+            yield (
+                f"The order of {project.label(name)} leaves out {listing(outside)}, which no "
+                "direction then binds."
+            )

@@ -1,0 +1,184 @@
+"""The fit of the two printed forms: shape-constrained curves, improved in turn.
+
+A *branch* is one curve of an input, with the rows that it applies to. The main branch has the rows
+that no switch takes.
+"""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from tabsra.core.scorecard import Answers, Condition, branch_of
+from tabsra.model import shapes
+from tabsra.model.additive import MAX_STEP, PRIOR_FLOOR, VARIANCES, Effect
+from tabsra.model.columns import EncodedColumn
+from tabsra.model.encoding import Sample, slot_totals, spans
+
+#: The shares of a Newton step in the first sweeps, in which every curve is monotone and stays.
+WARM_UP = (0.25, 0.5, 0.7)
+MAX_SWEEPS = 15
+CONVERGED = 1e-3  # the relative fall in the loss over a sweep
+MIN_EVIDENCE = 0.7  # the log Bayes factor that keeps an input in the model
+MIN_SHARE = 1e-4  # and its least share of all that the curves explain
+_FLAT_PRIOR = np.ones(len(VARIANCES))
+
+
+class Branch(Effect):
+    """A curve that is shrunk, as an `Effect` is, and then held to its `runs`.
+
+    A switch's curve is shrunk towards the ``main`` one, and has the same mean on its own rows. So
+    it says only how the two inputs act together.
+    """
+
+    def __init__(
+        self,
+        column: EncodedColumn,
+        slot: np.ndarray,
+        amount: np.ndarray,
+        weight: np.ndarray,
+        rows: np.ndarray | slice,
+        main: "Branch | None",
+    ) -> None:
+        self.rows, self.main, slot, amount = rows, main, slot[rows], amount[rows]
+        self.mass = slot_totals(slot, amount, weight[rows], column.n_slots)
+        super().__init__(column, self.mass + 1e-9, slot, amount)
+        self.knots, self.precision = slice(column.n_knots), self.mass + 1e-9
+        self.runs: list[shapes.Run] = [(slice(None), column.direction >= 0)]
+        self.may_turn, self.least_evidence, self.gain = False, -np.inf, 0.0
+
+    def estimate(
+        self, observed: np.ndarray, precision: np.ndarray, prior: np.ndarray
+    ) -> np.ndarray:
+        base, knots = self.main.curve if self.main else np.zeros(len(observed)), self.knots
+        self.precision, self.evidence = precision, 0.0
+        observed = observed - np.average(observed - base, weights=precision)
+        curve = base + self.smooth(observed - base, precision, _FLAT_PRIOR if self.main else prior)
+        if self.column.n_knots > 1 and not self.column.direction:
+            self.runs = self._runs(observed[knots], curve[knots], precision[knots])
+        curve = self.constrained(curve)
+        self.gain = shapes.misfit(observed, base, precision) - shapes.misfit(
+            observed, curve, precision
+        )
+        self.evidence = min(self.evidence, self.gain)
+        return curve if self.is_kept else base
+
+    @property
+    def is_kept(self) -> bool:
+        return self.evidence >= self.least_evidence
+
+    def _runs(
+        self, observed: np.ndarray, smooth: np.ndarray, precision: np.ndarray
+    ) -> list[shapes.Run]:
+        runs = self.main.runs if self.main else shapes.monotone_run(smooth, precision)
+        bends = shapes.misfit(smooth, shapes.project(smooth, precision, runs), precision) > 0.5
+        if not (self.may_turn and bends):
+            return runs
+        is_led = self.main and np.ptp(self.main.curve[self.knots])
+        return shapes.find_runs(observed, precision, runs[0][1] if is_led else None)
+
+    def constrained(self, curve: np.ndarray) -> np.ndarray:
+        """Return the nearest curve with the branch's shape, and its bound on missing values."""
+        curve, knots = curve.copy(), self.knots
+        if self.column.n_knots > 1:
+            curve[knots] = shapes.project(curve[knots], self.precision[knots], self.runs)
+        if sign := self.column.missing_bound:
+            curve[-1] = sign * (sign * curve[self.precision > 1e-8]).max(
+                initial=-np.inf if self.mass.any() else 0
+            )
+        return curve
+
+
+class Backfit:
+    """The branches of every input, and the rows' scores under them."""
+
+    def __init__(
+        self, columns: list[EncodedColumn], sample: Sample, answers: Mapping[str, Answers]
+    ) -> None:
+        self.sample, self.answers = sample, answers
+        self.columns = {column.name: column for column in columns}
+        cells = zip(columns, spans(columns), *(part.numpy() for part in sample.cells), strict=True)
+        self.cells = {
+            c.name: (slot - span.start, amount.astype(float)) for c, span, slot, amount in cells
+        }
+        self.switches: list[tuple[str, Condition]] = []
+        self.branches = {name: [self._branch(name, slice(None), None)] for name in self.columns}
+        mean = np.average(sample.y, weights=sample.weight)
+        self.score = np.full(len(sample), float(sample.objective.link(mean)))
+        self.first_loss = self.loss()
+
+    def copy(self) -> Self:
+        """Return a fit that can go on without changing this one."""
+        twin = copy(self)
+        twin.score, twin.switches, twin.branches = self.score.copy(), [*self.switches], {}
+        for name, branches in self.branches.items():
+            twin.branches[name] = own = [copy(branch) for branch in branches]
+            for branch in own:
+                branch.curve, branch.main = branch.curve.copy(), branch.main and own[0]
+        return twin
+
+    def loss(self) -> float:
+        return self.sample.loss(self.score)
+
+    def start(self) -> None:
+        """Fit monotone curves, so that a turn must show what other inputs cannot explain."""
+        for share in WARM_UP:
+            self.sweep(list(self.branches), share)
+
+    def converge(self) -> None:
+        """Let curves turn and inputs leave, the weakest first, until the loss settles."""
+        for _ in range(MAX_SWEEPS):
+            mains = [branches[0] for branches in self.branches.values()]
+            least = max(MIN_EVIDENCE, MIN_SHARE * sum(main.gain for main in mains))
+            for main in mains:
+                main.may_turn, main.least_evidence = True, least
+            before = self.loss()
+            self.sweep(self.weakest_first())
+            if before - self.loss() < CONVERGED * before + 1e-6 * self.first_loss:
+                break
+
+    def weakest_first(self) -> list[str]:
+        return sorted(self.branches, key=lambda name: self.branches[name][0].evidence)
+
+    def sweep(self, names: list[str], share: float = 1.0) -> None:
+        """Take a Newton step in each of these inputs' curves, and then in the intercept."""
+        prior = PRIOR_FLOOR + np.sum([own[0].belief for own in self.branches.values()], axis=0)
+        for name in names:
+            residual, curvature = self.sample.derivatives(self.score)
+            for branch in self.branches[name]:
+                rows = branch.rows
+                self.score[rows] += branch.improve(residual[rows], curvature[rows], prior, share)
+        residual, curvature = self.sample.derivatives(self.score)
+        self.score += np.clip(residual.sum() / curvature.sum(), -MAX_STEP, MAX_STEP)
+
+    def conditions(self, name: str) -> list[Condition]:
+        return [where for input, where in self.switches if input == name]
+
+    def used(self) -> set[str]:
+        """Return the inputs that have a curve or a switch, or that a switch reads."""
+        curved = (name for name, (main, *others) in self.branches.items() if others or main.is_kept)
+        return {*curved, *(where.input for _, where in self.switches)}
+
+    def add_switch(self, name: str, where: Condition) -> None:
+        """Give the main branch's rows that meet a condition a curve of their own, and fit both."""
+        self.switches.append((name, where))
+        which = branch_of(self.conditions(name), self.answers)
+        old, *others = self.branches[name]
+        main = self._branch(name, np.flatnonzero(which == 0), None)
+        main.least_evidence = old.least_evidence
+        new = self._branch(name, np.flatnonzero(which == len(others) + 1), main)
+        for branch in (main, new):
+            branch.curve, branch.may_turn = old.curve.copy(), True
+        for branch in others:
+            branch.main = main
+        self.branches[name] = [main, *others, new]
+        self.sweep([name, where.input, name])
+
+    def drop(self, name: str) -> None:
+        """Take an input that no switch involves out of the model."""
+        (main,) = self.branches.pop(name)
+        self.score -= main.read(main.curve)
+
+    def _branch(self, name: str, rows: np.ndarray | slice, main: Branch | None) -> Branch:
+        return Branch(self.columns[name], *self.cells[name], self.sample.weight, rows, main)

@@ -1,0 +1,64 @@
+"""The choice among the three forms, on training rows that were held out of each."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from tabsra.core.scorecard import FORMS, Form, FormTrial
+from tabsra.core.statistics import variance_of_mean
+from tabsra.model.encoding import Sample
+from tabsra.model.preparation import Holdout
+from tabsra.model.printed import Problem
+from tabsra.model.threads import run_jobs
+
+#: A form is materially worse if it loses more than this share of what the best one gains over
+#: guessing, and more than this many standard errors. One would be too few: the networks stopped
+#: where they did best on these very rows, which flatters them.
+MATERIAL_SHARE, STANDARD_ERRORS = 0.025, 2.0
+
+
+def try_forms(
+    problem: Problem,
+    holdout: Holdout,
+    attention: list[np.ndarray],
+    group: np.ndarray | None,
+    threads: int,
+) -> dict[Form, FormTrial]:
+    """Fit the printed forms to the networks' rows, and compare all on the rows left out."""
+    splits = [[holdout.order[part] for part in split] for split in holdout.splits]
+    printed = run_jobs(lambda split: problem.unseen_totals(*split), splits, threads)
+    totals = dict(
+        zip(FORMS, [*np.concatenate(printed, axis=1), np.concatenate(attention)], strict=True)
+    )
+    held = np.concatenate([rows for _, rows in splits])
+    allowed = [form for form in FORMS if form not in problem.controls.forms()]
+    return compare_forms(
+        totals, problem.sample[held], None if group is None else group[held], allowed
+    )
+
+
+def compare_forms(
+    totals: Mapping[Form, np.ndarray],
+    held: Sample,
+    group: np.ndarray | None,
+    allowed: Collection[str],
+) -> dict[Form, FormTrial]:
+    """Hold each form's loss against that of the best one that is `allowed`."""
+    objective, weight = held.objective, held.weight
+    scores = {form: objective.inverse_link(total) for form, total in totals.items()}
+    losses = {form: objective.losses(held.y, score) for form, score in scores.items()}
+    means = {form: np.average(loss, weights=weight) for form, loss in losses.items()}
+    best = min((form for form in totals if form in allowed), key=means.__getitem__)
+    guess = np.full(len(held), np.average(held.y, weights=weight))
+    guessing = np.average(objective.losses(held.y, guess), weights=weight)
+    unit, trials = np.arange(len(held)) if group is None else group, {}
+    for form in FORMS:
+        error = variance_of_mean(losses[form] - losses[best], weight, unit) ** 0.5
+        margin = max(MATERIAL_SHARE * (guessing - means[best]), STANDARD_ERRORS * error)
+        trials[form] = FormTrial(
+            rows=len(held),
+            explained=1 - means[form] / (guessing or 1),
+            margin=margin / (guessing or 1),
+            is_worse=means[form] - means[best] > margin,
+        )
+    return trials

@@ -1,0 +1,138 @@
+"""A scorecard in the project's words: the tables of the card's appendix and of the workbook."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from tabsra.config import Project
+from tabsra.core.formatting import exact, listing, number_range, with_unit
+from tabsra.core.records import Record
+from tabsra.core.scorecard import Condition, Curve, Scorecard, Term, directions
+from tabsra.data.schema import code_name
+
+OTHER, MISSING = "any other category", "no value"
+_ORDINALS = ("second", "third", "fourth", "fifth", "sixth")
+
+
+class Line(Record):
+    """Some values of an input, and what they add. Along a range that runs straight to `end`."""
+
+    kind: Literal["range", "category", "code", "other", "missing"]
+    label: str
+    #: A range's ends: it starts at `low`, and stops short of `high`.
+    low: float | None = None
+    high: float | None = None
+    #: A level's categories, or its special code.
+    members: list[str | float] = []
+    value: float
+    end: float
+
+
+class CurveTable(Record):
+    """An input's main curve, or that of the switch with this number."""
+
+    input: str
+    switch: int | None
+    #: 1 for each rise and -1 for each fall, along its numbers or its ordered categories.
+    directions: list[int]
+    lines: list[Line]
+
+
+class Rule(Record):
+    """A switch, numbered from 1."""
+
+    number: int
+    input: str
+    by: str
+    when: str
+    #: The number at which it changes, if its condition has one.
+    threshold: float | None
+    sentence: str
+
+
+class Printout(Record):
+    """The whole model. A case's total is the intercept, plus one line for each input."""
+
+    intercept: float
+    tables: list[CurveTable]
+    switches: list[Rule]
+
+
+def print_out(scorecard: Scorecard, project: Project) -> Printout:
+    """Word every curve and every switch."""
+    rules, tables = list(_rules(scorecard, project)), []
+    for name, term in scorecard.terms.items():
+        numbers = [None, *(rule.number for rule in rules if rule.input == name)]
+        for number, curve in zip(numbers, scorecard.curves(name), strict=True):
+            lines, trend = lines_of(curve, term, project, name), directions(term.path(curve))
+            tables.append(CurveTable(input=name, switch=number, directions=trend, lines=lines))
+    return Printout(intercept=scorecard.intercept, tables=tables, switches=rules)
+
+
+def lines_of(curve: Curve, term: Term, project: Project, name: str) -> list[Line]:
+    """List a curve's segments, and then its levels in their own order."""
+    ranges = [
+        Line(
+            kind="range",
+            label=number_range(s.low, s.high),
+            low=s.low,
+            high=s.high,
+            value=s.value,
+            end=s.end,
+        )
+        for s in curve.segments
+    ]
+    meanings = project.about(name).codes
+    levels: list[tuple] = [("code", meanings.get(c, code_name(c)), [c]) for c in term.codes]
+    if term.categories is not None:
+        levels = [
+            ("category", listing(group, len(group), "or"), group) for group in term.categories
+        ]
+        levels.append(("other", OTHER, []))
+    levels.append(("missing", MISSING, []))
+    return ranges + [
+        Line(kind=kind, label=label, members=members, value=value, end=value)
+        for (kind, label, members), value in zip(levels, curve.levels, strict=True)
+    ]
+
+
+def selected_lines(where: Condition, scorecard: Scorecard, project: Project) -> list[Line]:
+    """Return the levels that a condition names, as lines of its input's main curve."""
+    term = scorecard.terms[where.input]
+    levels = lines_of(term.curve, term, project, where.input)[len(term.curve.segments) :]
+    return [levels[level] for level in where.levels]
+
+
+def _rules(scorecard: Scorecard, project: Project) -> Iterator[Rule]:
+    for number, switch in enumerate(scorecard.switches, 1):
+        before = enumerate(scorecard.switches[: number - 1], 1)
+        earlier = [n for n, other in before if other.input == switch.input]
+        when, which = (
+            _when(switch.where, scorecard, project),
+            [*_ORDINALS[len(earlier) :], "further"][0],
+        )
+        unless = f", unless switch {listing(earlier, len(earlier), 'or')} applies" * bool(earlier)
+        sentence = f"Where {when}, {project.label(switch.input)} counts by a {which} curve{unless}."
+        yield Rule(
+            number=number,
+            input=switch.input,
+            by=switch.where.input,
+            when=when,
+            threshold=switch.where.high if switch.where.low is None else switch.where.low,
+            sentence=sentence,
+        )
+
+
+def _when(where: Condition, scorecard: Scorecard, project: Project) -> str:
+    label, unit = project.label(where.input), project.about(where.input).unit
+    if where.is_range:
+        ends = (("at least", where.low), ("below", where.high))
+        said = (f"{side} {with_unit(exact(x), unit)}" for side, x in ends if x is not None)
+        return f"{label} is {' and '.join(said)}"
+    lines = selected_lines(where, scorecard, project)
+    names = [
+        name
+        for line in lines
+        for name in ([f"“{m}”" for m in line.members] if line.kind == "category" else [line.label])
+    ]
+    names = ["missing" if name == MISSING else name for name in names]
+    return f"{label} is {listing(names, len(names), 'or')}"
