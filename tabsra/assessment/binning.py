@@ -104,7 +104,7 @@ def _ranges(values: pd.Series, column: Column, project: Project) -> tuple[np.nda
         update={"edges": edges, "names": [""] * (len(edges) + len(special) + 3)}
     )
     return bins.codes(values), described + [
-        {"label": column.show(v)} for v in (*special, None, None)
+        _level([column.show(v)]) for v in (*special, None, None)
     ]
 
 

@@ -11,10 +11,10 @@ from tabsra.model.preparation import Holdout
 from tabsra.model.printed import Problem
 from tabsra.model.threads import run_jobs
 
-#: A form is materially worse if it loses more than this share of what the best one gains over
-#: guessing, and more than this many standard errors. One would be too few: the networks stopped
-#: where they did best on these very rows, which flatters them.
-MATERIAL_SHARE, STANDARD_ERRORS = 0.025, 2.0
+#: A form's loss may be above the best one's by this share of it, and by so many standard errors.
+MATERIAL_SHARE, STANDARD_ERRORS = 0.015, 0.5
+#: Where there is next to no noise, it may always be above by this share of the loss of guessing.
+MIN_MARGIN = 0.001
 
 
 def try_forms(
@@ -54,7 +54,7 @@ def compare_forms(
     unit, trials = np.arange(len(held)) if group is None else group, {}
     for form in FORMS:
         error = variance_of_mean(losses[form] - losses[best], weight, unit) ** 0.5
-        margin = max(MATERIAL_SHARE * (guessing - means[best]), STANDARD_ERRORS * error)
+        margin = max(MATERIAL_SHARE * means[best] + STANDARD_ERRORS * error, MIN_MARGIN * guessing)
         trials[form] = FormTrial(
             rows=len(held),
             explained=1 - means[form] / (guessing or 1),

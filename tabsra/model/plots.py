@@ -170,7 +170,7 @@ def _label_rows(axes: Axes, labels: list[str], unit: str) -> None:
 
 
 def _figure(*shape: int, **options: object) -> tuple:
-    """Start pyplot, by which a notebook learns to show figures, but leave none open to show twice."""
+    """Use pyplot, which teaches a notebook to show figures, but leave none open to show twice."""
     figure, axes = pyplot.subplots(*shape, layout="constrained", **options)  # type: ignore[call-overload]
     pyplot.close(figure)
     return figure, axes

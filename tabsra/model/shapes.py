@@ -7,7 +7,7 @@ from scipy.optimize import isotonic_regression
 
 TURN_COST = 8.0  # the log likelihood that each turn must gain
 MIN_TURN_SHARE = 0.004  # and the share of the curve's own
-TOLERANCE = 0.2  # the log likelihood that may be lost by leaving corners out
+TOLERANCE = 1.0  # the log likelihood that may be lost by leaving corners out
 MIN_TOLERANCE_SHARE = 1e-4
 
 #: A stretch of knots, and whether the curve rises over it.

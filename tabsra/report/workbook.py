@@ -12,7 +12,7 @@ from tabsra.config import Project
 from tabsra.config.columns import code_as_written
 from tabsra.core.scorecard import Scorecard
 from tabsra.scoring.cutoff import Cutoff
-from tabsra.scoring.printout import Line, print_out, selected_lines
+from tabsra.scoring.printout import Line, lines_of, print_out, selected_lines
 
 Row = Sequence[Any]
 _MATCH = ("kind", "at_least", "below", "value")
@@ -40,19 +40,13 @@ def write_workbook(
         }
     if project.points:
         facts |= {f"points.{key}": value for key, value in project.points}
-    lines = [
-        (
-            table.input,
-            project.label(table.input),
-            table.switch or 0,
-            *match,
-            factor * line.value,
-            factor * _slope(line),
-        )
-        for table in printout.tables
-        for line in table.lines
-        for match in _matches(line)
-    ]
+    lines: list[Row] = []
+    for name, term in scorecard.terms.items():
+        numbers = [0, *(rule.number for rule in printout.switches if rule.input == name)]
+        for number, curve in zip(numbers, scorecard.curves(name), strict=True):
+            for line in lines_of(curve, term, project, name):
+                amounts = factor * line.value, factor * _slope(line)
+                lines += [(name, project.label(name), number, *m, *amounts) for m in _matches(line)]
     rules: list[Row] = []
     for rule, switch in zip(printout.switches, scorecard.switches, strict=True):
         where, levels = switch.where, selected_lines(switch.where, scorecard, project)

@@ -65,6 +65,7 @@ def explain_case(
         for n in case
     }
     reasons = _reasons(scorer, case, found, total, values, unreadable) if found else []
+    parts = parts.drop(model.unused)
     ranked = parts.abs().sort_values(ascending=False, kind="stable").index
     counting = (name for name in ranked if parts[name])
     leading = list(dict.fromkeys([*(reason.input for reason in reasons), *counting]))[:most_steps]

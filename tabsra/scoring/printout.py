@@ -1,6 +1,8 @@
 """A scorecard in the project's words: the tables of the card's appendix and of the workbook."""
 
+import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal
 
 from tabsra.config import Project
@@ -16,7 +18,7 @@ _ORDINALS = ("second", "third", "fourth", "fifth", "sixth")
 class Line(Record):
     """Some values of an input, and what they add. Along a range that runs straight to `end`."""
 
-    kind: Literal["range", "category", "code", "other", "missing"]
+    kind: Literal["range", "corner", "category", "code", "other", "missing"]
     label: str
     #: A range's ends: it starts at `low`, and stops short of `high`.
     low: float | None = None
@@ -63,7 +65,10 @@ def print_out(scorecard: Scorecard, project: Project) -> Printout:
     for name, term in scorecard.terms.items():
         numbers = [None, *(rule.number for rule in rules if rule.input == name)]
         for number, curve in zip(numbers, scorecard.curves(name), strict=True):
-            lines, trend = lines_of(curve, term, project, name), directions(term.path(curve))
+            lines, trend = (
+                _by_corners(lines_of(curve, term, project, name)),
+                directions(term.path(curve)),
+            )
             tables.append(CurveTable(input=name, switch=number, directions=trend, lines=lines))
     return Printout(intercept=scorecard.intercept, tables=tables, switches=rules)
 
@@ -93,6 +98,27 @@ def lines_of(curve: Curve, term: Term, project: Project, name: str) -> list[Line
         Line(kind=kind, label=label, members=members, value=value, end=value)
         for (kind, label, members), value in zip(levels, curve.levels, strict=True)
     ]
+
+
+def _by_corners(lines: list[Line]) -> list[Line]:
+    """Write a curve that has no jump as its corners, between which it runs straight."""
+    ranges = [line for line in lines if line.kind == "range"]
+    if len(ranges) < 3 or any(
+        not math.isclose(a.end, b.value, abs_tol=1e-12) for a, b in pairwise(ranges)
+    ):
+        return lines
+    notes = [" or less", *[""] * (len(ranges) - 3), " or more"]
+    corners = [
+        Line(
+            kind="corner",
+            label=exact(line.low or 0) + note,
+            low=line.low,
+            value=line.value,
+            end=line.value,
+        )
+        for line, note in zip(ranges[1:], notes, strict=True)
+    ]
+    return corners + lines[len(ranges) :]
 
 
 def selected_lines(where: Condition, scorecard: Scorecard, project: Project) -> list[Line]:

@@ -199,8 +199,8 @@ def _cost_check(gaps: list[tuple[np.ndarray, list[_Control]]], subject: Subject[
         concern="A control costs accuracy.",
         fact=f"The costliest is under `{key}`: without it, the {metric} on the test rows is "
         f"{gap[0]:.3f} higher."
-        if gap[0] >= 0.0005
-        else f"Without any one of them, the {metric} on the test rows is no higher, to three decimals.",
+        if gap[0] >= 0.001
+        else f"Leaving one out never raises the {metric} on the test rows by as much as 0.001.",
         action="Confirm that what it guarantees is worth that.",
     )
 
