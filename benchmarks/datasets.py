@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 
 Metric = Literal["AUC", "AP", "R²"]
 
@@ -37,6 +37,8 @@ class Dataset:
     X: pd.DataFrame
     y: np.ndarray
     metric: Metric = "AUC"
+    #: Each row's fold, if the table comes with them.
+    fold: np.ndarray | None = None
 
     def split(self, train: np.ndarray, test: np.ndarray) -> Split:
         X, y = self.X, self.y
@@ -49,7 +51,11 @@ class Dataset:
     @cached_property
     def folds(self) -> list[Split]:
         kind = KFold if self.metric == "R²" else StratifiedKFold
-        splitter = kind(5, shuffle=True, random_state=42)
+        splitter = (
+            kind(5, shuffle=True, random_state=42)
+            if self.fold is None
+            else PredefinedSplit(self.fold)
+        )
         return [self.split(*rows) for rows in splitter.split(self.X, self.y)]
 
 
@@ -121,6 +127,18 @@ SOURCES = {
 }
 MAIN = ("Bank Churn", "Credit Default", "Bank Marketing", "Adult", "Blastchar", "HELOC")
 CHECK = ("German Credit", "Telco averages", "Credit Card Fraud", "Bike Sharing")
+BINARY_SUITE = (
+    *("credit_data", "email_spam", "health_insurance", "lending_club"),
+    *("taxi_tips", "hypothyroid", "remote_work", "benefits"),
+)
+
+
+@cache
+def load_suite(name: str, folder: Path) -> Dataset:
+    """Read one of the suite's binary tables, with its own three folds."""
+    frame = pd.read_parquet(folder / "suite" / f"{name}.parquet")
+    y, fold = pd.factorize(frame.pop("target"), sort=True)[0], frame.pop("fold").to_numpy()
+    return Dataset(name, frame, y, fold=fold)
 
 
 @cache

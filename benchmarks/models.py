@@ -49,6 +49,9 @@ TABSRA = Model("TabSRALinear", _tabsra, attribute=_own_contributions)
 PAPER_FORM = Model(
     "TabSRALinear, paper form", _tabsra, {"encoding": "standard"}, attribute=_own_contributions
 )
+SCORECARD = Model("Scorecard", _tabsra, {"form": "scorecard"})
+SWITCHES = Model("Switches", _tabsra, {"form": "switches"})
+AUTO = Model("Auto", _tabsra, {"form": "auto"})
 ATTENTION = Model("Feature attention", _feature_attention)
 SPARSE_ATTENTION = Model(
     "Feature attention, sparsemax", _feature_attention, {"normalizer": "sparsemax"}
@@ -72,6 +75,7 @@ XGBOOST = Model(
     peers.XGBoost.contributions,
 )
 EBM = Model("EBM", peers.ebm, {}, "interpret", slow=True)
+OPTBINNING = Model("optbinning", peers.optbinning, {}, "optbinning", slow=True)
 LINEAR = Model(
     "Linear model", peers.linear, {"max_iter": 1000}, "sklearn", peers.linear_contributions
 )

@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.datasets import Split
@@ -64,6 +64,16 @@ def ebm(split: Split, **settings: Any) -> Any:
 
     # EBM's own default leaves a core idle; None follows the run's thread limit.
     return ExplainableBoostingClassifier(n_jobs=None, **settings)
+
+
+def optbinning(split: Split) -> Any:
+    from optbinning import BinningProcess, Scorecard
+
+    text = list(split.X_train.select_dtypes(exclude="number"))
+    bins = BinningProcess(list(split.X_train), categorical_variables=text)
+    # It takes text only as NumPy objects.
+    as_objects = FunctionTransformer(lambda X: X.astype(dict.fromkeys(text, object)))
+    return make_pipeline(as_objects, Scorecard(bins, LogisticRegression()))
 
 
 class XGBoost:

@@ -53,7 +53,7 @@ def sizes(bench: Bench) -> Findings:
 
 
 def whole_run(bench: Bench) -> Findings:
-    """Time `tabsra run` on Credit Default against EBM's fit alone, and against a new card."""
+    """Time `tabsra run` on Credit Default against EBM's fit alone, a new card and a preview."""
     (data,) = bench.load(["Credit Default"])
     with _workshop() as folder:
         source = bench.data.absolute() / "credit_default.csv.gz"
@@ -63,17 +63,20 @@ def whole_run(bench: Bench) -> Findings:
         later = tabsra(folder, "run", "p.yaml").seconds
         _amend(folder / "p.yaml", "card: {owner: Retail credit risk}")
         card = tabsra(folder, "run", "p.yaml").seconds
+        preview = tabsra(folder, "preview", "p.yaml").seconds
     ebm = measure.fit(EBM, data.folds[0]).seconds
     seconds = {
         "`tabsra run`, the first on a machine, which creates Prefect's database": first,
         "`tabsra run`, any later one": later,
         "`tabsra run`, after a change to the card's text": card,
+        "`tabsra preview`": preview,
         "EBM, the fit alone": ebm,
     }
     frame = table({what: {"Seconds": s} for what, s in seconds.items()}, "Credit Default")
     targets = [
         Target("Whole run on Credit Default over EBM's fit", later / ebm, "at most", 0.25, RATIO),
         Target("A new card over a whole run", card / later, "at most", 0.4, RATIO),
+        Target("A preview over a whole run", preview / later, "at most", 0.4, RATIO),
     ]
     return Findings({"whole-run": markdown(frame, "{:.1f}")}, targets)
 

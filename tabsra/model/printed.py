@@ -113,7 +113,9 @@ class Problem:
         by, switch = search.fit.columns[rule.by], f"The switch of {rule.input!r} by {rule.by!r}"
         if rule.is_range or rule.values:
             where = condition_of(rule, rule.by, _term(by, Curve(segments=[], levels=[])))
-            is_ordered = isinstance(by, CategoricalColumn) and min(where.levels) < by.n_knots
+            is_ordered = isinstance(by, CategoricalColumn) and any(
+                level < by.n_knots for level in where.levels
+            )
             if by.direction and (where.is_range or is_ordered):
                 raise InputError(f"{switch} would break `monotone` for {rule.by!r}.")
             inside = where.holds(search.fit.answers[rule.by])[

@@ -13,6 +13,7 @@ from tabsra.scoring.protocols import Predicts, Scores
 from tests.support import applicants, gaussians, statuses, subject, true_risk
 
 NEED_MORE_THAN_PREDICTIONS = {"robustness", "explanations", "reasons", "additivity", "relevance"}
+NEED_MORE_THAN_PREDICTIONS |= {"shapes", "controls", "scenarios"}
 
 
 @dataclass
@@ -20,10 +21,10 @@ class ScoreColumn(Scores):
     """Stands for a vendor's scores: it can neither score a changed case nor explain."""
 
     project: Project
-    shift: float = 0.0
+    error: float = 0.0
 
     def totals(self, rows):
-        return true_risk(rows.X).to_numpy() + self.shift
+        return true_risk(rows.X).to_numpy() + self.error
 
 
 @dataclass

@@ -15,6 +15,9 @@ from tabsra.model.estimators import (
 ADDITIVE_FORMS = {
     "learned": (TabSRALinearClassifier, {}),
     "learned regressor": (TabSRALinearRegressor, {"n_heads": 3, "dropout": 0.1}),
+    "scorecard": (TabSRALinearClassifier, {"form": "scorecard"}),
+    "switches": (TabSRALinearClassifier, {"form": "switches"}),
+    "switches regressor": (TabSRALinearRegressor, {"form": "switches"}),
     "standard": (TabSRALinearClassifier, {"encoding": "standard"}),
     "standard regressor": (TabSRALinearRegressor, {"encoding": "standard", "n_heads": 2}),
     "softmax": (FeatureAttentionClassifier, {}),

@@ -21,15 +21,21 @@ from tabsra.model.estimators import (
 )
 
 pytestmark = pytest.mark.usefixtures("brief")
+UNLIKE_REPEATS = {
+    "check_sample_weight_equivalence_on_dense_data": "printed knots count cases, not weights"
+}
 
 
 @parametrize_with_checks(
     [
         TabSRALinearClassifier(),
         TabSRALinearRegressor(),
+        TabSRALinearClassifier(form="auto"),
+        TabSRALinearRegressor(form="switches"),
         FeatureAttentionClassifier(),
         FeatureAttentionRegressor(),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: UNLIKE_REPEATS if estimator.form == "auto" else {},
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
