@@ -30,6 +30,7 @@ from tabsra.workflows.run import run_project
 from tabsra.workflows.workspace import Workspace
 
 ROOT = Path(__file__).parents[1]
+ATTENTION = {"form": "attention"}
 EVENT = AlertRaised(findings=["any"])
 TABSRA = [sys.executable, "-m", "tabsra"]
 
@@ -120,7 +121,8 @@ def with_test_outcomes(model, log_odds):
 
 
 def statuses(name, model):
-    checks = holm_adjusted(run_audit(name, model).checks, 0.05)
+    result = run_audit(name, model)
+    checks = holm_adjusted(result.checks if result else [], 0.05)
     return {check.id: "note" if check.note else check.status for check in checks}
 
 

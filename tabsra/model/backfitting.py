@@ -21,7 +21,7 @@ WARM_UP = (0.25, 0.5, 0.7)
 MAX_SWEEPS = 15
 CONVERGED = 1e-3  # the relative fall in the loss over a sweep
 MIN_EVIDENCE = 0.7  # the log Bayes factor that keeps an input in the model
-MIN_SHARE = 1e-3  # and its least share of all that the curves explain
+MIN_SHARE = 2.5e-3  # and its least share of all that the curves explain
 _FLAT_PRIOR = np.ones(len(VARIANCES))
 
 

@@ -21,6 +21,7 @@ _MAX_INPUT_ROWS, _MAX_OUTPUT_ROWS, _MAX_PROFILE_CELLS, _SPREAD = 200_000, 50_000
 #: How the policy's chance of a false alarm is shared out. The data rules use the rest.
 _INPUTS, _SCORE, _CONTRIBUTIONS = 0.6, 0.15, 0.15
 _MAX_SCORED_ROWS, _MAX_CELLS, _EFFECT_ROWS, _MAX_EFFECTS = 200_000, 10_000_000, 100, 30
+_LOOK = "Find out whether the applicants have changed in other ways too."
 _RETRAIN = "Find out why. If the change is real and lasting, retrain on rows that show it."
 
 
@@ -101,7 +102,9 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
     X, some = rows.X, rows.sample(min(_MAX_SCORED_ROWS, _MAX_CELLS // rows.X.shape[1]))
     sample, unit = some.X, some.groups
     contributions, scores = outputs(scorer, sample)
-    own = measure_drift(profile.inputs, X, policy, _INPUTS, rows.groups)
+    unused = set(scorer.model.unused)
+    given = {n: known for n, known in profile.inputs.items() if n not in unused or X[n].count()}
+    own = measure_drift(given, X, policy, _INPUTS, rows.groups)
     parts = measure_drift(profile.contributions, contributions, policy, _CONTRIBUTIONS, unit)
     known = {"score": profile.score}
     score = measure_drift(known, scores.to_frame("score"), policy, _SCORE, unit).get("score")
@@ -111,7 +114,7 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
         name: _effect(scorer, few, name, profile.values[name], quantile_values(X[name]))
         for name in drifted[:_MAX_EFFECTS]
     }
-    by_psi = sorted(scorer.schema, key=lambda name: -own[name].psi if own else 0)
+    by_psi = sorted(scorer.schema, key=lambda name: -own[name].psi if name in own else 0)
     order = sorted(by_psi, key=lambda n: (n not in drifted, -effects.get(n, {}).get("effect", 0)))
     inputs = {
         name: InputShift(
@@ -123,8 +126,13 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
         )
         for name in order
     }
-    ranked = {name: own[name] for name in order if own}
+    ranked = {name: own[name] for name in order if name in own}
     checks = [drift_check(ranked, project, len(X), "since training", _RETRAIN, worst="fail")]
+    if drifted and unused.issuperset(drifted):
+        message = f"{checks[0].message} The model uses none of those, so no score has moved by it."
+        checks = [
+            checks[0].model_copy(update={"status": "warn", "message": message, "action": _LOOK})
+        ]
     if score:
         checks.append(_score_check(score, scores, profile.mean_score, project))
         checks.append(_contribution_check(list(inputs.values()), len(sample)))

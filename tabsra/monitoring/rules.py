@@ -48,7 +48,7 @@ class BatchRules:
 
     def validate(self, table: Table) -> Validation:
         """Judge a batch that is held whole. One that lacks an input is judged on that alone."""
-        if faults := [missing_column(n) for n in self.scorer.schema if n not in table.frame]:
+        if faults := [missing_column(n) for n in self.scorer.lacking(table.frame.columns)]:
             return Validation(rows=len(table.frame), expectations=len(faults), faults=faults)
         return self.judge(self.count(table, self.scorer.inputs(table.frame)))
 
@@ -66,7 +66,10 @@ class BatchRules:
         for name, other in find_swaps(X, schema, policy).items():
             words = f"{name} holds values like those that {other} had in training"
             tally.add(Limit("swapped", name, words, 0, True, per_row=False), len(X), len(X))
-        self._count_expectations(pd.concat([X, table.frame.drop(columns=X.columns)], axis=1), tally)
+        given = X.columns.intersection(table.frame.columns)
+        self._count_expectations(
+            pd.concat([X[given], table.frame.drop(columns=given)], axis=1), tally
+        )
         return tally
 
     def judge(self, tally: Tally) -> Validation:

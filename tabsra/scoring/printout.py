@@ -45,7 +45,9 @@ class Rule(Record):
     number: int
     input: str
     by: str
+    #: The condition, and its opposite.
     when: str
+    otherwise: str
     #: The number at which it changes, if its condition has one.
     threshold: float | None
     sentence: str
@@ -143,22 +145,25 @@ def _rules(scorecard: Scorecard, project: Project) -> Iterator[Rule]:
             input=switch.input,
             by=switch.where.input,
             when=when,
+            otherwise=_when(switch.where, scorecard, project, False),
             threshold=switch.where.high if switch.where.low is None else switch.where.low,
             sentence=sentence,
         )
 
 
-def _when(where: Condition, scorecard: Scorecard, project: Project) -> str:
+def _when(where: Condition, scorecard: Scorecard, project: Project, holds: bool = True) -> str:
     label, unit = project.label(where.input), project.about(where.input).unit
     if where.is_range:
         ends = (("at least", where.low), ("below", where.high))
-        said = (f"{side} {with_unit(exact(x), unit)}" for side, x in ends if x is not None)
-        return f"{label} is {' and '.join(said)}"
-    lines = selected_lines(where, scorecard, project)
-    names = [
-        name
-        for line in lines
-        for name in ([f"“{m}”" for m in line.members] if line.kind == "category" else [line.label])
-    ]
-    names = ["missing" if name == MISSING else name for name in names]
-    return f"{label} is {listing(names, len(names), 'or')}"
+        said = " and ".join(
+            f"{side} {with_unit(exact(x), unit)}" for side, x in ends if x is not None
+        )
+    else:
+        names = []
+        for line in selected_lines(where, scorecard, project):
+            plain = "missing" if line.kind == "missing" else line.label
+            names += (
+                [f"“{member}”" for member in line.members] if line.kind == "category" else [plain]
+            )
+        said = listing(names, len(names), "or")
+    return f"{label} is {'' if holds else 'not '}{said}"

@@ -1,6 +1,6 @@
 """A trained model with all that it needs to decide new cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -98,16 +98,25 @@ class Scorer:
         return typed(wanted, kinds, self.project, self.units, flags)
 
     def require_inputs(self, sheet: Sheet) -> None:
-        """Refuse a batch that lacks an input."""
+        """Refuse a batch that lacks an input in use."""
         found = respell_columns(sheet, self.schema).cells.columns
-        if missing := [name for name in self.schema if name not in found]:
+        if missing := self.lacking(found):
             raise InputError(
                 f"{sheet.file or 'The data'} lacks {listing(map(repr, missing))}, which the model "
                 f"needs.{did_you_mean(missing[0], found.difference(list(self.schema)))}"
             )
 
+    def lacking(self, columns: Collection[str]) -> list[str]:
+        """Return the inputs in use that are not among these columns."""
+        spare = {*columns, *self.model.unused}
+        return [name for name in self.schema if name not in spare]
+
     def inputs(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Take the inputs from a typed batch, with categories spelled as in training."""
+        """Take the inputs from a typed batch, with categories spelled as in training.
+
+        One that the model does not use may be absent, and is then empty.
+        """
+        frame = frame.reindex(columns=list(self.schema))
         return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
 
     def _input(self, values: pd.Series) -> pd.Series:

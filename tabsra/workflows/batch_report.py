@@ -65,7 +65,7 @@ def _examine(
     checks = validation.checks() if validation.rows else [_NO_DATA]
     shift = Shift({name: InputShift(label=project.label(name)) for name in scorer.schema}, None, [])
     expected = approved = tested = None
-    if validation.rows and all(name in table.frame for name in scorer.schema):
+    if validation.rows and not scorer.lacking(table.frame.columns):
         batch = Scored(scorer.model, scorer.cutoff, batch_rows(scorer, table.frame, labels))
         population = unweighted(batch.rows.weight)
         shift = stage("Measure drift", measure_shift)(scorer, profile, batch.rows.take(population))

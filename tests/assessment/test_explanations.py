@@ -10,12 +10,12 @@ from tabsra.assessment.audits import run_audit
 from tabsra.assessment.audits.switches import find_switches
 from tabsra.data import Column
 from tabsra.scoring.what_if import Neighbours
-from tests.support import applicants, gaussians, project_for, statuses, subject
+from tests.support import ATTENTION, applicants, gaussians, project_for, statuses, subject
 
 
 @pytest.fixture(scope="module")
 def clean():
-    return subject(applicants(6000), protected=["sex"])
+    return subject(applicants(6000), protected=["sex"], model=ATTENTION)
 
 
 def tampered(model, change):
@@ -81,7 +81,9 @@ NOISE = np.random.default_rng(9).normal(size=len(X))
 @pytest.mark.parametrize("encoding", ["learned", "standard"])
 def test_synthetic_3_has_x5_switch_the_others_at_zero(encoding):
     y = np.where(X["x5"] < 0, 5 * X["x1"] - 5 * X["x2"], 5 * X["x3"] - 5 * X["x4"])
-    result = run_audit("relevance", subject(X.assign(y=y), model={"encoding": encoding}))
+    result = run_audit(
+        "relevance", subject(X.assign(y=y), model={"encoding": encoding, **ATTENTION})
+    )
     assert [role.role for role in result.inputs.values()] == ["direct"] * 4 + ["conditioning"]
     assert result.inputs["x5"].conditions == ["x1", "x2", "x3", "x4"]
     found = result.conditioning["x5"]
@@ -96,7 +98,7 @@ def test_synthetic_3_has_x5_switch_the_others_at_zero(encoding):
 @pytest.mark.parametrize("noise", [0, 3])
 def test_synthetic_1_has_no_switch_and_three_irrelevant_inputs(encoding, noise):
     frame = X.assign(y=5 * X["x1"] - 5 * X["x2"] + noise * NOISE)
-    result = run_audit("relevance", subject(frame, model={"encoding": encoding}))
+    result = run_audit("relevance", subject(frame, model={"encoding": encoding, **ATTENTION}))
     assert [role.role for role in result.inputs.values()] == ["direct"] * 2 + ["irrelevant"] * 3
     assert result.checks[0].status == "pass"
 
@@ -121,7 +123,7 @@ KIND = np.array(["a", "b", "c"])[np.arange(len(X)) % 3]
 )
 def test_other_switches_are_found_in_noise(switch, factor, kind, when):
     frame = X.assign(x5=switch, y=3 * X["x1"] * factor + 2 * X["x2"] + NOISE)
-    result = run_audit("relevance", subject(frame))
+    result = run_audit("relevance", subject(frame, model=ATTENTION))
     assert result.inputs["x5"].conditions == ["x1"]
     (found,) = result.conditioning["x5"].switches
     assert found.kind == kind
@@ -137,12 +139,22 @@ def test_feature_attention_s_tied_weights_are_not_taken_for_conditioning(normali
     ] * 2
 
 
+def test_by_default_synthetic_3_gets_switches_and_x5_is_still_flagged():
+    y = np.where(X["x5"] < 0, 5 * X["x1"] - 5 * X["x2"], 5 * X["x3"] - 5 * X["x4"])
+    result = run_audit("relevance", subject(X.assign(y=y)))
+    assert [role.role for role in result.inputs.values()] == ["direct"] * 4 + ["conditioning"]
+    assert result.inputs["x5"].conditions == ["x1", "x2", "x3", "x4"]
+    assert [switch.threshold for switch in result.conditioning["x5"].switches] == [0] * 4
+    assert result.checks[0].message.startswith("x5 changes how much other inputs count. x1 ")
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_pure_noise_is_never_direct(seed):
+@pytest.mark.parametrize("form", ["auto", "attention"])
+def test_pure_noise_is_never_direct(seed, form):
     frame = applicants(20_000, seed)
     rng = np.random.default_rng(seed)
     frame["steps"], frame["code"] = rng.integers(0, 90, 20_000), rng.choice([*"abcdefghij"], 20_000)
-    roles = run_audit("relevance", subject(frame)).inputs
+    roles = run_audit("relevance", subject(frame, model={"form": form})).inputs
     assert [name for name, found in roles.items() if found.role == "direct"] == [
         "debt",
         "income",

@@ -13,6 +13,7 @@ from tabsra.config import Policy
 from tabsra.core.checks import holm_adjusted
 from tabsra.core.statistics import Rate
 from tests.support import (
+    ATTENTION,
     applicants,
     dated,
     gaussians,
@@ -30,9 +31,15 @@ def clean():
     return subject(dated(applicants(20_000)), time="day", protected=["sex"], columns=expected)
 
 
+@pytest.fixture(scope="module")
+def clean_network():
+    return subject(dated(applicants(20_000)), time="day", protected=["sex"], model=ATTENTION)
+
+
 @pytest.mark.parametrize("name", AUDITS)
-def test_clean_data_passes(clean, name):
-    found = statuses(name, clean)
+@pytest.mark.parametrize("model", ["clean", "clean_network"])
+def test_clean_data_passes(request, model, name):
+    found = statuses(name, request.getfixturevalue(model))
     assert found.pop("calibration.grades", "pass") in ("pass", "note")
     assert found.pop("calibration.overstated_grades", "pass") in ("pass", "note")
     assert set(found.values()) - {"note" if name == "reasons" else "pass"} <= {"pass"}
@@ -45,7 +52,9 @@ def test_regression_gets_each_audit_that_has_a_meaning():
     frame["y"] = frame["x1"] - frame["x2"] + np.random.default_rng(1).normal(size=len(frame))
     model = subject(frame, time="day", protected=["sex"])
     results = {name: run_audit(name, model) for name in AUDITS}
-    assert results.pop("cutoff") is results.pop("reasons") is None
+    meaningless = {name for name, result in results.items() if result is None}
+    assert meaningless == {"cutoff", "reasons", "additivity", "controls", "scenarios"}
+    results = {name: results[name] for name in results.keys() - meaningless}
     assert {
         c.status for result in results.values() for c in holm_adjusted(result.checks, 0.05)
     } == {"pass"}

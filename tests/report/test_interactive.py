@@ -88,7 +88,7 @@ def test_the_page_names_the_batch_and_agrees_with_the_report(live, show):
     ("family", "fault"),
     [
         ("outcomes.", {"bad": 1 - applicants(1000, seed=1)["bad"]}),
-        ("data.", {"noise": QUIET["noise"].astype(object).mask(QUIET.index < 200, "twelve")}),
+        ("data.", {"debt": QUIET["debt"].astype(object).mask(QUIET.index < 200, "twelve")}),
     ],
 )
 def test_a_batch_that_fails_on_outcomes_or_data_rules_says_so(live, show, family, fault):

@@ -149,7 +149,7 @@ def test_all_text_lies_inside_the_page_and_stays_text(awkward):
                 assert all(46 < c["x0"] <= c["x1"] < page.width - 46 for c in printed), page
                 assert all(15 < c["top"] <= c["bottom"] < page.height - 15 for c in printed), page
     assert "Contents" in text_of(card, 1)[:200]
-    assert len(pypdf.PdfReader(sheet).pages) == 2
+    assert "About your application" in text_of(sheet, 1)[:200]
     for words in ("<b>bold</b>", "{{ 7*7 }}", "<script>x</script>", "Доход", "[U+F0000]"):
         assert words in text_of(card)
 

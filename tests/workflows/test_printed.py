@@ -12,12 +12,15 @@ from scipy.special import expit
 from tabsra.config import load_project
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
+    BATCH,
     amend,
     applicants,
+    checks_of,
     dataset,
     evidence_of,
     train,
     true_risk,
+    watch,
     with_outcome,
     write_project,
 )
@@ -102,11 +105,14 @@ def total_by_workbook(path, cases):
             "model": {"form": "scorecard"},
         },
         {"model": {"form": "switches"}},
-        {"positive": None, "target": "late", "drop": "bad", "model": {"form": "switches"}},
+        {"positive": None, "model": {"form": "switches"}},
     ],
 )
 def test_the_workbook_alone_gives_every_score(tmp_path, tabsra, settings):
-    project = write_project(tmp_path, loans(), id="case", special={"debt": [-9]}, **settings)
+    frame = loans()
+    if "positive" in settings:
+        frame["bad"] = 500 * frame["bad"] + 30 * frame["noise"]
+    project = write_project(tmp_path, frame, id="case", special={"debt": [-9]}, **settings)
     train(project)
     cases = loans(500, seed=1)
     cases.loc[:9, ["income", "region"]], cases.loc[10:14, "region"] = (1e7, "west"), "SOUTH"
@@ -242,3 +248,13 @@ def test_each_stub_of_init_works_once_its_mark_is_removed(tmp_path, tabsra):
         section = ("model:\n" if line.startswith("form") else "controls:\n") * bool(nested)
         project.write_text(settings + section + nested + line.replace('"reason": ""', "reason: x"))
         assert load_project(project).model_fields_set >= {(section or line).partition(":")[0]}
+
+
+def test_an_input_that_was_left_out_may_be_absent_and_its_drift_only_warns(live, score):
+    whole = score("batch.csv")
+    BATCH.drop(columns="noise").to_csv(live.folder / "lean.csv", index=False)
+    assert score("lean.csv").equals(whole)
+    batch = applicants(1000, seed=1).drop(columns="bad")
+    assert checks_of(watch(live, batch.drop(columns="noise")))["drift.inputs"]["status"] == "pass"
+    moved = checks_of(watch(live, batch.assign(noise=batch["noise"] + 1)))["drift.inputs"]
+    assert (moved["status"], "The model uses none of those" in moved["message"]) == ("warn", True)

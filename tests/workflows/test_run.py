@@ -115,7 +115,7 @@ def test_two_runs_at_once_make_one_version(tmp_path):
 
 def test_a_truncated_model_is_refused_and_the_next_run_replaces_it(space, tabsra):
     weights = space.registry.root / "versions/1/model.safetensors"
-    overwrite(weights, weights.read_bytes()[:100])
+    overwrite(weights, weights.read_bytes()[:10])
     status, _, errors = tabsra(
         "score",
         space.path,

@@ -13,6 +13,7 @@ from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
+    ATTENTION,
     amend,
     applicants,
     checks_of,
@@ -81,7 +82,7 @@ def test_a_sound_model_passes_and_its_card_describes_no_network(tmp_path):
     outcome = train(write_project(tmp_path, frame, time="day", protected=["sex"], card=WRITTEN))
     assert (outcome.verdict, outcome.findings) == ("pass", [])
     evidence, card = evidence_of(outcome), words(outcome.report)
-    assert (evidence["model"]["steps"], evidence["audits"]["additivity"]["curve_share"]) == (0, 1)
+    assert (evidence["model"]["form"], "additivity" in evidence["audits"]) == ("scorecard", False)
     for untrue in ("neural network", "attention head", "act through each other", "all applicants"):
         assert untrue not in card
     assert "no regulation is indexed" in card
@@ -89,7 +90,7 @@ def test_a_sound_model_passes_and_its_card_describes_no_network(tmp_path):
 
 def test_a_card_indexes_only_its_jurisdictions_and_says_what_a_list_leaves_out(tmp_path):
     frame = applicants(3000).assign(region=lambda f: "R" + (f.index % 27).astype(str))
-    card = words(train(write_project(tmp_path, frame, jurisdictions="uk")).report)
+    card = words(train(write_project(tmp_path, frame, jurisdictions="uk", model=ATTENTION)).report)
     assert "SS1/23" in card
     assert not re.search("AI Act|GDPR|SR 26-2|Regulation B", card)
     assert "Not shown: 7 other categories." in card

@@ -4,6 +4,7 @@ An input can decide the outcome and contribute nothing, by switching others on a
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -121,9 +122,8 @@ def audit(subject: Subject[Refits]) -> Relevance:
     )
     if scorecard:  # its inputs and its switches have already been chosen on evidence
         leading = sorted({rule.by for rule in rules}, key=lambda name: (-moves.others[name], name))
-        conditions = {
-            by: list(dict.fromkeys(r.input for r in rules if r.by == by)) for by in leading
-        }
+        pairs = {(rule.input, rule.by) for rule in rules}
+        conditions = {by: [name for name in schema if (name, by) in pairs] for by in leading}
     else:
         noise = _Moves.of(subject.twin, subject.with_probes(X), list(subject.probes))
         least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
@@ -205,7 +205,11 @@ def _detail(
     subject: Subject[Refits], name: str, conditioned: list[str], rules: list[SwitchEffect]
 ) -> Conditioning:
     if own := [rule for rule in rules if rule.by == name]:
-        switches, sentences = [Switch.of(rule) for rule in own], [rule.sentence for rule in own]
+        own.sort(key=lambda rule: conditioned.index(rule.input))
+        switches, curves = [Switch.of(rule) for rule in own], Counter(rule.input for rule in rules)
+        on_or_off = [s for s in switches if s.kind == "switches" and curves[s.input] == 1]
+        sentences = describe(on_or_off, subject.model)
+        sentences += [r.sentence for r, s in zip(own, switches, strict=True) if s not in on_or_off]
     else:
         X, column = subject.rows.sample(_SWITCH_ROWS).X, subject.data.schema[name]
         switches = find_switches(subject.model, X, name, column, conditioned)

@@ -49,17 +49,15 @@ class Switch(Record):
     @classmethod
     def of(cls, rule: SwitchEffect) -> "Switch":
         """Describe a printed model's switch, which needs no search, and is drawn as two curves."""
-        main, own = np.array([(p.main, p.own) for p in rule.points]).reshape(-1, 2).T
-        when, strong, weak = rule.when, own - own.mean(), main
-        if rule.idle == "own":
-            when, strong, weak = f"not ({rule.when})", main - main.mean(), own
-        ratio, kind = strong @ weak / (strong @ strong or 1), "switches" if rule.idle else "depends"
+        main, own = np.array([(p.main, p.own) for p in rule.points] or [(0, 0)]).T
+        strong, weak = (main, own) if rule.idle == "own" else (own, main)
+        strong = strong - strong.mean()
         return cls(
             input=rule.input,
-            kind=kind,
-            when=when,
+            kind="switches" if rule.idle else "depends",
+            when=rule.otherwise if rule.idle == "own" else rule.when,
             threshold=rule.threshold,
-            elsewhere=ratio,
+            elsewhere=strong @ weak / (strong @ strong or 1),
             points=[],
         )
 
