@@ -50,18 +50,17 @@ def shock_value(text: str, name: str, column: Column) -> Value:
 
 
 def unmatched(project: Project, schema: Schema) -> Iterator[str]:
-    """Name the listed categories that no row has, and the common ones that an order leaves out."""
-    controls = project.controls
+    """Name the categories in the controls that no row has, and so may be misspelt."""
     for name, column in schema.items():
         known = {*map(fold, column.bins.common + column.bins.rare), MISSING}
-        named = [] if column.is_number else controls.named_values(name)
+        named = [] if column.is_number else project.controls.named_values(name)
         if absent := [f"“{value}”" for value in named if fold(value) not in known]:
             yield f"No training row has {listing(absent, last='or')} in {project.label(name)}."
-        listed = set(map(fold, controls.order.get(name, [])))
-        for group in (set(map(fold, group)) for group in controls.merge.get(name, [])):
-            listed |= group if listed & group else set()
-        if listed and (outside := [f"“{c}”" for c in column.bins.common if fold(c) not in listed]):
-            yield (
-                f"The order of {project.label(name)} leaves out {listing(outside)}, which no "
-                "direction then binds."
-            )
+
+
+def outside_order(project: Project, name: str, column: Column) -> list[str]:
+    """Return the common categories of an ordered input that its order leaves out."""
+    listed = set(map(fold, project.controls.order[name]))
+    for group in (set(map(fold, group)) for group in project.controls.merge.get(name, [])):
+        listed |= group if listed & group else set()
+    return [category for category in column.bins.common if fold(category) not in listed]

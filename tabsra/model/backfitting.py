@@ -14,10 +14,11 @@ from tabsra.core.scorecard import Answers, Condition, branch_of
 from tabsra.model import shapes
 from tabsra.model.additive import MAX_STEP, PRIOR_FLOOR, VARIANCES, Effect
 from tabsra.model.columns import EncodedColumn
-from tabsra.model.encoding import Sample, slot_totals, spans
+from tabsra.model.encoding import Sample, ranks, slot_totals, spans
 
 #: The shares of a Newton step in the first sweeps, in which every curve is monotone and stays.
 WARM_UP = (0.25, 0.5, 0.7)
+CLEAR_TREND = 3.0  # standard errors
 MAX_SWEEPS = 15
 CONVERGED = 1e-3  # the relative fall in the loss over a sweep
 MIN_EVIDENCE = 0.7  # the log Bayes factor that keeps an input in the model
@@ -45,7 +46,10 @@ class Branch(Effect):
         self.mass = slot_totals(slot, amount, weight[rows], column.n_slots)
         super().__init__(column, self.mass + 1e-9, slot, amount)
         self.knots, self.precision = slice(column.n_knots), self.mass + 1e-9
-        self.runs: list[shapes.Run] = [(slice(None), column.direction >= 0)]
+        self.runs = shapes.RISING if column.direction >= 0 else shapes.FALLING
+        self.is_redundant = False
+        #: The direction that it keeps unless the rows clearly say otherwise, if it has one.
+        self.expected: list[shapes.Run] | None = None
         self.may_turn, self.least_evidence, self.gain = False, -np.inf, 0.0
 
     def estimate(
@@ -66,17 +70,28 @@ class Branch(Effect):
 
     @property
     def is_kept(self) -> bool:
-        return self.evidence >= self.least_evidence
+        return self.evidence >= self.least_evidence and not self.is_redundant
 
     def _runs(
         self, observed: np.ndarray, smooth: np.ndarray, precision: np.ndarray
     ) -> list[shapes.Run]:
-        runs = self.main.runs if self.main else shapes.monotone_run(smooth, precision)
+        runs = self.expected or shapes.monotone_run(smooth, precision)
         bends = shapes.misfit(smooth, shapes.project(smooth, precision, runs), precision) > 0.5
-        if not (self.may_turn and bends):
-            return runs
-        is_led = self.main and np.ptp(self.main.curve[self.knots])
-        return shapes.find_runs(observed, precision, runs[0][1] if is_led else None)
+        return (
+            shapes.find_runs(observed, precision, self.expected)
+            if self.may_turn and bends
+            else runs
+        )
+
+    def follow_trend(self, residual: np.ndarray, curvature: np.ndarray) -> None:
+        """Expect the direction in which the residuals trend with the input's rank, if clearly."""
+        pull, precision = (
+            slot_totals(self.slot, self.amount, d, len(self.curve))[self.knots]
+            for d in (residual, curvature)
+        )
+        rank = ranks(precision) - 0.5
+        if abs(trend := rank @ pull) > CLEAR_TREND * np.sqrt(rank**2 @ precision):
+            self.expected = shapes.RISING if trend > 0 else shapes.FALLING
 
     def constrained(self, curve: np.ndarray) -> np.ndarray:
         """Return the nearest curve with the branch's shape, and its bound on missing values."""
@@ -123,6 +138,9 @@ class Backfit:
 
     def start(self) -> None:
         """Fit monotone curves, so that a turn must show what other inputs cannot explain."""
+        derivatives = self.sample.derivatives(self.score)
+        for (main,) in self.branches.values():
+            main.follow_trend(*derivatives)
         for share in WARM_UP:
             self.sweep(list(self.branches), share)
 
@@ -137,6 +155,28 @@ class Backfit:
             self.sweep(self.weakest_first())
             if before - self.loss() < CONVERGED * before + 1e-6 * self.first_loss:
                 break
+
+    def prune(self) -> None:
+        """Take out each input that rescaled curves of the others can stand in for.
+
+        A sweep holds the others fixed, so two copies of one input would each seem to be needed.
+        """
+        mains = [main for (main,) in self.branches.values() if main.is_kept]
+        residual, curvature = self.sample.derivatives(self.score)
+        parts = np.array([np.ones(len(residual)), *(main.read(main.curve) for main in mains)])
+        information = (parts * curvature) @ parts.T
+        pull = parts @ residual + information[:, 1:].sum(axis=1)
+        kept = list(range(len(parts)))
+        while kept[1:]:
+            covariance = np.linalg.inv(information[np.ix_(kept, kept)] + 1e-6 * np.eye(len(kept)))
+            factors = covariance @ pull[kept]
+            gains = (factors.clip(0) ** 2 / covariance.diagonal() / 2)[1:]
+            if gains.min() >= MIN_EVIDENCE:
+                break
+            mains[kept.pop(1 + gains.argmin()) - 1].is_redundant = True
+        if len(kept) < len(parts):
+            self.sweep([main.column.name for main in mains if main.is_redundant])
+            self.converge()
 
     def weakest_first(self) -> list[str]:
         return sorted(self.branches, key=lambda name: self.branches[name][0].evidence)
@@ -170,6 +210,7 @@ class Backfit:
         new = self._branch(name, np.flatnonzero(which == len(others) + 1), main)
         for branch in (main, new):
             branch.curve, branch.may_turn = old.curve.copy(), True
+            branch.expected = old.expected or [(slice(None), old.runs[0][1])]
         for branch in others:
             branch.main = main
         self.branches[name] = [main, *others, new]

@@ -76,6 +76,7 @@ class Problem:
         fit = Backfit(self.columns, self.sample[rows], answers)
         fit.start()
         fit.converge()
+        fit.prune()
         most, needed = self.controls.max_inputs or len(self.columns), self.controls.needed
         while len(
             spare := [n for n in fit.weakest_first() if n in fit.used() - needed]

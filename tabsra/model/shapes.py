@@ -7,11 +7,12 @@ from scipy.optimize import isotonic_regression
 
 TURN_COST = 8.0  # the log likelihood that each turn must gain
 MIN_TURN_SHARE = 0.004  # and the share of the curve's own
-TOLERANCE = 1.0  # the log likelihood that may be lost by leaving corners out
+TOLERANCE = 0.5  # the log likelihood that may be lost by leaving corners out
 MIN_TOLERANCE_SHARE = 1e-4
 
 #: A stretch of knots, and whether the curve rises over it.
 Run = tuple[slice, bool]
+RISING, FALLING = [(slice(None), True)], [(slice(None), False)]
 
 
 def misfit(values: np.ndarray, curve: np.ndarray | float, precision: np.ndarray) -> float:
@@ -32,21 +33,33 @@ def project(values: np.ndarray, precision: np.ndarray, runs: list[Run]) -> np.nd
 
 def monotone_run(values: np.ndarray, precision: np.ndarray) -> list[Run]:
     """Return the one direction that fits better."""
-    both = [[(slice(None), rising)] for rising in (True, False)]
-    return min(both, key=lambda runs: misfit(values, project(values, precision, runs), precision))
+    return min(
+        (RISING, FALLING),
+        key=lambda runs: misfit(values, project(values, precision, runs), precision),
+    )
 
 
-def find_runs(observed: np.ndarray, precision: np.ndarray, expected: bool | None) -> list[Run]:
-    """Find the rises and falls that best trade misfit against turns, by Viterbi's algorithm.
+def find_runs(observed: np.ndarray, precision: np.ndarray, expected: list[Run] | None) -> list[Run]:
+    """Find the rises and falls that best trade misfit against turns.
 
-    A state is a direction and a height. Not to start in the `expected` direction costs a turn.
+    To run against the `expected` direction throughout costs as much as a turn.
     """
     turn = max(TURN_COST, MIN_TURN_SHARE * strength(observed, precision))
+    best = _viterbi(observed, precision, turn)
+    if expected is None or len(best) > 1:
+        return best
+    own, other = (
+        misfit(observed, project(observed, precision, r), precision) for r in (best, expected)
+    )
+    return best if own + turn < other else expected
+
+
+def _viterbi(observed: np.ndarray, precision: np.ndarray, turn: float) -> list[Run]:
+    """Search the paths through the knots, where a state is a direction and a height."""
     heights = np.unique(observed)
     misfits = precision[:, None] * (observed[:, None] - heights) ** 2 / 2
     # The falling states are held in reverse, so that one running minimum serves both directions.
     costs = np.stack([misfits, misfits[:, ::-1]], axis=1)
-    costs[0] += turn * np.array([[expected is False], [expected is True]])
     for before, now in pairwise(costs):
         now += np.minimum.accumulate(np.minimum(before, before[::-1, ::-1] + turn), axis=1)
     falls, height = np.unravel_index(costs[-1].argmin(), costs[-1].shape)

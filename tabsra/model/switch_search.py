@@ -195,7 +195,8 @@ class Search:
         as_trend = signal * ratio / (1 + ratio) - np.log1p(ratio)
         rows, other_rows = rows.sum(axis=1), other_rows.sum(axis=1)
         # Of two equal descriptions, the one with fewer rows inside is the exception to the rule.
-        evidence = np.maximum(by_bin, as_trend).max(axis=0) / 2 * (1 - 1e-6 * (rows > other_rows))
+        evidence = np.maximum(by_bin, as_trend).max(axis=0) / 2
+        evidence -= 1e-6 * (1 + np.abs(evidence)) * (rows > other_rows)
         return np.where(np.minimum(rows, other_rows) >= self.least_rows, evidence, -np.inf)
 
     def _refined(self, trial: Backfit, name: str, where: Condition) -> Condition:

@@ -71,6 +71,10 @@ def print_out(scorecard: Scorecard, project: Project) -> Printout:
                 _by_corners(lines_of(curve, term, project, name)),
                 directions(term.path(curve)),
             )
+            loose = [line for line in lines if line.kind == "category"][term.ordered :]
+            lines[term.ordered : term.ordered + len(loose)] = sorted(
+                loose, key=lambda line: line.label.casefold()
+            )
             tables.append(CurveTable(input=name, switch=number, directions=trend, lines=lines))
     return Printout(intercept=scorecard.intercept, tables=tables, switches=rules)
 

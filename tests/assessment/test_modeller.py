@@ -88,11 +88,10 @@ def test_a_misspelt_category_warns():
     model = subject(
         applicants(), model=SCORECARD, controls={"order": {"home": ["Own", "Rnet", "Other"]}}
     )
-    check = run_audit("controls", model).checks[-1]
-    assert check.status == "warn"
-    assert (
-        "No training row has “Rnet” in home. The order of home leaves out “Rent”" in check.message
-    )
+    found = run_audit("controls", model)
+    check = found.checks[-1]
+    assert (check.status, check.message) == ("warn", "No training row has “Rnet” in home.")
+    assert found.costs[0].texts[0].endswith("No direction binds “Rent”.")
 
 
 @pytest.mark.parametrize(("rate", "status"), [(0.02, "warn"), (0.5, "note")])
@@ -157,3 +156,9 @@ def test_the_test_period_is_obeyed_and_divides_no_customer():
     )
     assert data.train.time.max() < pd.Timestamp("2021-01-01") <= data.test.time.min()
     assert not set(data.train.unit) & set(data.test.unit)
+
+
+def test_a_switch_that_reverses_an_effect_is_noted():
+    frame = applicants(8000)
+    risk = true_risk(frame) - 0.2 * (frame["debt"] - 40) * (frame["home"] == "Rent")
+    assert run_audit("shapes", subject(with_outcome(frame, risk))).two_ways == ["debt"]

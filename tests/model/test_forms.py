@@ -147,3 +147,19 @@ def test_the_curves_and_a_waterfall_are_drawn(loans, form):
     assert model.intercept_ + bars == pytest.approx(model.decision_function(X.iloc[[3]])[0])
     with pytest.raises(InputError, match="one row"):
         model.plot_waterfall(X)
+
+
+def test_only_one_of_two_copies_stays():
+    frame = applicants(6000).assign(
+        cents=lambda f: 100 * f["income"], owed=lambda f: f["debt"] ** 2
+    )
+    used = set(fit(frame).scorecard_.terms)
+    assert len(used & {"income", "cents"}) == len(used & {"debt", "owed"}) == 1
+
+
+def test_a_weak_effect_against_the_inputs_own_trend_leaves_the_model():
+    frame = applicants(6000)
+    frame["echo"] = frame["debt"] + np.random.default_rng(3).normal(0, 5, len(frame))
+    for strength, is_kept in ((0.02, False), (0.1, True)):
+        risk = true_risk(frame) + strength * (frame["debt"] - frame["echo"])
+        assert ("echo" in fit(with_outcome(frame, risk)).scorecard_.terms) is is_kept

@@ -16,7 +16,7 @@ from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, exact, listing, number_range, percent
 from tabsra.core.records import Record
 from tabsra.core.statistics import p_above
-from tabsra.data.declared import unmatched
+from tabsra.data.declared import outside_order, unmatched
 from tabsra.scoring.cutoff import choose_cutoff
 from tabsra.scoring.protocols import Refits
 
@@ -97,7 +97,10 @@ def _controls(subject: Subject[Refits]) -> Iterator[_Control]:
             way = "falls" if trend == "increasing" else "rises"
             yield _Control("monotone", name, f"The score never {way} as {label(name)} rises.")
     for name, order in controls.order.items():
-        yield _Control("order", name, f"{label(name)} is in the order {_quoted(order, 'and')}.")
+        text = f"{label(name)} is in the order {_quoted(order, 'and')}."
+        if outside := outside_order(project, name, subject.data.schema[name]):
+            text += f" No direction binds {_quoted(outside, 'or')}."
+        yield _Control("order", name, text)
     for name, groups in controls.merge.items():
         merged = "; so do ".join(
             _quoted(g, "and") + " count as one" * (g is groups[0]) for g in groups
@@ -239,7 +242,7 @@ def _remarks(subject: Subject[Refits]) -> Iterator[Check]:
     if faults := list(unmatched(project, subject.data.schema)):
         yield Check(
             id="controls.categories",
-            title="Categories that the controls miss",
+            title="Categories that the data lacks",
             status="warn",
             n=len(train),
             message=" ".join(faults[:4]) + f" And {len(faults) - 4} more." * (len(faults) > 4),

@@ -22,20 +22,23 @@ class Shapes(AuditResult):
 
     turns: dict[str, int]
     reversed: list[str]
+    #: The inputs whose curve rises for some cases and falls for others.
+    two_ways: list[str]
 
 
 def audit(subject: Subject[Explains]) -> Shapes | None:
     """Count the turns of a printed model's curves. Attention has only average curves."""
     if not (scorecard := subject.model.scorecard):
         return None
-    turns = {
-        name: max(len(directions(term.path(curve))[1:]) for curve in scorecard.curves(name))
+    runs = {
+        name: [directions(term.path(curve)) for curve in scorecard.curves(name)]
         for name, term in scorecard.terms.items()
-        if any(directions(term.path(curve)) for curve in scorecard.curves(name))
     }
+    turns = {name: max(map(len, own)) - 1 for name, own in runs.items() if any(own)}
     against = list(_against_outcomes(scorecard, subject))
-    checks = list(_checks(turns, against, subject))
-    return Shapes(checks=checks, turns=turns, reversed=against)
+    two_ways = [name for name in turns if [1] in runs[name] and [-1] in runs[name]]
+    checks = list(_checks(turns, against, two_ways, subject))
+    return Shapes(checks=checks, turns=turns, reversed=against, two_ways=two_ways)
 
 
 def _against_outcomes(scorecard: Scorecard, subject: Subject[Explains]) -> Iterator[str]:
@@ -56,7 +59,7 @@ def _against_outcomes(scorecard: Scorecard, subject: Subject[Explains]) -> Itera
 
 
 def _checks(
-    turns: dict[str, int], against: list[str], subject: Subject[Explains]
+    turns: dict[str, int], against: list[str], two_ways: list[str], subject: Subject[Explains]
 ) -> Iterator[Check]:
     label, n = subject.project.label, len(subject.data.train)
     if turning := sorted(filter(turns.__getitem__, turns), key=lambda name: -turns[name]):
@@ -77,3 +80,10 @@ def _checks(
             "the input."
         )
         yield note("shapes.reversed", "Curves against the observed trend", n, message, action)
+    if two_ways:
+        message = (
+            f"As {listing(map(label, two_ways), last='or')} rises, the score rises for some cases "
+            "and falls for others."
+        )
+        action = "If that makes no business sense, set `monotone`, or forbid the switch."
+        yield note("shapes.two_ways", "Switches that reverse an effect", n, message, action)
