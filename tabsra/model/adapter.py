@@ -19,8 +19,6 @@ from tabsra.scoring.protocols import Refits
 _FAMILIES = {"tabsra": "TabSRALinear", "feature-attention": "FeatureAttention"}
 _SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay", "device"}
 _SETTINGS |= {"form", "max_switches"}
-#: Those that mean anything for a printed form.
-_PRINTED = {"form", "max_switches", "screening"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,21 +110,20 @@ class GlassBox(Refits):
 
     def facts(self) -> dict[str, Any]:
         """Describe the estimator for the card."""
-        fitted, shown_elsewhere = (
+        fitted, listed_apart = (
             self.estimator,
             {"special", "monotone", "categorical", "controls", "event"},
         )
-        settings = fitted.get_params() | {
-            "n_heads": fitted.n_heads_,
-            "learning_rate": fitted.learning_rate_,
-            "form": self.form,
-        }
-        shown = _PRINTED if self.scorecard else settings.keys() - shown_elsewhere - {"max_switches"}
         return {
             "estimator": type(fitted).__name__,
             "form": self.form,
             "shift": self.shift,
-            "settings": {key: value for key, value in settings.items() if key in shown},
+            "settings": {k: v for k, v in fitted.get_params().items() if k not in listed_apart}
+            | {
+                "form": self.form,
+                "n_heads": fitted.n_heads_,
+                "learning_rate": fitted.learning_rate_,
+            },
             "curves": fitted.n_curves_,
             "parameters": fitted.n_parameters_,
             "steps": fitted.n_steps_,

@@ -109,6 +109,7 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "day": lambda text: f"{(day := datetime.fromisoformat(text)).day} {day:%B %Y}",
         "sentence": lambda text: text[:1].upper() + text[1:],
         "times": lambda value, factor: value * factor,
+        "scaled": _scaled,
         "signs": _minus,
         "prose": _prose,
         "merged": _merged,
@@ -124,6 +125,10 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "decimals_for": decimals_for,
     }
     return jinja
+
+
+def _scaled(points: list[dict[str, Any]], factor: float, *fields: str) -> list[dict[str, Any]]:
+    return [point | {field: factor * point[field] for field in fields} for point in points]
 
 
 def _merged(checks: list[dict[str, Any]]) -> list[dict[str, Any]]:

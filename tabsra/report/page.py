@@ -17,12 +17,14 @@ def filler(facts: dict[str, Any], own: Mapping[str, str], logo: str) -> Callable
     """Return a function that fills the document's template, given the layout's variables."""
     jinja = environment(own)
     template = jinja.get_template(f"{facts['kind']}.html.j2")
-    wording = jinja.get_template(f"objectives/{facts['objective']}.html.j2")
+    shared = {"words": f"objectives/{facts['objective']}", "amounts": "parts/amounts"}
 
     def fill(**layout: Any) -> str:
         try:
-            words = wording.make_module(facts)
-            return _CONTROL.sub(" ", template.render(facts, logo=logo, words=words, **layout))
+            modules = {
+                k: jinja.get_template(f"{v}.html.j2").make_module(facts) for k, v in shared.items()
+            }
+            return _CONTROL.sub(" ", template.render(facts, logo=logo, **modules, **layout))
         except TemplateError as error:
             if own:
                 raise InputError(f"A template under `card.templates` fails: {error}") from error
