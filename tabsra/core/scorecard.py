@@ -3,7 +3,7 @@
 These records are what is evaluated, stored, shown on the card and exported.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, get_args
 
@@ -169,21 +169,21 @@ class Scorecard(Record):
         return [self.terms[name].curve, *(s.curve for s in self.switches if s.input == name)]
 
     def branches(self, name: str, answers: Mapping[str, Answers]) -> np.ndarray:
-        """Return, for each case, the position in `curves` of the one that applies."""
-        return branch_of([s.where for s in self.switches if s.input == name], answers)
+        """For a switched input, return the position in `curves` of each case's curve."""
+        return branch_of([s.where for s in self.switches if s.input == name], answers.__getitem__)
 
     def contribution(self, name: str, answers: Mapping[str, Answers]) -> np.ndarray:
         """Return what one input adds to each case's total."""
         main, *others = (curve(answers[name]) for curve in self.curves(name))
-        return np.choose(self.branches(name, answers), [main, *others]) if others else main
+        if not others:
+            return main
+        return np.array([main, *others])[self.branches(name, answers), np.arange(len(main))]
 
 
-def branch_of(conditions: list[Condition], answers: Mapping[str, Answers]) -> np.ndarray:
+def branch_of(conditions: list[Condition], answers: Callable[[str], Answers]) -> np.ndarray:
     """Number each case by the first condition that it meets, from 1; 0 if it meets none."""
-    branch = np.zeros(len(next(iter(answers.values())).level), dtype=np.intp)
-    for position, where in reversed(list(enumerate(conditions, 1))):
-        branch[where.holds(answers[where.input])] = position
-    return branch
+    met = [where.holds(answers(where.input)) for where in conditions]
+    return np.select(met, list(range(1, len(met) + 1)), 0)
 
 
 def directions(path: list[float]) -> list[int]:

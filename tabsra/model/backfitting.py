@@ -4,17 +4,20 @@ A *branch* is one curve of an input, with the rows that it applies to. The main 
 that no switch takes.
 """
 
+import math
 from collections.abc import Mapping
 from copy import copy
+from functools import cache
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from tabsra.core.scorecard import Answers, Condition, branch_of
+from tabsra.core.scorecard import Condition, branch_of
 from tabsra.model import shapes
 from tabsra.model.additive import MAX_STEP, PRIOR_FLOOR, VARIANCES, Effect
 from tabsra.model.columns import EncodedColumn
-from tabsra.model.encoding import Sample, ranks, slot_totals, spans
+from tabsra.model.encoding import Outcomes, ranks, slot_totals
 
 #: The shares of a Newton step in the first sweeps, in which every curve is monotone and stays.
 WARM_UP = (0.25, 0.5, 0.7)
@@ -23,6 +26,7 @@ MAX_SWEEPS = 15
 CONVERGED = 1e-3  # the relative fall in the loss over a sweep
 MIN_EVIDENCE = 0.7  # the log Bayes factor that keeps an input in the model
 MIN_SHARE = 2.5e-3  # and its least share of all that the curves explain
+MAX_WIDE_CELLS = 5_000_000  # beyond which cells are held in small types, which are slower to read
 _FLAT_PRIOR = np.ones(len(VARIANCES))
 
 
@@ -47,7 +51,7 @@ class Branch(Effect):
         super().__init__(column, self.mass + 1e-9, slot, amount)
         self.knots, self.precision = slice(column.n_knots), self.mass + 1e-9
         self.runs = shapes.RISING if column.direction >= 0 else shapes.FALLING
-        self.is_redundant = False
+        self.is_barred = False
         #: The direction that it keeps unless the rows clearly say otherwise, if it has one.
         self.expected: list[shapes.Run] | None = None
         self.may_turn, self.least_evidence, self.gain = False, -np.inf, 0.0
@@ -70,7 +74,7 @@ class Branch(Effect):
 
     @property
     def is_kept(self) -> bool:
-        return self.evidence >= self.least_evidence and not self.is_redundant
+        return self.evidence >= self.least_evidence and not self.is_barred
 
     def _runs(
         self, observed: np.ndarray, smooth: np.ndarray, precision: np.ndarray
@@ -109,18 +113,23 @@ class Backfit:
     """The branches of every input, and the rows' scores under them."""
 
     def __init__(
-        self, columns: list[EncodedColumn], sample: Sample, answers: Mapping[str, Answers]
+        self, columns: list[EncodedColumn], values: Mapping[str, pd.Series], outcomes: Outcomes
     ) -> None:
-        self.sample, self.answers = sample, answers
-        self.columns = {column.name: column for column in columns}
-        cells = zip(columns, spans(columns), *(part.numpy() for part in sample.cells), strict=True)
-        self.cells = {
-            c.name: (slot - span.start, amount.astype(float)) for c, span, slot, amount in cells
-        }
+        self.outcomes, self.columns = outcomes, {column.name: column for column in columns}
+        self.answers = cache(lambda name: self.columns[name].answers(values[name]))
+        self.cells = {}
+        for column in columns:
+            slot, amount = column.locate(values[column.name])
+            if len(slot) * len(columns) > MAX_WIDE_CELLS:
+                slot, amount = (
+                    slot.astype(np.min_scalar_type(column.n_slots)),
+                    amount.astype(np.float32),
+                )
+            self.cells[column.name] = slot, amount
         self.switches: list[tuple[str, Condition]] = []
         self.branches = {name: [self._branch(name, slice(None), None)] for name in self.columns}
-        mean = np.average(sample.y, weights=sample.weight)
-        self.score = np.full(len(sample), float(sample.objective.link(mean)))
+        mean = np.average(outcomes.y, weights=outcomes.weight)
+        self.score = np.full(len(outcomes), float(outcomes.objective.link(mean)))
         self.first_loss = self.loss()
 
     def copy(self) -> Self:
@@ -134,11 +143,11 @@ class Backfit:
         return twin
 
     def loss(self) -> float:
-        return self.sample.loss(self.score)
+        return self.outcomes.loss(self.score)
 
     def start(self) -> None:
         """Fit monotone curves, so that a turn must show what other inputs cannot explain."""
-        derivatives = self.sample.derivatives(self.score)
+        derivatives = self.outcomes.derivatives(self.score)
         for (main,) in self.branches.values():
             main.follow_trend(*derivatives)
         for share in WARM_UP:
@@ -162,7 +171,7 @@ class Backfit:
         A sweep holds the others fixed, so two copies of one input would each seem to be needed.
         """
         mains = [main for (main,) in self.branches.values() if main.is_kept]
-        residual, curvature = self.sample.derivatives(self.score)
+        residual, curvature = self.outcomes.derivatives(self.score)
         parts = np.array([np.ones(len(residual)), *(main.read(main.curve) for main in mains)])
         information = (parts * curvature) @ parts.T
         pull = parts @ residual + information[:, 1:].sum(axis=1)
@@ -173,10 +182,21 @@ class Backfit:
             gains = (factors.clip(0) ** 2 / covariance.diagonal() / 2)[1:]
             if gains.min() >= MIN_EVIDENCE:
                 break
-            mains[kept.pop(1 + gains.argmin()) - 1].is_redundant = True
+            mains[kept.pop(1 + gains.argmin()) - 1].is_barred = True
         if len(kept) < len(parts):
-            self.sweep([main.column.name for main in mains if main.is_redundant])
+            self.sweep([main.column.name for main in mains if main.is_barred])
             self.converge()
+
+    def keep_at_most(self, most: int, needed: set[str]) -> None:
+        """Bar the weakest inputs, a few at a time, and those that have left already."""
+        while True:
+            spare = [name for name in self.weakest_first() if name in self.used() - needed]
+            excess = max(0, len(spare) + len(needed) - most)
+            for name in self.branches.keys() - {*spare[math.ceil(excess / 3) :], *needed}:
+                self.branches[name][0].is_barred = True
+            if not excess:
+                return
+            self.sweep(self.weakest_first())
 
     def weakest_first(self) -> list[str]:
         return sorted(self.branches, key=lambda name: self.branches[name][0].evidence)
@@ -185,15 +205,12 @@ class Backfit:
         """Take a Newton step in each of these inputs' curves, and then in the intercept."""
         prior = PRIOR_FLOOR + np.sum([own[0].belief for own in self.branches.values()], axis=0)
         for name in names:
-            residual, curvature = self.sample.derivatives(self.score)
+            residual, curvature = self.outcomes.derivatives(self.score)
             for branch in self.branches[name]:
                 rows = branch.rows
                 self.score[rows] += branch.improve(residual[rows], curvature[rows], prior, share)
-        residual, curvature = self.sample.derivatives(self.score)
+        residual, curvature = self.outcomes.derivatives(self.score)
         self.score += np.clip(residual.sum() / curvature.sum(), -MAX_STEP, MAX_STEP)
-
-    def conditions(self, name: str) -> list[Condition]:
-        return [where for input, where in self.switches if input == name]
 
     def used(self) -> set[str]:
         """Return the inputs that have a curve or a switch, or that a switch reads."""
@@ -203,7 +220,7 @@ class Backfit:
     def add_switch(self, name: str, where: Condition) -> None:
         """Give the main branch's rows that meet a condition a curve of their own, and fit both."""
         self.switches.append((name, where))
-        which = branch_of(self.conditions(name), self.answers)
+        which = branch_of([own for input, own in self.switches if input == name], self.answers)
         old, *others = self.branches[name]
         main = self._branch(name, np.flatnonzero(which == 0), None)
         main.least_evidence = old.least_evidence
@@ -216,10 +233,5 @@ class Backfit:
         self.branches[name] = [main, *others, new]
         self.sweep([name, where.input, name])
 
-    def drop(self, name: str) -> None:
-        """Take an input that no switch involves out of the model."""
-        (main,) = self.branches.pop(name)
-        self.score -= main.read(main.curve)
-
     def _branch(self, name: str, rows: np.ndarray | slice, main: Branch | None) -> Branch:
-        return Branch(self.columns[name], *self.cells[name], self.sample.weight, rows, main)
+        return Branch(self.columns[name], *self.cells[name], self.outcomes.weight, rows, main)

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.core.records import MIN_REPORTED
+from tabsra.core.scorecard import Answers
 from tabsra.model.inputs import (
     as_categories,
     as_numbers,
@@ -81,6 +82,9 @@ class NumericColumn(_Constrained):
     @property
     def n_slots(self) -> int:
         return self.n_knots + len(self.special) + 1
+
+    def answers(self, values: pd.Series) -> Answers:
+        return Answers.of_numbers(as_numbers(values), self.special)
 
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and the amount of each cell. Infinities count as missing values."""
@@ -235,6 +239,9 @@ class CategoricalColumn(_Constrained):
         slots = {level: slot for slot, level in enumerate(self.levels)}
         slots |= {label: slots[level] for label, level in self.merged.items()}
         return {loose(label): slot for label, slot in reversed(slots.items())} | slots
+
+    def answers(self, values: pd.Series) -> Answers:
+        return Answers(np.full(len(values), np.nan), self.locate(values)[0])
 
     def locate(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and the amount of each cell."""

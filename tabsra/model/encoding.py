@@ -5,9 +5,9 @@ and sums over columns vectorise. The slots of all columns are numbered in one se
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,7 @@ class Cells(NamedTuple):
     amount: Tensor
 
     def rows(self, rows: slice | np.ndarray) -> "Cells":
-        if isinstance(rows, slice):
-            return Cells(self.slot[:, rows], self.amount[:, rows])
-        return Cells(*(torch.from_numpy(part.numpy().take(rows, axis=1)) for part in self))
+        return Cells(self.slot[:, rows], self.amount[:, rows])
 
     def packed(self) -> "Cells":
         """Copy a slice's slots together once, rather than at every read."""
@@ -117,10 +115,9 @@ class Encoding:
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Located rows with their targets: 0 or 1 for an event, and z-scores for a quantity."""
+class Outcomes:
+    """The targets of some rows: 0 or 1 for an event, and z-scores for a quantity."""
 
-    cells: Cells
     y: np.ndarray
     weight: np.ndarray
     objective: Objective
@@ -129,8 +126,8 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Sample":
-        return replace(self, cells=self.cells.rows(rows), y=self.y[rows], weight=self.weight[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return replace(self, y=self.y[rows], weight=self.weight[rows])
 
     def derivatives(self, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.objective.derivatives(total, self.y, self.weight)
@@ -142,6 +139,20 @@ class Sample:
     def rarest(self) -> float:
         """Return the number of rows in the rarest class; infinite if there are no classes."""
         return min(((self.y == c).sum() for c in self.objective.classes.values()), default=np.inf)
+
+
+@dataclass(frozen=True)
+class Sample(Outcomes):
+    """Located rows with their targets."""
+
+    cells: Cells = field(kw_only=True)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return replace(super().__getitem__(rows), cells=self.cells.rows(rows))
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.y, self.weight, self.objective, self.design_effect)
 
     def weigh(self, columns: list[EncodedColumn], standard: bool) -> Encoding:
         """Count the rows in each slot of the columns."""

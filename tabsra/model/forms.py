@@ -6,15 +6,17 @@ import numpy as np
 
 from tabsra.core.scorecard import FORMS, Form, FormTrial
 from tabsra.core.statistics import variance_of_mean
-from tabsra.model.encoding import Sample
+from tabsra.model.encoding import Outcomes
 from tabsra.model.preparation import Holdout
-from tabsra.model.printed import Problem
+from tabsra.model.problem import Problem
 from tabsra.model.threads import run_jobs
 
 #: A form's loss may be above the best one's by this share of it, and by so many standard errors.
 MATERIAL_SHARE, STANDARD_ERRORS = 0.015, 0.5
 #: Where there is next to no noise, it may always be above by this share of the loss of guessing.
 MIN_MARGIN = 0.001
+#: A printed form has few values to learn, so more rows would gain it far less than those margins.
+MAX_TRIAL_ROWS = 100_000
 
 
 def try_forms(
@@ -25,21 +27,24 @@ def try_forms(
     threads: int,
 ) -> dict[Form, FormTrial]:
     """Fit the printed forms to the networks' rows, and compare all on the rows left out."""
-    splits = [[holdout.order[part] for part in split] for split in holdout.splits]
-    printed = run_jobs(lambda split: problem.unseen_totals(*split), splits, threads)
-    totals = dict(
-        zip(FORMS, [*np.concatenate(printed, axis=1), np.concatenate(attention)], strict=True)
-    )
-    held = np.concatenate([rows for _, rows in splits])
+
+    def unseen_totals(split: tuple[slice, slice]) -> list[np.ndarray]:
+        fitted, held = (holdout.order[part] for part in split)
+        models = problem.take(fitted[:MAX_TRIAL_ROWS]).fit()
+        return list(map(problem.take(held).totals, models))
+
+    printed = np.concatenate(run_jobs(unseen_totals, holdout.splits, threads), axis=1)
+    totals = dict(zip(FORMS, [*printed, np.concatenate(attention)], strict=True))
+    held = np.concatenate([holdout.order[part] for _, part in holdout.splits])
     allowed = [form for form in FORMS if form not in problem.controls.forms()]
     return compare_forms(
-        totals, problem.sample[held], None if group is None else group[held], allowed
+        totals, problem.outcomes[held], None if group is None else group[held], allowed
     )
 
 
 def compare_forms(
     totals: Mapping[Form, np.ndarray],
-    held: Sample,
+    held: Outcomes,
     group: np.ndarray | None,
     allowed: Collection[str],
 ) -> dict[Form, FormTrial]:

@@ -14,7 +14,7 @@ from tabsra.core.statistics import once_per_unit
 from tabsra.model.additive import SWEEPS, fit_additive
 from tabsra.model.declarations import Declarations, Style
 from tabsra.model.encoding import Encoding, Sample, locate
-from tabsra.model.printed import Problem, answers_of
+from tabsra.model.problem import Problem
 from tabsra.model.screening import WIDE, screen
 
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
@@ -48,7 +48,7 @@ class Prepared:
         values = {str(name): series for name, series in frame.items()}
         style: Style = "standard" if standard else "learned"
         columns = [declared.column(series, weight, style) for series in values.values()]
-        sample = Sample(locate(columns, values), y, _as_information(weight), objective)
+        sample = Sample(y, _as_information(weight), objective, cells=locate(columns, values))
         has_repeats = group is not None and group.max() + 1 < len(y)
         if group is not None and (has_repeats or np.ptp(weight)):
             sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
@@ -76,9 +76,8 @@ class Prepared:
         """Describe the columns anew for the printed forms, which name no rare value."""
         people = (once_per_unit(self.values[c.name], self.group) for c in self.encoding.columns)
         columns = [self.declared.column(v, np.ones(len(v)), "printed") for v in people]
-        sample = replace(self.sample, cells=locate(columns, self.values))
-        answers = {column.name: answers_of(column, self.values[column.name]) for column in columns}
-        return Problem(columns, sample, answers, self.declared.controls, max_switches, units)
+        outcomes, controls = self.sample.outcomes, self.declared.controls
+        return Problem(columns, self.values, outcomes, controls, max_switches, units)
 
 
 def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sample:

@@ -7,7 +7,7 @@ from scipy.optimize import isotonic_regression
 
 TURN_COST = 8.0  # the log likelihood that each turn must gain
 MIN_TURN_SHARE = 0.004  # and the share of the curve's own
-TOLERANCE = 0.5  # the log likelihood that may be lost by leaving corners out
+TOLERANCE = 0.2  # the log likelihood that may be lost by leaving knots out, for each that is kept
 MIN_TOLERANCE_SHARE = 1e-4
 
 #: A stretch of knots, and whether the curve rises over it.
@@ -75,10 +75,12 @@ def _viterbi(observed: np.ndarray, precision: np.ndarray, turn: float) -> list[R
 
 def corners(knots: np.ndarray, values: np.ndarray, precision: np.ndarray) -> np.ndarray:
     """Choose few knots whose straight lines stay near the curve, as Douglas and Peucker do."""
-    allowed = max(TOLERANCE, MIN_TOLERANCE_SHARE * strength(values, precision))
+    least = MIN_TOLERANCE_SHARE * strength(values, precision)
     moves = np.flatnonzero(np.diff(values))
     kept = np.zeros(len(knots), dtype=bool)
     kept[[moves[0], moves[-1] + 1] if len(moves) else 0] = True
-    while misfit(values, line := np.interp(knots, knots[kept], values[kept]), precision) > allowed:
+    while True:
+        line = np.interp(knots, knots[kept], values[kept])
+        if misfit(values, line, precision) <= max(least, TOLERANCE * kept.sum()):
+            return kept
         kept[(np.abs(values - line) * precision**0.25).argmax()] = True
-    return kept

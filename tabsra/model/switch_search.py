@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from tabsra.model.columns import BinnedColumn, CategoricalColumn, EncodedColumn
 RANGES, LEVELS = 10, 20  # the most bins of each kind, in a histogram of one column
 MAX_SWITCHED = 40  # only so many inputs, the strongest, are tried for a second curve
 MIN_ROWS, MIN_ROW_SHARE = 3 * MIN_REPORTED, 0.01  # on each side of a condition
+MAX_ROWS = 100_000  # enough to find any switch that matters
 MIN_GAIN_SHARE = 1e-3  # of the fall in the loss that all the curves bring
 DIGIT_COST = math.log(10)  # the log likelihood that each digit of a threshold must gain
 _VARIANCES = np.array([0.01, 0.05, 0.25, 1.25])[:, None, None]
@@ -33,13 +35,15 @@ class _Histogram:
 
     bin: np.ndarray  # for each row
     n_ranges: int
+    #: The cuts of its scale, and then its single levels.
     conditions: list[Condition]
+    n_cuts: int
     #: Marks the bins that meet each condition: (conditions, bins).
     members: np.ndarray
 
     @classmethod
-    def of(cls, fit: Backfit, name: str) -> "_Histogram":
-        column, (slot, _) = fit.columns[name], fit.cells[name]
+    def of(cls, column: EncodedColumn, slot: np.ndarray) -> "_Histogram":
+        name = column.name
         rows, k = np.bincount(slot, minlength=column.n_slots), column.n_knots
         below = rows[:k].cumsum() - rows[:k]
         # Capped, so that one very common value does not use up the ranges.
@@ -57,11 +61,12 @@ class _Histogram:
         for position, knot in enumerate(starts[1:] if column.is_free else [], 1):
             lower, upper = _cut(column, knot)
             found += [(lower, bins < position), (upper, (bins >= position) & (bins < len(starts)))]
+        n_cuts = len(found)
         for level in common if not column.missing_bound else []:
             if not (isinstance(column, CategoricalColumn) and level == len(column.levels)):
                 found.append((Condition(input=name, levels=[level - first]), bins == bin_of[level]))
         members = np.array([marks for _, marks in found], dtype=float).reshape(-1, len(bins))
-        return cls(bin_of.take(slot), len(starts), [where for where, _ in found], members)
+        return cls(bin_of.take(slot), len(starts), [where for where, _ in found], n_cuts, members)
 
     @property
     def width(self) -> int:
@@ -85,12 +90,20 @@ def _cut(column: EncodedColumn, knot: int) -> tuple[Condition, Condition]:
 
 
 class Search:
-    """Adds switches to a fit. `allowed` tells whether an input may be switched by another."""
+    """Adds switches to a fit.
 
-    def __init__(self, fit: Backfit, allowed: Callable[[str, str], bool]) -> None:
+    Given the inputs in use, `allowed` tells if one may switch by another.
+    """
+
+    def __init__(self, fit: Backfit, allowed: Callable[[set[str], str, str], bool]) -> None:
         self.fit, self.allowed = fit, allowed
-        self.histograms = {name: _Histogram.of(fit, name) for name in fit.branches}
-        self.least_rows = max(MIN_ROWS * fit.sample.design_effect, MIN_ROW_SHARE * len(fit.sample))
+        n = len(fit.outcomes)
+        #: The rows that the histograms count.
+        self.rows = np.sort(np.random.default_rng(0).choice(n, min(n, MAX_ROWS), replace=False))
+        self.histograms = {
+            name: _Histogram.of(column, fit.cells[name][0][self.rows])
+            for name, column in fit.columns.items()
+        }
 
     def run(self, most: int) -> None:
         """Add the best switch while the data clearly calls for one, and it matters.
@@ -107,9 +120,8 @@ class Search:
             if evidence < math.log(1 + tried):
                 break
             if name not in fresh or where is None:
-                best[name] = self.best(
-                    name, [by for by in self.histograms if self.allowed(name, by)]
-                )
+                allowed = partial(self.allowed, self.fit.used(), name)
+                best[name] = self.best(name, list(filter(allowed, self.histograms)))
                 fresh.add(name)
                 continue
             trial, before = self.switched(name, where), self.fit.loss()
@@ -131,15 +143,18 @@ class Search:
 
     def best(self, name: str, others: list[str]) -> Candidate:
         """Find the condition under which the residuals differ most along an input."""
-        own, rows = self.histograms[name], self.fit.branches[name][0].rows
-        weights = [d[rows] for d in self.fit.sample.derivatives(self.fit.score)]
+        own, is_open = self.histograms[name], np.zeros(len(self.fit.outcomes), dtype=bool)
+        is_open[self.fit.branches[name][0].rows] = True
+        weights = self.fit.outcomes[self.rows].derivatives(self.fit.score[self.rows])
+        # The rows of earlier switches go to a spare bin.
+        own_bin, width = np.where(is_open[self.rows], own.bin, own.width), own.width + 1
         others = [by for by in others if by != name and self.histograms[by].conditions]
         tables, inside, candidates = {}, [], []
         for by in others:
             other = self.histograms[by]
-            cell, size = (other.bin * own.width + own.bin)[rows], other.width * own.width
+            cell, size = other.bin * width + own_bin, other.width * width
             sums = [np.bincount(cell, weight, size) for weight in (*weights, None)]
-            tables[by] = np.reshape(sums, (3, other.width, own.width))
+            tables[by] = np.reshape(sums, (3, other.width, width))[..., :-1]
             inside.append(other.members @ tables[by])
             candidates += other.conditions
         if not candidates:
@@ -149,17 +164,15 @@ class Search:
         if np.isneginf(evidence.max()):
             return Candidate(-np.inf, None)
         where = candidates[evidence.argmax()]
-        if where.is_range or self.fit.columns[where.input].n_knots > where.levels[0] + _first_level(
-            self.fit.columns[where.input]
-        ):
+        other = self.histograms[where.input]
+        if where not in other.conditions[other.n_cuts :]:
             return Candidate(evidence.max(), where)
         return self._grown(where, tables[where.input], own.n_ranges)
 
     def _grown(self, where: Condition, table: np.ndarray, n_ranges: int) -> Candidate:
         """Add levels to a condition on one, while each pays for being named."""
         other, total = self.histograms[where.input], table.sum(axis=1, keepdims=True)
-        start = 2 * max(0, other.n_ranges - 1) * self.fit.columns[where.input].is_free
-        singles, sums = other.conditions[start:], (other.members @ table)[:, start:]
+        singles, sums = other.conditions[other.n_cuts :], other.members[other.n_cuts :] @ table
         chosen = [singles.index(where)]
         best = self._evidence(sums[:, chosen], total, n_ranges)[0]
         while True:
@@ -197,24 +210,30 @@ class Search:
         # Of two equal descriptions, the one with fewer rows inside is the exception to the rule.
         evidence = np.maximum(by_bin, as_trend).max(axis=0) / 2
         evidence -= 1e-6 * (1 + np.abs(evidence)) * (rows > other_rows)
-        return np.where(np.minimum(rows, other_rows) >= self.least_rows, evidence, -np.inf)
+        return np.where(
+            np.minimum(rows, other_rows) >= self._least(len(self.rows)), evidence, -np.inf
+        )
+
+    def _least(self, n_rows: int) -> float:
+        """Return how many of so many rows each side of a condition needs."""
+        return max(MIN_ROWS * self.fit.outcomes.design_effect, MIN_ROW_SHARE * n_rows)
 
     def _refined(self, trial: Backfit, name: str, where: Condition) -> Condition:
         """Try every threshold between the two fitted curves, and round the best as far as pays."""
-        (main, *_, new), sample = trial.branches[name], trial.sample
+        (main, *_, new), outcomes = trial.branches[name], trial.outcomes
         rows = np.concatenate([main.rows, new.rows])
         gap = new.curve - main.curve
         step = np.concatenate([main.read(gap), -new.read(gap)])
-        residual, curvature = (d[rows] for d in sample.derivatives(trial.score))
+        residual, curvature = (d[rows] for d in outcomes.derivatives(trial.score))
         gain = residual * step - curvature * step**2 / 2
         gain[len(main.slot) :] *= -1  # now what each row gains by being inside
-        answers = trial.answers[where.input].take(rows)
+        answers = trial.answers(where.input).take(rows)
         on_scale = answers.level == ON_SCALE
         order = answers.number[on_scale].argsort()
         x, is_below = answers.number[on_scale][order], where.low is None
         below = np.append(0, gain[on_scale][order].cumsum()) * (1 if is_below else -1)
         n_inside = np.arange(len(x) + 1) if is_below else np.arange(len(x), -1, -1)
-        below[np.minimum(n_inside, len(rows) - n_inside) < self.least_rows] = -np.inf
+        below[np.minimum(n_inside, len(rows) - n_inside) < self._least(len(outcomes))] = -np.inf
         starts = np.flatnonzero(np.diff(x, prepend=-np.inf))
         best, coarsest = (
             float(x[starts[below[starts].argmax()]]),
