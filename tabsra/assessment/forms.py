@@ -7,11 +7,11 @@ from tabsra.core.records import Estimate, Record
 from tabsra.core.scorecard import FORMS, Form, FormTrial
 from tabsra.core.statistics import bootstrap_weights, estimate
 from tabsra.data import Dataset
-from tabsra.scoring.protocols import Explains
+from tabsra.scoring.protocols import Refits
 
 
 class FormResult(Record):
-    """One form, as it was fitted to all training rows."""
+    """One form, as it was fitted to all training rows, before any edits."""
 
     inputs: int
     switches: int
@@ -25,7 +25,7 @@ class FormResult(Record):
 
 
 def compare_forms(
-    models: Mapping[Form, Explains], trials: Mapping[Form, FormTrial], data: Dataset
+    models: Mapping[Form, Refits], trials: Mapping[Form, FormTrial], data: Dataset
 ) -> dict[Form, FormResult]:
     """Score each form on the test rows. A model that has only one form has no comparison."""
     if len(models) < len(FORMS):
@@ -34,6 +34,12 @@ def compare_forms(
     results, before = {}, None
     for form in FORMS:
         model = models[form]
+        if model.scorecard and project.controls.edits:  # which would flatter attention
+            left_out = ["edits", *["require_switches"] * (form == "scorecard")]
+            controls = project.controls.model_copy(update={key: [] for key in left_out})
+            model = model.refit(
+                data.train, project.model.seed, project.model_copy(update={"controls": controls})
+            )
         draws = project.objective.primary(rows.y, model.scores(rows), weights)
         results[form] = FormResult(
             inputs=len(data.schema) - len(model.unused),

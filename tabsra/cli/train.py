@@ -109,6 +109,7 @@ def preview(project: ProjectFile, as_json: AsJson = False) -> None:
             *([f"the form was {since.form}"] if since.form != found.model["form"] else []),
             *([f"the accuracy was {since.accuracy:.3f}"] if since.accuracy is not None else []),
             *([f"{listing(s.key for s in since.settings)} changed"] if since.settings else []),
+            *([f"every total shifted by {since.shift:+.2f} log-odds"] * (abs(since.shift) > 0.005)),
             *([f"{listing(map(label, since.added))} came in"] if since.added else []),
             *([f"{listing(map(label, since.removed))} left"] if since.removed else []),
             f"the curves moved most for {listing(map(label, since.curves))}"

@@ -160,6 +160,11 @@ class Controls(Section):
                 raise ValueError(f"the switch of {rule.input!r} is both required and forbidden")
             if rule.by in self.missing_never_helps:
                 raise ValueError(f"{rule.by!r} is in `missing_never_helps`, so it cannot switch")
+        for edit in self.edits:
+            if edit.input in self.missing_never_helps and MISSING in map(str.lower, edit.values):
+                raise ValueError(
+                    f"`missing_never_helps` would undo the edit of a missing {edit.input!r}"
+                )
         if self.max_inputs and len(self.needed) > self.max_inputs:
             raise ValueError("`edits` and `require_switches` name more than `max_inputs` inputs")
         return self

@@ -22,18 +22,22 @@ def require_fitting(project: Project, schema: Schema) -> None:
     shocks = [pair for scenario in project.scenarios.values() for pair in scenario.items()]
     for key, name in [*named, *(("scenarios", name) for name, _ in shocks)]:
         if name not in schema:
+            kind = "a numeric" if key == "controls.bins" else "an"
             raise InputError(
-                f"`{key}` names the column {name!r}, which is not an input of the model."
+                f"`{key}` names the column {name!r}, which is not {kind} input of the model."
             )
+    for edit in project.controls.edits:
+        if edit.like is not None and not schema[edit.input].is_number:
+            value_of(edit.like, edit.input, schema[edit.input])
     for name, shock in shocks:
         if shock.set is not None:
-            shock_value(shock.set, name, schema[name])
+            value_of(shock.set, name, schema[name])
         elif not schema[name].is_number:
             raise InputError(f"{name!r} holds categories, so a scenario can only `set` it.")
 
 
-def shock_value(text: str, name: str, column: Column) -> Value:
-    """Read the value to which a scenario sets an input."""
+def value_of(text: str, name: str, column: Column) -> Value:
+    """Read a value that the project file gives an input."""
     categories = {fold(category): category for category in column.bins.rare + column.bins.common}
     if fold(text) in categories or fold(text) == MISSING:
         return categories.get(fold(text))
@@ -46,7 +50,7 @@ def shock_value(text: str, name: str, column: Column) -> Value:
         return number
     why = "no number" if column.is_number else "none of its training categories"
     hint = did_you_mean(text, column.bins.common)
-    raise InputError(f"A scenario sets {name!r} to {text!r}, which is {why}.{hint}")
+    raise InputError(f"The project file gives {name!r} the value {text!r}, which is {why}.{hint}")
 
 
 def unmatched(project: Project, schema: Schema) -> Iterator[str]:

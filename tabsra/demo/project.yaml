@@ -13,6 +13,11 @@ monotone:
   bureau_score: decreasing
   card_use: increasing
   income: decreasing
+points: {score: 600, odds: 50, pdo: 20}
+controls:
+  missing_never_helps: [income]
+scenarios:
+  Recession: {income: -20%, cash_buffer: -30%, debt_to_income: +25%}
 expectations: expectations.json
 
 columns:

@@ -5,9 +5,10 @@ that no switch takes.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy
 from functools import cache
+from itertools import islice, takewhile
 from typing import Self
 
 import numpy as np
@@ -170,33 +171,48 @@ class Backfit:
 
         A sweep holds the others fixed, so two copies of one input would each seem to be needed.
         """
-        mains = [main for (main,) in self.branches.values() if main.is_kept]
-        residual, curvature = self.outcomes.derivatives(self.score)
-        parts = np.array([np.ones(len(residual)), *(main.read(main.curve) for main in mains)])
-        information = (parts * curvature) @ parts.T
-        pull = parts @ residual + information[:, 1:].sum(axis=1)
-        kept = list(range(len(parts)))
-        while kept[1:]:
-            covariance = np.linalg.inv(information[np.ix_(kept, kept)] + 1e-6 * np.eye(len(kept)))
-            factors = covariance @ pull[kept]
-            gains = (factors.clip(0) ** 2 / covariance.diagonal() / 2)[1:]
-            if gains.min() >= MIN_EVIDENCE:
-                break
-            mains[kept.pop(1 + gains.argmin()) - 1].is_barred = True
-        if len(kept) < len(parts):
-            self.sweep([main.column.name for main in mains if main.is_barred])
+        spare = takewhile(lambda found: found[1] < MIN_EVIDENCE, self._eliminated(set()))
+        if names := [name for name, _ in spare]:
+            self._bar(names)
             self.converge()
 
     def keep_at_most(self, most: int, needed: set[str]) -> None:
-        """Bar the weakest inputs, a few at a time, and those that have left already."""
+        """Bar the inputs that have left already, and then the weakest, a few at a time."""
         while True:
-            spare = [name for name in self.weakest_first() if name in self.used() - needed]
-            excess = max(0, len(spare) + len(needed) - most)
-            for name in self.branches.keys() - {*spare[math.ceil(excess / 3) :], *needed}:
-                self.branches[name][0].is_barred = True
+            excess = max(0, len(self.used() | needed) - most)
+            weakest = [name for name, _ in islice(self._eliminated(needed), math.ceil(excess / 3))]
+            self._bar([*(n for n in self.branches if n not in self.used() | needed), *weakest])
             if not excess:
                 return
-            self.sweep(self.weakest_first())
+            self.converge()
+
+    def _eliminated(self, needed: set[str]) -> Iterator[tuple[str, float]]:
+        """Regress the outcomes on the curves, and yield them by backward elimination.
+
+        Each comes with the log likelihood that it adds to those that remain.
+        """
+        mains = [main for (main,) in self.branches.values() if main.is_kept]
+        residual, curvature = self.outcomes.derivatives(self.score)
+        parts, root = np.ones((1 + len(mains), len(residual)), np.float32), np.sqrt(curvature)
+        for part, main in zip(parts, mains, strict=False):
+            part[:] = main.read(main.curve)
+        parts *= root
+        information = (parts @ parts.T).astype(float)
+        information += np.diag(1e-4 * information.diagonal() + 1e-9)
+        pull = parts @ (residual / root).astype(np.float32) + information[:, :-1].sum(axis=1)
+        kept = np.ones(len(parts), dtype=bool)
+        is_free = np.array([*(main.column.name not in needed for main in mains), False])
+        while (kept & is_free).any():
+            covariance, gains = np.linalg.inv(information[np.ix_(kept, kept)]), np.zeros(len(kept))
+            gains[kept] = (covariance @ pull[kept]).clip(0) ** 2 / covariance.diagonal() / 2
+            weakest = np.where(kept & is_free, gains, np.inf).argmin()
+            kept[weakest] = False
+            yield mains[weakest].column.name, gains[weakest]
+
+    def _bar(self, names: list[str]) -> None:
+        for name in names:
+            self.branches[name][0].is_barred = True
+        self.sweep(names)
 
     def weakest_first(self) -> list[str]:
         return sorted(self.branches, key=lambda name: self.branches[name][0].evidence)

@@ -282,7 +282,7 @@ class Core(BaseEstimator):
             return table.label(reading.attention * inputs[0].numpy())
         return table.label(reading.contributions)
 
-    def plot_curves(self, columns: Iterable[Hashable] | None = None) -> "Figure":
+    def plot_curves(self, columns: Any = None) -> "Figure":
         """Draw the curves of some columns, or of all that are in use, with Matplotlib.
 
         A printed form's are exact. Those of attention are averages over the other columns.
@@ -292,7 +292,7 @@ class Core(BaseEstimator):
         check_is_fitted(self)
         model, used = self.model_, [column.name for column in self.model_.columns]
         self._require_additive()
-        names = used if columns is None else list(map(str, columns))
+        names = used if columns is None else list(map(str, np.atleast_1d(columns)))
         if absent := [name for name in names if name not in used]:
             raise InputError(f"The model does not use {absent}, so it has no curve for them.")
         series = (

@@ -1,6 +1,7 @@
 """The choice among the three forms, on training rows that were held out of each."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,11 +27,15 @@ def try_forms(
     group: np.ndarray | None,
     threads: int,
 ) -> dict[Form, FormTrial]:
-    """Fit the printed forms to the networks' rows, and compare all on the rows left out."""
+    """Fit the printed forms to the networks' rows, and compare all on the rows left out.
+
+    Edits are left out too, as attention has none.
+    """
+    unedited = problem.controls.model_copy(update={"edits": []})
 
     def unseen_totals(split: tuple[slice, slice]) -> list[np.ndarray]:
         fitted, held = (holdout.order[part] for part in split)
-        models = problem.take(fitted[:MAX_TRIAL_ROWS]).fit()
+        models = replace(problem, controls=unedited).take(fitted[:MAX_TRIAL_ROWS]).fit()
         return list(map(problem.take(held).totals, models))
 
     printed = np.concatenate(run_jobs(unseen_totals, holdout.splits, threads), axis=1)

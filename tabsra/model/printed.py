@@ -54,8 +54,9 @@ def write_down(fit: Backfit, used: set[str], mean: float, deviation: float) -> P
     score, curves = np.zeros(len(outcomes)), {}
     for column in columns:
         branches = fit.branches[column.name]
-        lines, corners = zip(*map(_with_few_corners, branches), strict=True)
         mass = np.array([branch.mass for branch in branches])
+        has_rows = mass[:, : column.n_knots].sum(axis=0) > 0
+        lines, corners = zip(*(_with_few_corners(b, has_rows) for b in branches), strict=True)
         centred = np.array(lines) - (mass * lines).sum() / mass.sum()
         for branch, line in zip(branches, centred, strict=True):
             score[branch.rows] += branch.read(line)
@@ -70,11 +71,13 @@ def write_down(fit: Backfit, used: set[str], mean: float, deviation: float) -> P
     return Printed(scorecard, columns)
 
 
-def _with_few_corners(branch: Branch) -> tuple[np.ndarray, np.ndarray]:
+def _with_few_corners(branch: Branch, has_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a branch's values at its slots, and the knots that are needed to draw them."""
     column, knots = branch.column, branch.knots
     line = branch.constrained(branch.curve) * branch.is_kept
     if isinstance(column, BinnedColumn | CategoricalColumn):
+        if has_rows.any():  # an empty bin follows its neighbours
+            line[knots] = np.interp(column.knots, np.flatnonzero(has_rows), line[knots][has_rows])
         return line, np.ones(column.n_knots, dtype=bool)
     x = np.array(column.knots)
     kept = shapes.corners(x, line[knots], branch.precision[knots])

@@ -121,7 +121,7 @@ class Phrasebook:
         """Give 1 to a number that is too high, -1 to one that is too low, and 0 to any other.
 
         It must lie on that side of both the reference value and the median. The values beyond it
-        must be adverse too, or it would only be a bump in the curve.
+        must be at least half as adverse on average, or it would only be a bump in the curve.
         """
         column, side = self.column, np.zeros(len(values), dtype=int)
         if not column.grid:
@@ -130,10 +130,13 @@ class Phrasebook:
         excess = np.array(reference.risks[self.name])
         excess -= excess[column.grid.index(usual)]  # type: ignore[arg-type]
         rank = np.interp(x, grid, column.ranks, left=0, right=1)
-        above = np.append(excess[::-1].cumsum()[::-1], 1)[grid.searchsorted(x)]
-        below = np.append(1, excess.cumsum())[grid.searchsorted(x, "right")]
-        side[(x > usual) & (self._is_flag | (rank > 0.5 + _MIDDLE) & (above > 0))] = 1
-        side[(x < usual) & (self._is_flag | (rank < 0.5 - _MIDDLE) & (below > 0))] = -1
+        after, before = grid.searchsorted(x), grid.searchsorted(x, "right") - 1
+        own = np.maximum(*(excess.take(nearest, mode="clip") for nearest in (before, after)))
+        counts, least = np.arange(1, len(grid) + 1), own.clip(0) / 2
+        above = np.append((excess[::-1].cumsum() / counts)[::-1], np.inf)[after]
+        below = np.append(excess.cumsum() / counts, np.inf)[before]
+        side[(x > usual) & (self._is_flag | (rank > 0.5 + _MIDDLE) & (above > least))] = 1
+        side[(x < usual) & (self._is_flag | (rank < 0.5 - _MIDDLE) & (below > least))] = -1
         return np.asarray(side * is_quantity(values, column.bins.special))
 
     @cached_property

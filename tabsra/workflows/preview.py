@@ -53,6 +53,8 @@ class Since(Record):
     form: str
     #: The earlier preview's accuracy, if it is of the same folds of the same rows.
     accuracy: float | None
+    #: How far the shift to a long-run event rate has moved every total.
+    shift: float
     added: list[str]
     removed: list[str]
     #: For the curves that moved most, each value that both have: its `label`, `x`, `old`, `new`.
@@ -151,6 +153,7 @@ def _since(earlier: _Earlier, now: Preview) -> Since:
         settings=earlier.project.changes_to(now.project),
         form=earlier.model.get("form", "attention"),
         accuracy=earlier.accuracy if earlier.rows_sha256 == now.rows_sha256 else None,
+        shift=now.model["shift"] - earlier.model.get("shift", 0),
         added=[name for name in used if name not in was],
         removed=[name for name in was if name not in used],
         curves={name: curves[name] for name in moved[:_MOVED_CURVES]},

@@ -7,7 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 from tabsra.assessment.audits import run_audit
 from tabsra.assessment.binning import bin_outcomes, correlated
+from tabsra.assessment.forms import compare_forms
 from tabsra.core.errors import InputError
+from tabsra.model.adapter import GlassBox
 from tests.support import (
     applicants,
     dataset,
@@ -100,7 +102,7 @@ def test_a_long_run_rate_is_stated_and_hides_no_miscalibration(rate, status):
         applicants(20_000), model=SCORECARD, protected=["sex"], controls={"event_rate": rate}
     )
     assert statuses("controls", model)["controls.event_rate"] == status
-    for audit in ("calibration", "segments", "fairness"):
+    for audit in ("calibration", "segments", "fairness", "cutoff"):
         assert set(statuses(audit, model).values()) <= {"pass", "note"}
     worse = with_test_outcomes(model, true_risk(model.rows.X) + 0.8)
     assert statuses("calibration", worse)["calibration.intercept"] == "fail"
@@ -129,6 +131,15 @@ def test_a_scenario_is_the_model_on_changed_rows():
         ({"scenarios": {"a": {"home": "-20%"}}}, "can only `set`"),
         ({"scenarios": {"a": {"home": {"set": "Rnet"}}}}, "Did you mean 'Rent'"),
         ({"scenarios": {"a": {"debt": {"set": "high"}}}}, "no number"),
+        (
+            {
+                "controls": {
+                    "edits": {"input": "home", "values": "Own", "like": "Rnet", "reason": "x"}
+                }
+            },
+            "Did you mean",
+        ),
+        ({"controls": {"bins": {"home": 1}}}, "not a numeric input"),
         ({"scenarios": {"a": {"debt": 0.8}}}, "such as -20%"),
         ({"scenarios": {"a": {"sex": {"set": "F"}}}, "protected": "sex"}, "not an input"),
         ({"controls": {"bins": {"dept": 1}}}, "Did you mean 'debt'"),
@@ -162,3 +173,23 @@ def test_a_switch_that_reverses_an_effect_is_noted():
     frame = applicants(8000)
     risk = true_risk(frame) - 0.2 * (frame["debt"] - 40) * (frame["home"] == "Rent")
     assert run_audit("shapes", subject(with_outcome(frame, risk))).two_ways == ["debt"]
+
+
+def test_a_band_that_an_edit_penalises_is_not_called_too_high():
+    frame = applicants(6000)
+    edit = {"input": "noise", "at_least": 0.4, "below": 0.8, "add": 3, "reason": "policy"}
+    model = subject(frame, model=SCORECARD, controls={"edits": edit})
+    scores = model.scorer.decide(model.rows.X)
+    given = scores.loc[scores["reason_input_1"] == "noise", "reason_1"]
+    assert len(given) > 50
+    assert given.str.startswith("Noise: 0.").all()
+
+
+def test_the_forms_are_compared_before_any_edit():
+    edit = {"input": "debt", "at_least": 45, "set": -3, "reason": "policy"}
+    data = dataset(applicants(), controls={"edits": edit})
+    models = GlassBox.fit_forms(data.train, data.project)
+    found = compare_forms(models, models["scorecard"].trials, data)
+    assert abs(found["attention"].gain.value) < 0.01
+    assert found["attention"].trial.explained < found["scorecard"].trial.explained + 0.01
+    assert roc_auc_score(data.test.y, models["scorecard"].scores(data.test)) < 0.7

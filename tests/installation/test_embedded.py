@@ -92,6 +92,7 @@ def test_the_wheel_tells_the_demo_outside_the_checkout_and_reaches_only_loopback
 
     evidence = json.loads((tmp_path / result["evidence"]).read_text())
     assert result["verdict"] == "warn"
+    assert evidence["model"]["form"] == "switches"
     assert evidence["features"]["employment"]["conditions"] == ["debt_to_income", "cash_buffer"]
     assert evidence["features"]["channel"]["drift"]["drifted"]
     story = " ".join(text for text, _ in result["steps"])

@@ -100,6 +100,19 @@ def test_the_strongest_inputs_are_kept(table, form):
     assert len(model.screened_out_) == table[0].shape[1] - 3
 
 
+def test_two_inputs_that_offset_each_other_do_not_crowd_out_a_stronger_one():
+    frame = applicants(6000)
+    frame["price"] = 10 * frame["noise"] + np.random.default_rng(2).normal(size=len(frame))
+    frame = with_outcome(frame, true_risk(frame) + 0.4 * (frame["price"] - 10 * frame["noise"]))
+    model = fit((frame.drop(columns=["case", "bad"]), frame["bad"]), max_inputs=2)
+    assert set(model.scorecard_.terms) == {"debt", "income"}
+
+
+def test_an_empty_bin_follows_its_neighbour(table):
+    last, empty = totals(fit(table, bins={"debt": [30, 50, 500]}), table, "debt", [60, 600])
+    assert np.array_equal(last, empty)
+
+
 def test_switches_are_forbidden_and_required(table):
     def pairs(**controls):
         return [(s.input, s.where.input) for s in fit(table, "auto", **controls).switches_]
@@ -134,6 +147,10 @@ EDIT = {"input": "debt", "below": 30, "add": 5, "reason": "why"}
         ({"edits": EDIT, "monotone": {"debt": "increasing"}}, "no longer monotone"),
         ({"edits": EDIT | {"input": "home"}}, "select them with `values`"),
         ({"edits": EDIT | {"below": None, "values": 30}}, "Select other numbers"),
+        (
+            {"edits": EDIT | {"below": None, "values": "missing"}, "missing_never_helps": "debt"},
+            "undo",
+        ),
         ({"bins": {"debt": [3, 1]}}, "must rise"),
         ({"bins": {"home": [1]}}, "cannot have `bins`"),
         ({"bins": {"Debt": [1]}}, "Did you mean 'debt'"),

@@ -17,6 +17,7 @@ from tabsra.core.formatting import count, exact, listing, number_range, percent
 from tabsra.core.records import Record
 from tabsra.core.statistics import p_above
 from tabsra.data.declared import outside_order, unmatched
+from tabsra.data.reader import fold
 from tabsra.scoring.cutoff import choose_cutoff
 from tabsra.scoring.protocols import Refits
 
@@ -152,6 +153,9 @@ def _selected(selection: Selection) -> str:
 
 def _edit_text(edit: Edit, project: Project) -> str:
     unit = " points" if edit.in_points else " log-odds" * bool(project.objective.classes)
+    groups = (set(map(fold, group)) for group in project.controls.merge.get(edit.input, []))
+    is_merged = any(group & set(map(fold, edit.values)) for group in groups)
+    selected = _selected(edit) + ", or a category that is merged with that" * is_merged
     if edit.like is not None:
         change = f"counts as “{edit.like}” does"
     elif edit.set is not None:
@@ -161,10 +165,7 @@ def _edit_text(edit: Edit, project: Project) -> str:
             f"adds {exact(abs(edit.add or 0))}{unit} {'less' if (edit.add or 0) < 0 else 'more'} "
             "than was fitted"
         )
-    return (
-        f"Where {project.label(edit.input)} is {_selected(edit)}, it {change}. Reason: "
-        f"{edit.reason}"
-    )
+    return f"Where {project.label(edit.input)} is {selected}, it {change}. Reason: {edit.reason}"
 
 
 def _without(project: Project, some: list[_Control]) -> Project:
@@ -246,5 +247,5 @@ def _remarks(subject: Subject[Refits]) -> Iterator[Check]:
             status="warn",
             n=len(train),
             message=" ".join(faults[:4]) + f" And {len(faults) - 4} more." * (len(faults) > 4),
-            action="Check their spelling under `controls`.",
+            action="Check their spelling under `controls`, and put a code such as 01 in quotes.",
         )

@@ -31,6 +31,8 @@ class CutoffAudit(AuditResult):
 
     counts: dict[str, int]
     outcomes: list[OperatingPoint]
+    #: How many times a bad case counts in the costs, to stand for a long-run event rate.
+    bad_case_weight: float
     approve_all_cost: float
     decline_all_cost: float
 
@@ -39,7 +41,8 @@ def audit(subject: Subject[Scores]) -> CutoffAudit | None:
     """Count the four kinds of decision, and price them at the cut-off's cost ratio."""
     if subject.cutoff is None:
         return None
-    ratio, risk = subject.cutoff.cost_ratio, subject.project.sign * subject.totals
+    bad_case_weight = np.exp(subject.project.sign * subject.shift)
+    ratio, risk = subject.cutoff.cost_ratio * bad_case_weight, subject.project.sign * subject.totals
     bad, declined = subject.project.adverse(subject.rows.y) == 1, subject.declined
 
     def cost(declines: np.ndarray) -> np.ndarray:
@@ -72,6 +75,7 @@ def audit(subject: Subject[Scores]) -> CutoffAudit | None:
             for kind, was in (("good", ~bad), ("adverse", bad))
         },
         outcomes=outcomes,
+        bad_case_weight=bad_case_weight,
         approve_all_cost=approve_all[0],
         decline_all_cost=decline_all[0],
     )

@@ -9,9 +9,9 @@ from tabsra.core.checks import Check, note
 from tabsra.core.formatting import exact, listing, percent
 from tabsra.core.records import Record
 from tabsra.data import Column, is_quantity
-from tabsra.data.declared import shock_value
+from tabsra.data.declared import value_of
 from tabsra.scoring.protocols import Explains
-from tabsra.scoring.scorer import APPROVE
+from tabsra.scoring.scorer import APPROVE, REFER
 from tabsra.scoring.what_if import with_column
 
 
@@ -24,6 +24,7 @@ class Outlook(Record):
     #: The share that is approved, and the events that are expected among those cases.
     approved: float | None = None
     events_if_decided_anew: float | None = None
+    referred: float | None = None
     #: The events that are expected among the cases that are approved as they are.
     events_among_approved: float | None = None
 
@@ -48,12 +49,11 @@ def audit(subject: Subject[Explains]) -> Scenarios | None:
         totals = subject.model.total(X)
         scores, figures = subject.objective.inverse_link(totals), {}
         if scorer.cutoff:
-            approved, events = (
-                np.asarray(scorer.decisions(X, totals) == APPROVE),
-                scores * len(rows),
-            )
+            decisions, events = scorer.decisions(X, totals), scores * len(rows)
+            approved = np.asarray(decisions == APPROVE)
             figures = {
                 "approved": rows.mean(approved),
+                "referred": rows.mean(np.asarray(decisions == REFER)),
                 "events_if_decided_anew": rows.mean(events * approved),
                 "events_among_approved": rows.mean(events * book),
             }
@@ -67,7 +67,7 @@ def audit(subject: Subject[Explains]) -> Scenarios | None:
 def _shocked(values: pd.Series, shock: Shock, column: Column) -> pd.Series:
     """Set every cell, or else move the numbers. Missing values and special codes do not move."""
     if shock.set is not None:
-        value = shock_value(shock.set, str(values.name), column)
+        value = value_of(shock.set, str(values.name), column)
         return pd.Series(value, values.index, float if column.is_number else "category")
     moved = values + shock.add if shock.times is None else values * shock.times
     return moved.where(is_quantity(values, column.bins.special), values)
@@ -94,6 +94,9 @@ def _summary(outlooks: list[Outlook], subject: Subject[Explains]) -> Check:
     )
     if now.approved is not None and worst.approved is not None:
         message += f", and approvals from {percent(now.approved)} to {percent(worst.approved)}"
+        message += (
+            f", with {percent(worst.referred)} referred to a person" if worst.referred else ""
+        )
     shocked = dict.fromkeys(name for shocks in project.scenarios.values() for name in shocks)
     if idle := [project.label(name) for name in shocked if name in subject.model.unused]:
         message += (
