@@ -21,7 +21,6 @@ SWEEPS = (0.15, 0.25, 0.4, 0.6, 0.6, 0.6, 0.8)
 MAX_STEP = 3.0
 VARIANCES = np.append(0, np.logspace(-4, 1.5, 23))
 PRIOR_FLOOR = 3 / len(VARIANCES)  # a flat prior over the variances, worth three columns
-MIN_SPIKE_EVIDENCE = 1.0
 MAX_COUNT_RANGE = 1000
 
 
@@ -63,6 +62,8 @@ class Effect:
     Each category has a free value. A scale has a smooth curve and, given evidence, spikes: single
     values, such as a legal limit, that behave unlike their neighbours.
     """
+
+    min_spike_evidence = 1.0
 
     def __init__(
         self, column: EncodedColumn, mass: np.ndarray, slot: np.ndarray, amount: np.ndarray
@@ -126,7 +127,7 @@ class Effect:
 
     def _spikes(self, left: np.ndarray, precision: np.ndarray) -> np.ndarray:
         evidence = log_evidence(np.sqrt(precision) * left, precision)
-        best = evidence.argmax() if evidence.max() >= MIN_SPIKE_EVIDENCE else 0
+        best = evidence.argmax() if evidence.max() >= self.min_spike_evidence else 0
         self.spike_variance, self.spike_evidence = VARIANCES[best], evidence[best]
         return left * _kept(self.spike_variance * precision)
 

@@ -38,6 +38,8 @@ class Branch(Effect):
     it says only how the two inputs act together.
     """
 
+    min_spike_evidence = shapes.TURN_COST
+
     def __init__(
         self,
         column: EncodedColumn,
