@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "Explanation": "model.base",
+    "Explanation": "model.fitted",
     "FeatureAttentionClassifier": "model.estimators",
     "FeatureAttentionRegressor": "model.estimators",
     "InputError": "core.errors",

@@ -1,9 +1,7 @@
 """The modeller's controls: what a project file lays down, where the data would otherwise decide."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
-from datetime import date
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -235,67 +233,3 @@ class Controls(Section):
                 items = list(filter(stays, value))
                 kept[key] = {n: value[n] for n in items} if isinstance(value, dict) else items
         return self.model_copy(update=kept)
-
-
-class Points(Section):
-    """The scale of a scorecard. More points are better for the case."""
-
-    score: float = 600
-    """The points of a case with those `odds`."""
-    odds: Annotated[float, Field(gt=0)] = 50
-    """Good cases for each bad one, at that `score`."""
-    pdo: Annotated[float, Field(gt=0)] = 20
-    """The points that double those odds."""
-
-    @property
-    def per_risk(self) -> float:
-        """The points for each unit of log-odds of the adverse outcome."""
-        return -self.pdo / math.log(2)
-
-    def of(self, risk: Any) -> Any:
-        """Return the points for log-odds of the adverse outcome."""
-        return self.score + self.per_risk * (risk + math.log(self.odds))
-
-
-class HeldOutPeriod(Section):
-    """The dates of the test rows. Earlier rows are for training, and later ones are left out."""
-
-    first: date
-    """Its first day."""
-    last: date | None = None
-    """Its last day."""
-
-    @model_validator(mode="after")
-    def _in_order(self) -> Self:
-        if self.last and self.last < self.first:
-            raise ValueError("`last` is before `first`")
-        return self
-
-
-class Shock(Section):
-    """What a scenario does to one input. `-20%` stands for `{times: 0.8}`."""
-
-    times: float | None = None
-    """The factor by which its numbers are multiplied."""
-    add: float | None = None
-    """What is added to its numbers."""
-    set: Text | None = None
-    """The number or category that every case gets, or `missing`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _percentage(cls, given: Any) -> Any:
-        if isinstance(given, dict | Shock):
-            return given
-        text = str(given).replace("−", "-").replace(" ", "")
-        if not (text.endswith("%") and text.startswith(("+", "-"))):
-            raise ValueError(
-                "write a change such as -20% or +5%, or one of `times`, `add` and `set`"
-            )
-        return {"times": round(1 + float(text[:-1]) / 100, 12)}
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if [self.times, self.add, self.set].count(None) != 2:
-            raise ValueError("give exactly one of `times`, `add` and `set`")
-        return self

@@ -11,9 +11,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from tabsra.config.base import AnyCase, Section, Text, Texts, as_list
 from tabsra.config.card import CardText
 from tabsra.config.columns import Code, ColumnText, Direction, distinct_labels
-from tabsra.config.controls import Controls, HeldOutPeriod, Points, Shock
+from tabsra.config.controls import Controls
 from tabsra.config.operations import Monitor, Schedule, Source, Storage
+from tabsra.config.points import Points
 from tabsra.config.policy import Policy
+from tabsra.config.scenarios import Shock
 
 Jurisdiction = Annotated[Literal["eu", "uk", "us"], AnyCase]
 
@@ -88,6 +90,21 @@ class CutoffSettings(Section):
     def _one_way(self) -> Self:
         if len(self.model_dump(exclude_none=True)) > 1:
             raise ValueError("give only one of `probability`, `approval_rate` and `cost_ratio`")
+        return self
+
+
+class HeldOutPeriod(Section):
+    """The dates of the test rows. Earlier rows are for training, and later ones are left out."""
+
+    first: date
+    """Its first day."""
+    last: date | None = None
+    """Its last day."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last and self.last < self.first:
+            raise ValueError("`last` is before `first`")
         return self
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.config.controls import Shock
+from tabsra.config.scenarios import Shock
 from tabsra.core.checks import Check, note
 from tabsra.core.formatting import exact, listing, percent
 from tabsra.core.records import Record

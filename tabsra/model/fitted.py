@@ -1,0 +1,210 @@
+"""What a fitted estimator does with rows: it finds its columns, scores, explains and draws."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from tabsra.core.errors import InputError
+from tabsra.core.objectives import Objective
+from tabsra.core.scorecard import Scorecard, Switch
+from tabsra.model.curves import Slopes
+from tabsra.model.encoding import Reading, locate
+from tabsra.model.ensemble import Ensemble
+from tabsra.model.inputs import (
+    as_frame,
+    find_columns,
+    headers,
+)
+from tabsra.model.printed import Printed
+from tabsra.model.threads import serial_operations
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each row's score, taken apart.
+
+    Attributes
+    ----------
+    contributions : DataFrame
+        What each cell adds to its row's score: log-odds for a classifier, the target's units for
+        a regressor. A column that the model does not use holds zeros.
+    attention : DataFrame
+        The weight that each cell was given, from 0 to 1, averaged over heads.
+    intercept : float
+        ``intercept + contributions.sum(axis=1)`` is the score.
+    """
+
+    contributions: pd.DataFrame
+    attention: pd.DataFrame
+    intercept: float
+
+
+class Fitted(BaseEstimator):
+    """The fitted attributes, and all that follows from them."""
+
+    _objective: ClassVar[Objective]
+
+    model_: Ensemble | Printed
+    columns_: list[Hashable]
+    named_: bool
+    n_features_in_: int
+    target_mean_: float
+    target_deviation_: float
+    #: What is added to every score, to meet a long-run event rate.
+    shift_: float
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    @property
+    def intercept_(self) -> float:
+        return self.target_mean_ + self.target_deviation_ * self.model_.intercept + self.shift_
+
+    @property
+    def scorecard_(self) -> Scorecard | None:
+        """The whole model, unless it is of the attention form."""
+        if not isinstance(self.model_, Printed):
+            return None
+        return self.model_.scorecard.model_copy(update={"intercept": self.intercept_})
+
+    @property
+    def switches_(self) -> list[Switch]:
+        return list(self.scorecard_.switches) if self.scorecard_ else []
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The training frame's columns. As in scikit-learn, it exists only if all are text."""
+        if not all(isinstance(label, str) for label in self.columns_):
+            raise AttributeError("feature_names_in_")
+        return np.array(self.columns_, dtype=object)
+
+    def explain(self, X: Any) -> Explanation:
+        """Take each row's score apart, exactly, into one contribution for each column.
+
+        Returns
+        -------
+        Explanation
+            Frames with the columns and the index of ``X``, and the intercept.
+        """
+        table = self._locate(X)
+        self._require_additive()
+        reading = self._read(table)
+        contributions = table.label(self._in_target_units(reading))
+        return Explanation(contributions, table.label(reading.attention), self.intercept_)
+
+    def attention(self, X: Any) -> pd.DataFrame:
+        """Return the weight of each cell, from 0 to 1, averaged over heads."""
+        table = self._locate(X)
+        return table.label(self._read(table).attention)
+
+    def reinforce(self, X: Any) -> pd.DataFrame:
+        """Return the reinforced vector ``o = a ⊙ x`` (equation 1 of the TabSRA paper).
+
+        In the standard encoding ``x`` is a z-score, or the 1 of a category's one-hot. In the
+        learned encoding it is the column's curve, so ``o`` is the contribution, in standard
+        deviations of the target for a regressor.
+        """
+        table = self._locate(X)
+        reading, model = self._read(table), self.model_
+        if isinstance(model, Ensemble) and isinstance(slopes := model.networks[0].values, Slopes):
+            inputs = slopes.inputs(locate(model.columns, table.values))
+            return table.label(reading.attention * inputs[0].numpy())
+        return table.label(reading.contributions)
+
+    def plot_curves(self, columns: Any = None) -> "Figure":
+        """Draw the curves of some columns, or of all that are in use, with Matplotlib.
+
+        A printed form's are exact. Those of attention are averages over the other columns.
+        """
+        from tabsra.model import plots
+
+        check_is_fitted(self)
+        model, used = self.model_, [column.name for column in self.model_.columns]
+        self._require_additive()
+        names = used if columns is None else list(map(str, np.atleast_1d(columns)))
+        if absent := [name for name in names if name not in used]:
+            raise InputError(f"The model does not use {absent}, so it has no curve for them.")
+        series = (
+            plots.printed_series(model.scorecard, name)
+            if isinstance(model, Printed)
+            else plots.average_series(model, name, self.target_deviation_)
+            for name in names
+        )
+        return plots.curves_figure(
+            dict(zip(names, map(list, series), strict=True)), self._objective.unit
+        )
+
+    def plot_waterfall(self, case: Any) -> "Figure":
+        """Draw how one row's contributions add up to its score, with Matplotlib."""
+        from tabsra.model import plots
+
+        row = case.to_frame().T.infer_objects() if isinstance(case, pd.Series) else case
+        found = self.explain(row)
+        if len(found.contributions) != 1:
+            raise InputError(
+                f"A waterfall is of one row, but {len(found.contributions)} were given."
+            )
+        values = as_frame(row).astype(object).iloc[0]
+        return plots.waterfall_figure(
+            found.intercept, found.contributions.iloc[0], values, self._objective.unit
+        )
+
+    def _require_additive(self) -> None:
+        if not self.model_.additive:
+            raise InputError(
+                "With output='mlp' the score is not a sum of contributions, so there are none to "
+                "give. Call attention(X) for the weights, or fit with output='additive'."
+            )
+
+    def _score(self, X: Any) -> np.ndarray:
+        reading = self._read(self._locate(X))
+        # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
+        start = self.intercept_ + self.target_deviation_ * reading.remainder
+        return sum(self._in_target_units(reading), start)
+
+    def _in_target_units(self, reading: Reading) -> np.ndarray:
+        return np.multiply(reading.contributions, self.target_deviation_, dtype=np.float64)
+
+    def _read(self, table: "_Table") -> Reading:
+        with serial_operations() as threads:
+            return self.model_.read(table.values, len(table.frame), threads)
+
+    def _locate(self, X: Any) -> "_Table":
+        """Find the model's columns: by name if it was fitted on a frame and gets one."""
+        check_is_fitted(self)
+        frame, columns = as_frame(X), self.model_.columns
+        by_name = self.named_ and isinstance(X, pd.DataFrame)
+        if not by_name and frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        names = headers(frame) if by_name else [str(label) for label in self.columns_]
+        positions = find_columns([column.name for column in columns], names, "the model")
+        series = [values for _, values in frame.items()]
+        return _Table(
+            frame, positions, {names[position]: series[position] for position in positions}
+        )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A frame to score, where the model's columns lie in it, and their cells."""
+
+    frame: pd.DataFrame
+    positions: list[int]
+    values: dict[str, pd.Series]
+
+    def label(self, values: np.ndarray) -> pd.DataFrame:
+        """Lay (model's columns, rows) out like the frame, with zeros in its other columns."""
+        full = np.zeros(self.frame.shape[::-1])
+        full[self.positions] = values
+        return pd.DataFrame(full.T, self.frame.index, self.frame.columns, copy=False)
