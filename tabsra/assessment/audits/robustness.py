@@ -43,7 +43,11 @@ def audit(subject: Subject[Explains]) -> Robustness:
     """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
     rows, special = subject.sample(_MAX_CELLS).sample(_MAX_PERTURBED_ROWS), subject.project.special
     X, policy = rows.X, subject.policy
-    scales = pd.Series({name: c.scale for name, c in subject.data.schema.items() if c.scale > 0})
+    schema, jumps = subject.data.schema, _jumps(subject.model)
+    # A count lies right on its threshold, where it would jump on a fraction that it never has.
+    scales = pd.Series(
+        {n: c.scale for n, c in schema.items() if c.scale > 0 and (c.spread or n not in jumps)}
+    )
     if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
         why = "No input is a number that could be changed a little."
         return Robustness(checks=[not_assessable(_ID, _TITLE, len(X), why).as_note()])
@@ -67,6 +71,12 @@ def audit(subject: Subject[Explains]) -> Robustness:
         top_input_flips=top.estimate() if top else None,
         decision_flips=decisions.estimate() if decisions else None,
     )
+
+
+def _jumps(model: Explains) -> set[str]:
+    """Return the inputs that have a threshold: that of a switch, a bin or an edit."""
+    switches, controls = model.scorecard.switches if model.scorecard else [], model.project.controls
+    return {*(s.where.input for s in switches), *controls.bins, *(e.input for e in controls.edits)}
 
 
 def _flips(subject: Subject[Explains], rows: Rows) -> tuple[Rate | None, Rate | None]:
