@@ -31,17 +31,19 @@ class GlassBox(Refits):
     @classmethod
     def fit(cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any) -> Self:
         """Train on these rows alone. Versions of format 1 were not fitted `by_unit`."""
-        return cls._fit(rows, project, by_unit, overrides)[0]
+        return cls._fit(rows, project, by_unit, overrides, every=False)[0]
 
     @classmethod
     def fit_forms(cls, rows: Rows, project: Project, **overrides: Any) -> dict[Form, Self]:
         """Train every form that the model has. The one that the project takes comes first."""
-        models = cls._fit(rows, project, True, overrides | {"form": "auto"})
+        models = cls._fit(rows, project, True, overrides | {"form": "auto"}, every=True)
         wanted = project.model.form
         return {m.form: m for m in sorted(models, key=lambda model: model.form != wanted)}
 
     @classmethod
-    def _fit(cls, rows: Rows, project: Project, by_unit: bool, overrides: dict) -> list[Self]:
+    def _fit(
+        cls, rows: Rows, project: Project, by_unit: bool, overrides: dict, every: bool
+    ) -> list[Self]:
         controls = project.controls.only(set(rows.X)).in_units(project.scale[1])
         settings = project.model.model_dump(include=_SETTINGS, exclude_none=True) | {
             "special": {name: v for name, v in project.special.items() if name in rows.X},
@@ -55,7 +57,8 @@ class GlassBox(Refits):
         estimator = ESTIMATORS[kind](**settings | overrides)
         y, groups = rows.y.astype(int if has_classes else float), rows.unit if by_unit else None
         models = [
-            cls(each, project) for each in estimator._fit_forms(rows.X, y, rows.weight, groups)
+            cls(each, project)
+            for each in estimator._fit_forms(rows.X, y, rows.weight, groups, every)
         ]
         if not all(np.isfinite(model.total(rows.X.head(1000))).all() for model in models):
             raise InputError("Training diverged. Lower `model.learning_rate`.")

@@ -86,11 +86,13 @@ class Core(Fitted):
             Equal for rows that are not independent, such as one loan's months. A group is never
             divided by early stopping, and its rows count for what they add to each other.
         """
-        self.__dict__.update(self._fit_forms(X, y, sample_weight, groups)[0].__dict__)
+        self.__dict__.update(self._fit_forms(X, y, sample_weight, groups, every=False)[0].__dict__)
         return self
 
-    def _fit_forms(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Self]:
-        """Return a fitted copy for each form that was tried, the chosen one first."""
+    def _fit_forms(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, every: bool
+    ) -> list[Self]:
+        """Return a fitted copy of the chosen form and then, for `auto`, of `every` other."""
         if self.__sklearn_is_fitted__():
             del self.model_  # a failed fit must not leave parts of two models
         controls = self._check_settings()
@@ -101,10 +103,11 @@ class Core(Fitted):
         with serial_operations() as threads:
             standard = self.encoding == "standard"
             rows = Prepared.of(frame, y, weight, group, self._objective, declared, standard)
-            models, trials = self._fit_models(rows.screened() if self.screening else rows, threads)
-        barred = {*controls.forms(), *(form for form, trial in trials.items() if trial.is_worse)}
+            models, trials = self._fit_models(
+                rows.screened() if self.screening else rows, every, threads
+            )
         fitted = []
-        for form in sorted(models, key=barred.__contains__):
+        for form in models:
             fitted.append(twin := copy(self))
             twin.trials_, twin.shift_ = trials, 0.0
             twin._adopt(form, models[form], frame.columns.tolist(), isinstance(X, pd.DataFrame))
@@ -115,16 +118,15 @@ class Core(Fitted):
         return fitted
 
     def _fit_models(
-        self, rows: Prepared, threads: int
+        self, rows: Prepared, every: bool, threads: int
     ) -> tuple[dict[Form, Ensemble | Printed], dict[Form, FormTrial]]:
-        """Fit the form that is asked for; for `auto`, fit all three and compare them."""
+        """Fit the form that is asked for; for `auto`, try all three, and put the winner first."""
         posed = self.max_switches, (self.target_mean_, self.target_deviation_)
         if len(rows.encoding.columns) > (rows.declared.controls.max_inputs or np.inf):
             *_, widest = rows.problem(*posed).fit()
             rows = rows.only(list(widest.scorecard.terms) or [rows.encoding.columns[0].name])
         if self.form in ("scorecard", "switches"):
-            fits = zip(FORMS, rows.problem(*posed).fit(), strict=False)
-            return dict([next(fit for fit in fits if fit[0] == self.form)]), {}
+            return dict(rows.problem(*posed).fit_only([self.form])), {}
         sample, rng, size = rows.sample, _generator(self.random_state), batch_size(rows.sample)
         holdout = hold_out(sample.y, self._objective, rows.group, MAX_HELD_BATCHES * size, rng)
         ensemble, device = self._build(rows.encoding, rng), _device(self.device)
@@ -136,8 +138,10 @@ class Core(Fitted):
             return {"attention": ensemble}, {}
         problem = rows.problem(*posed)
         trials = try_forms(problem, holdout, unseen, rows.group, threads) if unseen else {}
-        models: list[Ensemble | Printed] = [*problem.fit(), ensemble]
-        return dict(zip(FORMS, models, strict=True)), trials
+        barred = {*problem.controls.forms(), *(f for f, trial in trials.items() if trial.is_worse)}
+        wanted = sorted(FORMS, key=barred.__contains__)[: None if every else 1]
+        printed = problem.fit_only(wanted)
+        return {form: printed.get(form, ensemble) for form in wanted}, trials
 
     def _can_be_printed(self) -> bool:
         return False

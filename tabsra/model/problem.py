@@ -1,6 +1,6 @@
 """The fit of the two printed forms from start to end, under the modeller's controls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -10,6 +10,7 @@ import pandas as pd
 
 from tabsra.config.controls import Controls, RequiredSwitch
 from tabsra.core.errors import InputError
+from tabsra.core.scorecard import FORMS, Form
 from tabsra.model.backfitting import Backfit
 from tabsra.model.columns import CategoricalColumn, EncodedColumn
 from tabsra.model.edits import condition_of, edited
@@ -50,6 +51,13 @@ class Problem:
         if search.fit.switches:
             search.fit.converge()
         yield self._printed(search.fit)
+
+    def fit_only(self, forms: Collection[str]) -> dict[Form, Printed]:
+        """Fit the printed ones among these forms, and go no further than they need."""
+        needed = FORMS[: 2 if "switches" in forms else "scorecard" in forms]
+        return {
+            form: model for form, model in zip(needed, self.fit(), strict=False) if form in forms
+        }
 
     def totals(self, model: Printed) -> np.ndarray:
         """Score these rows, on the scale of their outcomes."""
