@@ -8,7 +8,7 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.formatting import exact, listing, number_range
 from tabsra.core.records import MIN_REPORTED, Record
-from tabsra.core.statistics import cramers_v
+from tabsra.core.statistics import cramers_v, once_per_unit
 from tabsra.data import Column, Dataset, Rows, is_quantity
 from tabsra.data.reader import fold
 from tabsra.data.schema import MISSING, quantities
@@ -55,11 +55,7 @@ def bin_outcomes(name: str, data: Dataset) -> Binning:
     rows, project, column = data.train, data.project, data.schema[name]
     cut = _ranges if column.is_number else _categories
     codes, described = cut(rows.X[name], column, project)
-    people = (
-        codes
-        if rows.groups is None
-        else codes[~pd.MultiIndex.from_arrays([codes, rows.unit]).duplicated()]
-    )
+    people = once_per_unit(pd.Series(codes), rows.groups)
     is_small = np.bincount(people, minlength=len(described) + 1) < MIN_REPORTED
     codes = np.where(is_small[codes], len(described), codes)
     is_small[-1] = rows.count_units(codes == len(described)) < MIN_REPORTED

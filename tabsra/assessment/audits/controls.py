@@ -67,10 +67,9 @@ def audit(subject: Subject[Refits]) -> ControlsAudit | None:
     )
 
     def outcome(model: Refits) -> tuple[np.ndarray, np.ndarray | None]:
-        cutoff, risks = choose_cutoff(model, rows), model.risk(subject.rows.X)
-        return subject.metric(model.scores(subject.rows)), cutoff.declines(
-            risks
-        ) if cutoff else None
+        cutoff = choose_cutoff(model, rows)
+        declines = cutoff.declines(model.risk(subject.rows.X)) if cutoff else None
+        return subject.metric(model.scores(subject.rows)), declines
 
     (own, declined), costs, gaps = outcome(model), [], []
     for some in sets:
@@ -236,8 +235,8 @@ def _remarks(subject: Subject[Refits]) -> Iterator[Check]:
             worst="warn",
             concern="The scores claim much less risk than the training rows show.",
             fact=f"Every total is moved by {subject.model.shift:+.2f} log-odds, so that the "
-            "training rows’ scores "
-            f"average {percent(controls.event_rate)}, where {percent(was)} occurred.",
+            f"training rows’ scores average {percent(controls.event_rate)}, where {percent(was)} "
+            "occurred.",
             action="Confirm the source of `controls.event_rate`.",
         ).model_copy(update={"note": -risk <= subject.policy.max_intercept_error})
     if faults := list(unmatched(project, subject.data.schema)):
