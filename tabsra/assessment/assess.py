@@ -93,8 +93,8 @@ def assess(
     project, model, policy = data.project, scorer.model, data.project.policy
     leaks = stage("Search for leaks", leak_checks)(data)
     baselines = stage("Train the baselines", fit_baselines)(data)
-    scores = {"tabsra": project.objective.inverse_link(model.totals(data.test) - model.shift)}
-    scores |= {name: baseline.scores(data.test) for name, baseline in baselines.items()}
+    models = {"tabsra": model, **baselines}
+    scores = {name: each.scores_before_shift(data.test) for name, each in models.items()}
     if project.model.challenger:
         scores["xgboost"] = stage("Train the challenger", challenger_scores)(data)
     evaluation = stage("Compare on the test rows", evaluate)(scores, data)

@@ -11,7 +11,7 @@ from tabsra.core.formatting import span, with_unit
 from tabsra.core.records import Record
 from tabsra.core.scorecard import Scorecard
 from tabsra.data import Column, Dataset
-from tabsra.scoring.printout import Rule, print_out
+from tabsra.scoring.printout import Rule, rules_of
 from tabsra.scoring.protocols import Explains
 from tabsra.scoring.what_if import with_values
 
@@ -154,7 +154,7 @@ def switch_effects(model: Explains, data: Dataset) -> list[SwitchEffect]:
     rows, found = data.train, list[SwitchEffect]()
     named = {name for switch in scorecard.switches for name in (switch.input, switch.where.input)}
     answers = {name: scorecard.terms[name].answers(rows.X[name]) for name in named}
-    for rule in print_out(scorecard, data.project).switches:
+    for rule in rules_of(scorecard, data.project):
         name, place = rule.input, 1 + sum(earlier.input == rule.input for earlier in found)
         main, own = (scorecard.curves(name)[i](answers[name]).std() for i in (0, place))
         exact = _exact(model, scorecard, name, data.schema[name])

@@ -181,9 +181,10 @@ class Backfit:
     def keep_at_most(self, most: int, needed: set[str]) -> None:
         """Bar the inputs that have left already, and then the weakest, a few at a time."""
         while True:
-            excess = max(0, len(self.used() | needed) - most)
+            kept = self.used() | needed
+            excess = max(0, len(kept) - most)
             weakest = [name for name, _ in islice(self._eliminated(needed), math.ceil(excess / 3))]
-            self._bar([*(n for n in self.branches if n not in self.used() | needed), *weakest])
+            self._bar([*(n for n in self.branches if n not in kept), *weakest])
             if not excess:
                 return
             self.converge()

@@ -16,7 +16,7 @@ from tabsra.model.columns import EncodedColumn, loose
 def edited(
     scorecard: Scorecard, edits: list[Edit], columns: Mapping[str, EncodedColumn]
 ) -> Scorecard:
-    """Make each edit in every curve of its input. No other case's score changes."""
+    """Make each edit in every curve of its input, and then uphold the columns' constraints."""
     for edit in edits:
         term = scorecard.terms[edit.input]
         scorecard = _changed(scorecard, edit.input, partial(_edited, edit=edit, term=term))

@@ -12,7 +12,7 @@ from tabsra.config import Project
 from tabsra.config.columns import code_as_written
 from tabsra.core.scorecard import Scorecard
 from tabsra.scoring.cutoff import Cutoff
-from tabsra.scoring.printout import Line, lines_of, print_out, selected_lines
+from tabsra.scoring.printout import Line, lines_of, rules_of, selected_lines
 
 Row = Sequence[Any]
 _MATCH = ("kind", "at_least", "below", "value")
@@ -23,12 +23,12 @@ def write_workbook(
     scorecard: Scorecard, project: Project, cutoff: Cutoff | None, about: dict[str, Any], path: Path
 ) -> None:
     """Write the sheets Model, Scorecard, Switches and How to score. No figure is rounded."""
-    printout, (offset, factor) = print_out(scorecard, project), project.scale
+    switches, (offset, factor) = list(rules_of(scorecard, project)), project.scale
     unit = "points" if project.points else project.objective.unit
     facts = about | {
         "target": project.target,
         "unit": unit,
-        "base": offset + factor * printout.intercept,
+        "base": offset + factor * scorecard.intercept,
     }
     if cutoff:
         facts |= {
@@ -42,13 +42,13 @@ def write_workbook(
         facts |= {f"points.{key}": value for key, value in project.points}
     lines: list[Row] = []
     for name, term in scorecard.terms.items():
-        numbers = [0, *(rule.number for rule in printout.switches if rule.input == name)]
+        numbers = [0, *(rule.number for rule in switches if rule.input == name)]
         for number, curve in zip(numbers, scorecard.curves(name), strict=True):
             for line in lines_of(curve, term, project, name):
                 amounts = factor * line.value, factor * _slope(line)
                 lines += [(name, project.label(name), number, *m, *amounts) for m in _matches(line)]
     rules: list[Row] = []
-    for rule, switch in zip(printout.switches, scorecard.switches, strict=True):
+    for rule, switch in zip(switches, scorecard.switches, strict=True):
         where, levels = switch.where, selected_lines(switch.where, scorecard, project)
         matches = [("range", where.low, where.high, None)] * where.is_range
         for match in [*matches, *(match for line in levels for match in _matches(line))]:

@@ -63,7 +63,7 @@ class Printout(Record):
 
 def print_out(scorecard: Scorecard, project: Project) -> Printout:
     """Word every curve and every switch."""
-    rules, tables = list(_rules(scorecard, project)), []
+    rules, tables = list(rules_of(scorecard, project)), []
     for name, term in scorecard.terms.items():
         numbers = [None, *(rule.number for rule in rules if rule.input == name)]
         for number, curve in zip(numbers, scorecard.curves(name), strict=True):
@@ -134,7 +134,8 @@ def selected_lines(where: Condition, scorecard: Scorecard, project: Project) -> 
     return [levels[level] for level in where.levels]
 
 
-def _rules(scorecard: Scorecard, project: Project) -> Iterator[Rule]:
+def rules_of(scorecard: Scorecard, project: Project) -> Iterator[Rule]:
+    """Word each switch."""
     for number, switch in enumerate(scorecard.switches, 1):
         before = enumerate(scorecard.switches[: number - 1], 1)
         earlier = [n for n, other in before if other.input == switch.input]

@@ -29,6 +29,10 @@ class Scores(Protocol):
         """Return the event's probability, or the predicted quantity."""
         return np.asarray(self.project.objective.inverse_link(self.totals(rows)))
 
+    def scores_before_shift(self, rows: Rows) -> np.ndarray:
+        """Return the scores as they were fitted, to hold against outcomes of the same time."""
+        return np.asarray(self.project.objective.inverse_link(self.totals(rows) - self.shift))
+
 
 @runtime_checkable
 class Predicts(Scores, Protocol):

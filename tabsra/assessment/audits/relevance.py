@@ -114,12 +114,8 @@ def audit(subject: Subject[Refits]) -> Relevance:
     X, unseen = subject.data.train.sample(size).X, subject.rows.sample(size)
     moves = _Moves.of(model, X, used)
     total = moves.own.sum() or 1.0
-    scorecard, rules, least_own, least_others = (
-        model.scorecard,
-        switch_effects(model, subject.data),
-        0.0,
-        0.0,
-    )
+    scorecard, rules = model.scorecard, switch_effects(model, subject.data)
+    least_own = least_others = 0.0
     if scorecard:  # its inputs and its switches have already been chosen on evidence
         leading = sorted({rule.by for rule in rules}, key=lambda name: (-moves.others[name], name))
         pairs = {(rule.input, rule.by) for rule in rules}

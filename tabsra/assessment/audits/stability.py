@@ -67,7 +67,7 @@ def _periods(
     for index in np.unique(period_of):
         part, dates = rows.take(period_of == index), days[period_of == index]
         if len(part) >= fewest and not part.too_few_outcomes(subject.project):
-            scores = subject.objective.inverse_link(subject.model.totals(part) - subject.shift)
+            scores = subject.model.scores_before_shift(part)
             draws = subject.objective.primary(part.y, scores, bootstrap_weights(part, int(index)))
             period = Period(
                 first=dates.min().date(),
