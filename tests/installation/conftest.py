@@ -38,6 +38,11 @@ class Prefect:
         pages = (self.post(f"/{kind}/filter", offset=200 * page, limit=200) for page in range(10))
         return [item for page in pages for item in page]
 
+    def states(self):
+        """Return every run's state, or None while Prefect lists a run that has none yet."""
+        states = [run["state"] for run in self.all("flow_runs") + self.all("task_runs")]
+        return states if all(states) else None
+
     def deployment(self, name):
         return self.http.get(f"/deployments/name/{name}").raise_for_status().json()
 

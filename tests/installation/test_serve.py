@@ -124,7 +124,7 @@ def test_a_refusal_or_a_failed_check_does_not_look_like_a_crash(site):
         assert [words in text.replace("\\", "") for text in shown] == [True]
     eventually(lambda: any("absent.csv" in log["message"] for log in api.all("logs")))
     said = [log["message"] for log in api.all("logs")] + [a["data"] for a in artifacts]
-    said += [run["state"]["message"] or "" for run in api.all("flow_runs") + api.all("task_runs")]
+    said += [state["message"] or "" for state in eventually(api.states)]
     assert [text for text in said if re.search(r"Traceback|(?i:exception)|\s--\w", text)] == []
 
 
