@@ -12,11 +12,15 @@ from typing import Any
 
 import numpy as np
 import scipy
-from scipy.special import expit, logit
+from scipy.special import expit, logit, rel_entr, xlogy
 
-from tabsra.core.formatting import number, percent
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count, number, percent
 from tabsra.core.records import Estimate
 from tabsra.core.statistics import Rate, Weighted, Z, deviation, estimate, mean
+
+#: Where training cuts a total off, so that its exponential stays in range.
+MAX_TOTAL = 30
 
 
 class Objective(ABC):
@@ -41,6 +45,22 @@ class Objective(ABC):
     xgboost: str
     #: The longest Newton step that is safe in calibration.
     max_step = np.inf
+    #: Whether the link is the logarithm, so that effects multiply, and there can be an exposure.
+    is_multiplicative = False
+    #: The outcomes that it can be fitted to, in words.
+    domain = "numbers"
+
+    def admits(self, y: np.ndarray) -> np.ndarray:
+        """Tell which outcomes are in the objective's domain."""
+        return np.isfinite(y)
+
+    def check(self, y: np.ndarray) -> None:
+        """Refuse outcomes that the objective cannot be fitted to."""
+        if outside := int((~self.admits(y)).sum()):
+            raise InputError(
+                f"The objective {self.name!r} needs outcomes that are {self.domain}, but the "
+                f"target is not in {count(outside, 'row')}."
+            )
 
     def link(self, score: Any) -> Any:
         return score
@@ -51,6 +71,10 @@ class Objective(ABC):
     def variance(self, score: np.ndarray) -> Any:
         """Return the GLM's variance function."""
         return 1.0
+
+    def slope(self, score: Any) -> Any:
+        """Return the derivative of the score in the total."""
+        return self.variance(score)
 
     @abstractmethod
     def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -206,6 +230,127 @@ class Squared(Objective):
         centre, scale = rows.y.mean(), deviation(rows)
         standard = SimpleNamespace(y=(rows.y - centre) / scale, weight=rows.weight, unit=rows.unit)
         return super().calibration(standard, (totals - centre) / scale)
+
+
+class QuasiLikelihood(Objective):
+    """A bounded quantity. Its loss is the unit deviance, and its dispersion is estimated."""
+
+    metric, metric_name, chance = "d2", "D²", 0.0
+    bounds = {"d2": (-np.inf, 1.0), "deviance": (0.0, np.inf)}
+    metric_limit, intercept_limit, max_step = "min_r2", "max_mean_error", 0.5
+
+    def check(self, y: np.ndarray) -> None:
+        super().check(y)
+        if not self.slope(y.mean()):
+            raise InputError(f"The target is {number(y[0])} in every row: there is nothing to fit.")
+
+    def derivatives(self, total: np.ndarray, y: np.ndarray, weight: np.ndarray) -> tuple[Any, Any]:
+        score = self.inverse_link(total.clip(-MAX_TOTAL, MAX_TOTAL))
+        residual, slope, precision = y - score, self.slope(score), weight / self.variance(score)
+        pearson = precision @ residual**2 + 1e-6 * (precision @ (y - y.mean()) ** 2) + 1e-30
+        precision *= slope * (weight.sum() / pearson)
+        return precision * residual, precision * slope
+
+    def primary(self, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        guessing = [w @ self.losses(y, np.average(y, weights=w)) / w.sum() for w in weights]
+        return np.asarray(1 - mean(self.losses(y, score), weights) / guessing)
+
+    def metrics(self, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+        deviance = mean(self.losses(y, score), weights)
+        return {"d2": self.primary(y, score, weights), "deviance": deviance}
+
+    def glm(self, penalty: float, y: np.ndarray) -> Any:
+        from sklearn.linear_model import TweedieRegressor
+
+        return TweedieRegressor(power=getattr(self, "power", 1), alpha=penalty / len(y), link="log")
+
+
+class Tweedie(QuasiLikelihood):
+    """A cost that is often zero: the log link, and a variance that is a `power` of the mean."""
+
+    name, glm_name, xgboost = "tweedie", "Tweedie regression", "reg:tweedie"
+    unit, is_multiplicative, domain = "log of the multiplier", True, "0 or more"
+
+    def __init__(self, power: float) -> None:
+        self.power = power
+
+    def admits(self, y: np.ndarray) -> np.ndarray:
+        return super().admits(y) & (y >= 0)
+
+    def link(self, score: Any) -> Any:
+        return np.log(np.maximum(score, 1e-300))
+
+    def inverse_link(self, total: Any) -> Any:
+        return np.exp(np.clip(total, -700, 700))
+
+    def variance(self, score: np.ndarray) -> Any:
+        return score**self.power
+
+    def slope(self, score: Any) -> Any:
+        return score
+
+    def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        a, b = 1 - self.power, 2 - self.power
+        return np.asarray(2 * (y**b / (a * b) - y * score**a / a + score**b / b)).clip(0)
+
+    def network_loss(self, functional: Any, total: Any, y: Any, weight: Any) -> Any:
+        def box_cox(power: float) -> Any:
+            return (total.clamp(-MAX_TOTAL, MAX_TOTAL) * power).expm1() / power if power else total
+
+        return ((box_cox(2 - self.power) - y * box_cox(1 - self.power)) * weight).mean()
+
+
+class Poisson(Tweedie):
+    """A count."""
+
+    name, glm_name, xgboost = "poisson", "Poisson regression", "count:poisson"
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.asarray(2 * (xlogy(y, y / score) - y + score)).clip(0)
+
+
+class Gamma(Tweedie):
+    """A cost above zero."""
+
+    name, glm_name, xgboost, domain = "gamma", "Gamma regression", "reg:gamma", "above 0"
+
+    def __init__(self) -> None:
+        super().__init__(2)
+
+    def admits(self, y: np.ndarray) -> np.ndarray:
+        return super().admits(y) & (y > 0)
+
+    def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        return np.asarray(2 * (y / score - 1 - np.log(y / score))).clip(0)
+
+
+class Fraction(QuasiLikelihood):
+    """A share, ends included: the logit link and binomial deviance (Papke and Wooldridge)."""
+
+    name, glm_name, xgboost = "fraction", "fractional logistic regression", "reg:logistic"
+    unit, domain = "log-odds", "from 0 to 1"
+
+    link, inverse_link, variance = Binary.link, Binary.inverse_link, Binary.variance
+    network_loss = Binary.network_loss
+
+    def admits(self, y: np.ndarray) -> np.ndarray:
+        return (y >= 0) & (y <= 1)
+
+    def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
+        score = np.clip(score, 1e-15, 1 - 1e-15)
+        return np.asarray(2 * (rel_entr(y, score) + rel_entr(1 - y, 1 - score))).clip(0)
+
+
+QUANTITIES = ("squared", "poisson", "gamma", "tweedie", "fraction")
+
+
+def quantity_objective(name: str, tweedie_power: float) -> Objective:
+    """Return the objective of a target that has no classes."""
+    every = Squared(), Poisson(), Gamma(), Tweedie(tweedie_power), Fraction()
+    return next(objective for objective in every if objective.name == name)
 
 
 def _masses(

@@ -36,9 +36,8 @@ class Additive:
 
 def fit_additive(encoding: Encoding, sample: Sample, sweeps: Sequence[float] = SWEEPS) -> Additive:
     """Fit one curve to each column."""
-    mean = np.average(sample.y, weights=sample.weight)
-    intercept = float(sample.objective.link(mean))
-    score = np.full(len(sample), intercept)
+    score = sample.guess()
+    intercept = float(score[0])
     slots, amounts = sample.cells.slot.numpy(), sample.cells.amount.numpy()
     effects = [
         Effect(column, encoding.mass[span], slots[index] - span.start, amounts[index])

@@ -131,8 +131,7 @@ class Backfit:
             self.cells[column.name] = slot, amount
         self.switches: list[tuple[str, Condition]] = []
         self.branches = {name: [self._branch(name, slice(None), None)] for name in self.columns}
-        mean = np.average(outcomes.y, weights=outcomes.weight)
-        self.score = np.full(len(outcomes), float(outcomes.objective.link(mean)))
+        self.score = outcomes.guess()
         self.first_loss = self.loss()
 
     def copy(self) -> Self:

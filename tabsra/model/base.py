@@ -21,12 +21,14 @@ from tabsra.model.ensemble import Architecture, Ensemble
 from tabsra.model.fitted import Fitted
 from tabsra.model.forms import try_forms
 from tabsra.model.inputs import (
-    as_frame,
+    as_exposure,
     as_groups,
     as_target,
+    as_training_frame,
     as_weights,
     check_choice,
 )
+from tabsra.model.likelihood import Likelihood
 from tabsra.model.preparation import Prepared, batch_size, hold_out
 from tabsra.model.printed import Printed
 from tabsra.model.threads import serial_operations
@@ -68,8 +70,8 @@ class Core(Fitted):
     def _architecture(self) -> Architecture:
         raise NotImplementedError
 
-    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """Return the target as it is trained on, and the mean and deviation that were taken out."""
+    def _encode_target(self, y: np.ndarray) -> np.ndarray:
+        """Return the target as numbers."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -86,23 +88,24 @@ class Core(Fitted):
             Equal for rows that are not independent, such as one loan's months. A group is never
             divided by early stopping, and its rows count for what they add to each other.
         """
-        self.__dict__.update(self._fit_forms(X, y, sample_weight, groups, every=False)[0].__dict__)
+        self.__dict__.update(vars(self._fit_forms(X, y, sample_weight, groups, every=False)[0]))
         return self
 
     def _fit_forms(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, every: bool
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, every: bool, exposure: Any = None
     ) -> list[Self]:
         """Return a fitted copy of the chosen form and then, for `auto`, of `every` other."""
         if self.__sklearn_is_fitted__():
             del self.model_  # a failed fit must not leave parts of two models
         controls = self._check_settings()
-        frame, y, weight, group = _training_rows(X, y, sample_weight, groups)
-        y, self.target_mean_, self.target_deviation_ = self._encode_target(y, weight)
+        frame, y, weight, group = self._training_rows(X, y, sample_weight, groups, exposure)
+        likelihood, y, *units = Likelihood.standardise(self._objective, y, weight)
+        self.target_mean_, self.target_deviation_ = units
         per_column = self.categorical, self.special, self.monotone
         declared = Declarations.of(frame, *per_column, controls, SIGNS[self.event])
         with serial_operations() as threads:
             standard = self.encoding == "standard"
-            rows = Prepared.of(frame, y, weight, group, self._objective, declared, standard)
+            rows = Prepared.of(frame, y, weight, group, likelihood, declared, standard)
             models, trials = self._fit_models(
                 rows.screened() if self.screening else rows, every, threads
             )
@@ -117,6 +120,29 @@ class Core(Fitted):
                 )
         return fitted
 
+    def _training_rows(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any
+    ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray | None]:
+        """Return the rows that count, with their rates, weights and groups."""
+        frame = as_training_frame(X)
+        target, weight = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
+        counted = weight > 0
+        if counted.sum() < 2:
+            raise InputError("Fitting needs at least 2 rows whose sample_weight is not zero.")
+        target, weight = self._encode_target(target[counted]), weight[counted]
+        group = None if groups is None else pd.factorize(as_groups(groups, len(frame))[counted])[0]
+        if exposure is not None:
+            if not self._objective.is_multiplicative:
+                raise InputError(
+                    "`exposure` needs the objective 'poisson', 'gamma' or 'tweedie'. To let rows "
+                    "count by their size, pass `sample_weight`."
+                )
+            exposure = as_exposure(exposure, counted)
+            target, weight = target / exposure, weight * exposure
+            # With groups, what a weight is worth is measured, and not assumed.
+            group = np.arange(len(target)) if group is None else group
+        return frame if counted.all() else frame[counted], target, weight, group
+
     def _fit_models(
         self, rows: Prepared, every: bool, threads: int
     ) -> tuple[dict[Form, Ensemble | Printed], dict[Form, FormTrial]]:
@@ -128,7 +154,7 @@ class Core(Fitted):
         if self.form in ("scorecard", "switches"):
             return dict(rows.problem(*posed).fit_only([self.form])), {}
         sample, rng, size = rows.sample, _generator(self.random_state), batch_size(rows.sample)
-        holdout = hold_out(sample.y, self._objective, rows.group, MAX_HELD_BATCHES * size, rng)
+        holdout = hold_out(sample.y, rows.group, MAX_HELD_BATCHES * size, rng)
         ensemble, device = self._build(rows.encoding, rng), _device(self.device)
         settings = Hyperparameters(
             self._learning_rate(), self.weight_decay, size, sample.design_effect
@@ -194,25 +220,8 @@ class Core(Fitted):
         self.n_heads_, self.n_curves_, self.n_parameters_ = model.size
         self.learning_rate_ = self._learning_rate()
         self.screened_out_ = [label for label in labels if str(label) not in used]
-        if isinstance(model, Printed):  # which is in the target's own units
+        if isinstance(model, Printed):  # which is on the link's own scale
             self.target_mean_, self.target_deviation_ = 0.0, 1.0
-
-
-def _training_rows(
-    X: Any, y: Any, sample_weight: Any, groups: Any
-) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray | None]:
-    frame = as_frame(X)
-    if frame.shape[1] == 0:
-        shape = frame.shape
-        raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
-    if len(frame) < 2:
-        raise InputError(f"Fitting needs at least 2 rows, but X has {len(frame)} sample(s).")
-    target, weight = as_target(y, len(frame)), as_weights(sample_weight, len(frame))
-    counted = weight > 0
-    if counted.sum() < 2:
-        raise InputError("Fitting needs at least 2 rows whose sample_weight is not zero.")
-    group = None if groups is None else pd.factorize(as_groups(groups, len(frame))[counted])[0]
-    return frame if counted.all() else frame[counted], target[counted], weight[counted], group
 
 
 def _within(value: Any, low: float, kind: type = Real, high: float = np.inf) -> bool:

@@ -15,8 +15,8 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from tabsra.core.objectives import Objective
 from tabsra.model.columns import EncodedColumn, mean_and_deviation
+from tabsra.model.likelihood import Likelihood
 
 
 class Cells(NamedTuple):
@@ -116,11 +116,11 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """The targets of some rows: 0 or 1 for an event, and z-scores for a quantity."""
+    """The targets of some rows, as they are trained on."""
 
     y: np.ndarray
     weight: np.ndarray
-    objective: Objective
+    likelihood: Likelihood
     design_effect: float = 1.0  # rows that are worth one independent case
 
     def __len__(self) -> int:
@@ -130,15 +130,26 @@ class Outcomes:
         return replace(self, y=self.y[rows], weight=self.weight[rows])
 
     def derivatives(self, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.objective.derivatives(total, self.y, self.weight)
+        return self.likelihood.derivatives(total, self.y, self.weight)
 
     def loss(self, total: np.ndarray) -> float:
-        losses = self.objective.losses(self.y, self.objective.inverse_link(total))
-        return float(self.weight @ losses / self.weight.sum())
+        return float(self.weight @ self.likelihood.losses(self.y, total) / self.weight.sum())
+
+    def guess(self) -> np.ndarray:
+        """Return the totals of a model without inputs."""
+        return np.full(len(self), self.likelihood.link(self.mean))
+
+    def balance(self, total: np.ndarray) -> float:
+        """Return what must be added to every total for the scores to add up to the outcomes."""
+        return self.likelihood.shift_to(self.mean, total, self.weight)
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.y, weights=self.weight))
 
     def rarest(self) -> float:
-        """Return the number of rows in the rarest class; infinite if there are no classes."""
-        return min(((self.y == c).sum() for c in self.objective.classes.values()), default=np.inf)
+        """Return the number of events: of a class, or of rows off the lowest or highest outcome."""
+        return min((self.y > self.y.min()).sum(), (self.y < self.y.max()).sum())
 
 
 @dataclass(frozen=True)
@@ -152,7 +163,7 @@ class Sample(Outcomes):
 
     @property
     def outcomes(self) -> Outcomes:
-        return Outcomes(self.y, self.weight, self.objective, self.design_effect)
+        return Outcomes(self.y, self.weight, self.likelihood, self.design_effect)
 
     def weigh(self, columns: list[EncodedColumn], standard: bool) -> Encoding:
         """Count the rows in each slot of the columns."""

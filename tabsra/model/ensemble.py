@@ -79,6 +79,7 @@ class Ensemble(nn.Module):
         if (len(sample) < MIN_ROWS or sample.rarest() < MIN_EVENTS) and not self.encoding.standard:
             for network in self.networks:
                 self._start(network, sample)
+            self._balance(sample, threads)
             return []
         rows = self._rows(sample, device)
 
@@ -90,7 +91,16 @@ class Ensemble(nn.Module):
 
         steps, unseen = zip(*run_jobs(fit_one, range(len(self.networks)), threads), strict=True)
         self.cpu().steps = max(steps)
+        self._balance(sample, threads)
         return list(unseen)
+
+    def _balance(self, sample: Sample, threads: int) -> None:
+        """Move the intercept until the scores add up to the outcomes."""
+        reading = self.read_cells(sample.cells, threads)
+        total = self.intercept + reading.remainder + reading.contributions.sum(axis=0)
+        shift = sample.balance(total)
+        for network in self.networks:
+            network.intercept.data += shift
 
     def _start(self, network: Network, sample: Sample) -> None:
         fit = fit_additive(self.encoding, sample)
@@ -105,7 +115,7 @@ class Ensemble(nn.Module):
         for start in range(0, len(sample), CONTEXT_ROWS):
             rows = slice(start, start + CONTEXT_ROWS)
             context[:, rows] = self.context(sample.cells.rows(rows))
-        return Tensors(cells, context, y, w, sample.objective, variance)
+        return Tensors(cells, context, y, w, sample.likelihood, variance)
 
     def read(self, values: Mapping[str, pd.Series], n_rows: int, threads: int) -> Reading:
         """Score rows, a chunk at a time."""

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from tabsra.core.errors import InputError
-from tabsra.core.objectives import Binary, Squared
+from tabsra.core.objectives import QUANTITIES, Binary, Objective, quantity_objective
 from tabsra.model.base import Core
-from tabsra.model.columns import mean_and_deviation
 from tabsra.model.ensemble import Architecture
 from tabsra.model.inputs import check_choice
 from tabsra.model.layers import gentle_sparsemax
@@ -28,19 +28,21 @@ OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}
 class Classifier(ClassifierMixin, Core):
     """Two classes. The score is the log-odds of ``classes_[1]``."""
 
-    _objective = Binary()
+    @property
+    def _objective(self) -> Objective:
+        return Binary()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
+    def _encode_target(self, y: np.ndarray) -> np.ndarray:
         codes, classes = pd.factorize(y, sort=True)
         if len(classes) != 2:
             raise InputError(_why_not_binary(classes))
         self.classes_ = pd.Series(classes).infer_objects().to_numpy()
-        return codes.astype(np.float64), 0.0, 1.0
+        return codes.astype(np.float64)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the log-odds of ``classes_[1]`` for each row."""
@@ -67,24 +69,56 @@ def _why_not_binary(classes: np.ndarray) -> str:
     )
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class Regressor(RegressorMixin, Core):
-    """A quantity. The score is the prediction, in the target's units."""
+    """A quantity. The score is the prediction on the scale of the objective's link."""
 
-    _objective = Squared()
+    objective: str = "squared"
+    tweedie_power: float = 1.5
 
-    def _encode_target(self, y: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, float, float]:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.objective != "squared"
+        return tags
+
+    @property
+    def _objective(self) -> Objective:
+        check_choice("objective", self.objective, QUANTITIES)
+        if not (isinstance(self.tweedie_power, Real) and 1 < self.tweedie_power < 2):
+            raise InputError(
+                f"`tweedie_power` must be above 1 and below 2, but is {self.tweedie_power!r}."
+            )
+        return quantity_objective(self.objective, self.tweedie_power)
+
+    def _encode_target(self, y: np.ndarray) -> np.ndarray:
         numbers = pd.to_numeric(y, errors="coerce").astype(np.float64)
         if unusable := (~np.isfinite(numbers)).sum():
             raise InputError(
                 f"A regressor needs a numeric target, but {unusable} of its values are not "
                 "numbers. Use the classifier for two classes."
             )
-        mean, deviation = mean_and_deviation(numbers, weight)
-        return (numbers - mean) / deviation, mean, deviation
+        self._objective.check(numbers)
+        return numbers
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None
+    ) -> Self:
+        """Fit the model, with the arguments of a classifier's `fit` and one more.
+
+        Parameters
+        ----------
+        exposure : array of shape (rows,), optional
+            What each outcome accrued over, such as years insured. ``y`` is then the row's whole
+            count or cost, and ``predict`` gives the rate for one unit. It needs the objective
+            "poisson", "gamma" or "tweedie".
+        """
+        self.__dict__.update(vars(self._fit_forms(X, y, sample_weight, groups, False, exposure)[0]))
+        return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the prediction for each row."""
-        return self._score(X)
+        """Return each row's expected outcome, for one unit of any exposure."""
+        total = self._score(X)
+        return np.asarray(self._objective.inverse_link(total))
 
 
 class _TabSRALinear(Core):
@@ -182,10 +216,21 @@ class TabSRALinearClassifier(_TabSRALinear, Classifier):
     """
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TabSRALinearRegressor(_TabSRALinear, Regressor):
-    """A self-explaining regressor: ``y = b + Σ a_i(x) f_i(x_i)``.
+    """A self-explaining regressor: ``g(E[y]) = b + Σ a_i(x) f_i(x_i)``.
 
-    It has the parameters and attributes of :class:`TabSRALinearClassifier`, except ``classes_``.
+    Beside the parameters below, it has those of :class:`TabSRALinearClassifier`, and the same
+    attributes except ``classes_``.
+
+    Parameters
+    ----------
+    objective : {"squared", "poisson", "gamma", "tweedie", "fraction"}, default="squared"
+        The kind of target: any number, a count, a cost above 0, a cost that may be 0, or a share
+        from 0 to 1. The link ``g`` is the identity for the first, the logit for the last, and
+        else the logarithm.
+    tweedie_power : float, default=1.5
+        For "tweedie", the power of the mean that the variance follows; between 1 and 2.
     """
 
 
@@ -205,11 +250,12 @@ class FeatureAttentionClassifier(_FeatureAttention, Classifier):
     """
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class FeatureAttentionRegressor(_FeatureAttention, Regressor):
-    """A regressor whose columns compete for attention: ``y = b + Σ a_i(x) f_i(x_i)``.
+    """A regressor whose columns compete for attention: ``g(E[y]) = b + Σ a_i f_i(x_i)``.
 
     It has the parameters and attributes of :class:`FeatureAttentionClassifier`, except
-    ``classes_``.
+    ``classes_``, and the objectives of :class:`TabSRALinearRegressor`.
     """
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,9 @@ class Explanation:
     Attributes
     ----------
     contributions : DataFrame
-        What each cell adds to its row's score: log-odds for a classifier, the target's units for
-        a regressor. A column that the model does not use holds zeros.
+        What each cell adds to its row's score: log-odds for a classifier or a fraction, the
+        target's units for squared error, and else the log of a multiplier. A column that the
+        model does not use holds zeros.
     attention : DataFrame
         The weight that each cell was given, from 0 to 1, averaged over heads.
     intercept : float
@@ -50,8 +51,6 @@ class Explanation:
 class Fitted(BaseEstimator):
     """The fitted attributes, and all that follows from them."""
 
-    _objective: ClassVar[Objective]
-
     model_: Ensemble | Printed
     columns_: list[Hashable]
     named_: bool
@@ -60,6 +59,10 @@ class Fitted(BaseEstimator):
     target_deviation_: float
     #: What is added to every score, to meet a long-run event rate.
     shift_: float
+
+    @property
+    def _objective(self) -> Objective:
+        raise NotImplementedError
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -97,7 +100,7 @@ class Fitted(BaseEstimator):
         table = self._locate(X)
         self._require_additive()
         reading = self._read(table)
-        contributions = table.label(self._in_target_units(reading))
+        contributions = table.label(self._on_link_scale(reading))
         return Explanation(contributions, table.label(reading.attention), self.intercept_)
 
     def attention(self, X: Any) -> pd.DataFrame:
@@ -168,9 +171,9 @@ class Fitted(BaseEstimator):
         reading = self._read(self._locate(X))
         # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
         start = self.intercept_ + self.target_deviation_ * reading.remainder
-        return sum(self._in_target_units(reading), start)
+        return sum(self._on_link_scale(reading), start)
 
-    def _in_target_units(self, reading: Reading) -> np.ndarray:
+    def _on_link_scale(self, reading: Reading) -> np.ndarray:
         return np.multiply(reading.contributions, self.target_deviation_, dtype=np.float64)
 
     def _read(self, table: "_Table") -> Reading:

@@ -54,13 +54,11 @@ def compare_forms(
     allowed: Collection[str],
 ) -> dict[Form, FormTrial]:
     """Hold each form's loss against that of the best one that is `allowed`."""
-    objective, weight = held.objective, held.weight
-    scores = {form: objective.inverse_link(total) for form, total in totals.items()}
-    losses = {form: objective.losses(held.y, score) for form, score in scores.items()}
+    weight = held.weight
+    losses = {form: held.likelihood.losses(held.y, total) for form, total in totals.items()}
     means = {form: np.average(loss, weights=weight) for form, loss in losses.items()}
     best = min((form for form in totals if form in allowed), key=means.__getitem__)
-    guess = np.full(len(held), np.average(held.y, weights=weight))
-    guessing = np.average(objective.losses(held.y, guess), weights=weight)
+    guessing = held.loss(held.guess())
     unit, trials = np.arange(len(held)) if group is None else group, {}
     for form in FORMS:
         error = variance_of_mean(losses[form] - losses[best], weight, unit) ** 0.5

@@ -28,6 +28,17 @@ def as_frame(X: Any) -> pd.DataFrame:
     return frame
 
 
+def as_training_frame(X: Any) -> pd.DataFrame:
+    """Return ``X`` as a frame that is large enough to fit."""
+    frame = as_frame(X)
+    if frame.shape[1] == 0:
+        shape = frame.shape
+        raise InputError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if len(frame) < 2:
+        raise InputError(f"Fitting needs at least 2 rows, but X has {len(frame)} sample(s).")
+    return frame
+
+
 def _frame_from_array(X: Any) -> pd.DataFrame:
     # As objects, the numbers in a list of mixed rows do not become text.
     array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
@@ -138,6 +149,19 @@ def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weight.any():
         raise InputError("sample_weight is zero for every row; some weights must be positive.")
     return weight
+
+
+def as_exposure(exposure: Any, counted: np.ndarray) -> np.ndarray:
+    """Return the exposure of each row that is `counted`."""
+    if np.shape(exposure) != counted.shape:
+        raise InputError(f"exposure must have shape {counted.shape}, but has {np.shape(exposure)}.")
+    numbers = as_numbers(pd.Series(exposure, name="exposure"))[counted]
+    if unusable := (~(np.isfinite(numbers) & (numbers > 0))).sum():
+        raise InputError(
+            f"exposure must be above 0, but is zero, negative or missing in {unusable} rows. "
+            "Leave them out."
+        )
+    return numbers
 
 
 def as_groups(groups: Any, n_rows: int) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from tabsra.core.errors import InputError
-from tabsra.core.objectives import Objective
 from tabsra.core.statistics import once_per_unit
 from tabsra.model.additive import SWEEPS, fit_additive
 from tabsra.model.declarations import Declarations, Style
 from tabsra.model.encoding import Encoding, Sample, locate
+from tabsra.model.likelihood import Likelihood
 from tabsra.model.problem import Problem
 from tabsra.model.screening import WIDE, screen
 
@@ -41,14 +41,14 @@ class Prepared:
         y: np.ndarray,
         weight: np.ndarray,
         group: np.ndarray | None,
-        objective: Objective,
+        likelihood: Likelihood,
         declared: Declarations,
         standard: bool,
     ) -> Self:
         values = {str(name): series for name, series in frame.items()}
         style: Style = "standard" if standard else "learned"
         columns = [declared.column(series, weight, style) for series in values.values()]
-        sample = Sample(y, _as_information(weight), objective, cells=locate(columns, values))
+        sample = Sample(y, _as_information(weight), likelihood, cells=locate(columns, values))
         has_repeats = group is not None and group.max() + 1 < len(y)
         if group is not None and (has_repeats or np.ptp(weight)):
             sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
@@ -85,8 +85,7 @@ def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sampl
 
     A loan's twelve identical months then say as much as one row, and not twelve times as much.
     """
-    mean = np.average(sample.y, weights=sample.weight)
-    residual = sample.weight * (sample.y - mean)
+    residual = sample.weight * (sample.y - sample.mean)
     if not encoding.standard:
         residual = sample.derivatives(fit_additive(encoding, sample, SWEEPS[2:]).score)[0]
     alone = residual @ residual + 1e-300
@@ -108,7 +107,7 @@ def _as_information(weight: np.ndarray) -> np.ndarray:
 
 def batch_size(sample: Sample) -> int:
     """Return more rows where events are rare, so that each batch holds a few."""
-    return int(np.clip(EVENTS_PER_BATCH * len(sample) / sample.rarest(), BATCH, MAX_BATCH))
+    return int(np.clip(EVENTS_PER_BATCH * len(sample) / max(1, sample.rarest()), BATCH, MAX_BATCH))
 
 
 class Holdout(NamedTuple):
@@ -126,31 +125,28 @@ class Holdout(NamedTuple):
 
 
 def hold_out(
-    y: np.ndarray,
-    objective: Objective,
-    group: np.ndarray | None,
-    most: int,
-    rng: np.random.Generator,
+    y: np.ndarray, group: np.ndarray | None, most: int, rng: np.random.Generator
 ) -> Holdout:
     """Hold out about `most` rows or fewer at each end, and never part of a group."""
     wanted = min(int(np.ceil(HELD_SHARE * len(y))), most)
     if group is None or group.max() + 1 == len(y):
-        return Holdout(_shuffled(y, objective, rng), wanted, wanted)
+        return Holdout(_shuffled(y, rng), wanted, wanted)
     sizes = np.bincount(group)
     if len(sizes) < 2:
         raise InputError("`groups` must have at least 2 different values.")
-    by_group = _shuffled(np.bincount(group, y) > 0, objective, rng)
+    by_group = _shuffled(np.bincount(group, y) > 0, rng)
     ends = (sizes[by_group][::step].cumsum()[:-1] for step in (1, -1))
     first, last = (int(rows[np.abs(rows - wanted).argmin()]) for rows in ends)
     order = np.argsort(np.argsort(by_group)[group], kind="stable")
     # Between the cuts the rows are mixed again, so that a batch holds many groups.
     parts = np.split(order, sorted([first, len(y) - last]))
-    return Holdout(np.concatenate([p[_shuffled(y[p], objective, rng)] for p in parts]), first, last)
+    return Holdout(np.concatenate([p[_shuffled(y[p], rng)] for p in parts]), first, last)
 
 
-def _shuffled(y: np.ndarray, objective: Objective, rng: np.random.Generator) -> np.ndarray:
-    """Return a random order in which every stretch of rows has its share of each class."""
+def _shuffled(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return a random order in which every stretch of rows has its share of events."""
     place = rng.random(len(y))
-    for rows in (y == value for value in sorted(objective.classes.values())):
+    lowest = y == np.min(y.astype(float), initial=np.inf)
+    for rows in (lowest, ~lowest):
         place[rows] = (rng.permutation(rows.sum()) + place[rows]) / rows.sum()
     return place.argsort()

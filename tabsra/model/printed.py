@@ -46,7 +46,7 @@ class Printed:
 
 
 def write_down(fit: Backfit, used: set[str], mean: float, deviation: float) -> Printed:
-    """Give the curves few corners, centre them, and put them into the target's units."""
+    """Give the curves few corners, centre them, and put them on the link's scale."""
     columns, outcomes = (
         [column for name, column in fit.columns.items() if name in used],
         fit.outcomes,
@@ -62,9 +62,8 @@ def write_down(fit: Backfit, used: set[str], mean: float, deviation: float) -> P
             score[branch.rows] += branch.read(line)
         is_known = mass.any(axis=0) | (np.arange(column.n_slots) < column.n_knots)
         curves[column.name] = map(partial(_curve, column), deviation * centred * is_known, corners)
-    aim = np.average(outcomes.y, weights=outcomes.weight)
     scorecard = Scorecard(
-        intercept=mean + deviation * outcomes.objective.shift_to(aim, score, outcomes.weight),
+        intercept=mean + deviation * outcomes.balance(score),
         terms={column.name: term_of(column, next(curves[column.name])) for column in columns},
         switches=[Switch(input=n, where=where, curve=next(curves[n])) for n, where in fit.switches],
     )

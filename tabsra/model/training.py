@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tabsra.core.objectives import Objective
 from tabsra.model.encoding import Cells
+from tabsra.model.likelihood import Likelihood
 from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
 
@@ -52,7 +52,7 @@ class Tensors:
     context: Tensor
     y: Tensor
     weight: Tensor
-    objective: Objective
+    likelihood: Likelihood
     variance: float  # of the target, over all rows
 
     def __len__(self) -> int:
@@ -61,7 +61,7 @@ class Tensors:
     def __getitem__(self, rows: slice) -> "Tensors":
         cells, context = self.cells.rows(rows), self.context[:, rows]
         return Tensors(
-            cells, context, self.y[rows], self.weight[rows], self.objective, self.variance
+            cells, context, self.y[rows], self.weight[rows], self.likelihood, self.variance
         )
 
     def batches(self, size: int) -> Iterator["Tensors"]:
@@ -73,7 +73,7 @@ class Tensors:
 
     def loss(self, score: Tensor) -> Tensor:
         """Return the objective's weighted loss, over members and rows."""
-        return self.objective.network_loss(torch.nn.functional, score, self.y, self.weight)
+        return self.likelihood.network_loss(score, self.y, self.weight)
 
 
 @torch.enable_grad()
@@ -142,7 +142,9 @@ def _penalised_loss(network: Network, batch: Tensors) -> Tensor:
 
 
 def _held_out_loss(network: Network, optimiser: Optimiser, held: Tensors) -> float:
-    return held.loss(_held_out_totals(network, optimiser, held)).item()
+    totals = _held_out_totals(network, optimiser, held)
+    y, weight, total = (part.cpu().double().numpy() for part in (held.y, held.weight, totals))
+    return float(weight @ held.likelihood.losses(y, total) / len(y))
 
 
 @torch.no_grad()

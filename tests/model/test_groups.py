@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from tabsra import InputError, TabSRALinearClassifier
-from tabsra.core.objectives import Binary
 from tabsra.model.preparation import hold_out
 from tests.support import applicants, loan_months, true_risk
 
@@ -16,7 +15,7 @@ INPUTS = ["debt", "income", "home", "late", "noise"]
 def test_early_stopping_divides_no_group(sizes, seed):
     rng = np.random.default_rng(seed)
     group = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    order, first, last = hold_out(rng.integers(0, 2, len(group)), Binary(), group, 10_000, rng)
+    order, first, last = hold_out(rng.integers(0, 2, len(group)), group, 10_000, rng)
     assert sorted(order) == list(range(len(group)))
     for cut in (first, len(group) - last):
         assert 0 < cut < len(group)
