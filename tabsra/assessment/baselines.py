@@ -83,15 +83,8 @@ def _design(terms: dict[str, _Term], X: pd.DataFrame) -> sparse.csr_array:
 
 
 def _fit(terms: dict[str, _Term], rows: Rows, project: Project, penalty: float) -> Baseline:
-    return Baseline(project, terms, *_solve(_design(terms, rows.X), rows, project, penalty))
-
-
-def _solve(
-    design: sparse.csr_array, rows: Rows, project: Project, penalty: float
-) -> tuple[np.ndarray, float]:
-    """Return the GLM's weights and intercept."""
-    glm = project.objective.glm(penalty, rows.y).fit(design, rows.y, sample_weight=rows.weight)
-    return glm.coef_.ravel(), np.ravel(glm.intercept_)[0]
+    solved = project.objective.fit_glm(_design(terms, rows.X), rows.y, rows.weight, penalty)
+    return Baseline(project, terms, *solved)
 
 
 def _best_penalty(terms: dict[str, _Term], rows: Rows, project: Project) -> float:
@@ -100,7 +93,7 @@ def _best_penalty(terms: dict[str, _Term], rows: Rows, project: Project) -> floa
     if min(len(np.unique(fit.y)), len(np.unique(check.y))) < 2:
         return _PENALTIES[1]
     objective, known, unseen = project.objective, _design(terms, fit.X), _design(terms, check.X)
-    solved = (_solve(known, fit, project, penalty) for penalty in _PENALTIES)
+    solved = (objective.fit_glm(known, fit.y, fit.weight, penalty) for penalty in _PENALTIES)
     totals = (unseen @ weights + intercept for weights, intercept in solved)
     losses = [check.weight @ objective.losses(check.y, objective.inverse_link(t)) for t in totals]
     return _PENALTIES[np.argmin(losses)]
@@ -121,7 +114,7 @@ def challenger_scores(data: Dataset) -> np.ndarray:
         for name, values in rows.X.select_dtypes("category").items()
     }
     trees = xgboost.XGBRegressor(
-        objective=data.project.objective.xgboost,
+        **data.project.objective.xgboost_settings(),
         n_estimators=3000,
         learning_rate=0.03,
         max_depth=5,

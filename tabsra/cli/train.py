@@ -22,6 +22,7 @@ from tabsra.workflows.workspace import RunResult, Workspace
 RUN_MODULES = ("tabsra.flows.run", "tabsra.workflows.train", "tabsra.data.validation.engine")
 RUN_STAGES = 30
 Values = list[str] | None
+_OBJECTIVES = "For a quantity: squared, poisson, gamma, tweedie or fraction."
 
 
 def init(
@@ -33,6 +34,9 @@ def init(
     ignore: Annotated[Values, typer.Option(help="A value whose rows are left out.")] = None,
     event: Annotated[str, typer.Option(help="adverse or favourable: what the event is.")] = "",
     regression: Annotated[bool, typer.Option("--regression", help="Predict a quantity.")] = False,
+    objective: Annotated[str, typer.Option(help=_OBJECTIVES)] = "",
+    exposure: Annotated[str, typer.Option(help="The column with the exposure, or none.")] = "",
+    tweedie_power: Annotated[float | None, typer.Option(help="Between 1 and 2.")] = None,
     dates: Annotated[str, typer.Option(help="day-first or month-first.")] = "",
     date_origin: Annotated[str, typer.Option(help="Day 0 of dates saved as a count of days.")] = "",
     decimal: Annotated[str, typer.Option(help="The decimal mark: . or ,")] = "",
@@ -44,10 +48,14 @@ def init(
     options = {"target": target, "positive": positive, "negative": negative, "ignore": ignore}
     options |= {"event": event, "dates": dates, "date_origin": date_origin, "decimal": decimal}
     options |= {"encoding": encoding, "header": [n.strip() for n in header.split(",") if header]}
+    has_exposure = exposure.lower() != "none"
+    given = options | {"objective": objective, "exposure": has_exposure and exposure}
+    given = {key: value for key, value in given.items() if value}
+    given |= {} if tweedie_power is None else {"tweedie_power": tweedie_power}
     with showing_progress("Read the table"):
         from tabsra.workflows.init import draft_project
 
-        draft = draft_project(data, out, {k: v for k, v in options.items() if v}, regression)
+        draft = draft_project(data, out, given, regression, has_exposure)
     project, summary = draft.data.project, draft.data.summary
     aim = "a quantity, and a high value"
     if project.positive:
@@ -56,6 +64,8 @@ def init(
     held_out = f"the latest by {project.time}" if summary.split_by == "time" else "drawn by hash"
     held_out += f"; no {project.group} is on both sides" * bool(project.group)
     units = [f"{name} in {unit}" for name, unit in draft.units.items()]
+    chosen, reasons = draft.quantity.settings, draft.quantity.reasons
+    aside = summary.set_aside | draft.quantity.dropped
     finish(
         as_json,
         {
@@ -65,14 +75,17 @@ def init(
             "inputs": list(draft.data.schema),
             "unreadable": draft.unreadable,
             "after_decision": draft.after_decision,
-            **summary.model_dump(include={"set_aside", "skipped", "left_out", "stray_dates"}),
+            "reasons": reasons,
+            "set_aside": aside,
+            **summary.model_dump(include={"skipped", "left_out", "stray_dates"}),
         },
         f"Read {count(summary.rows, 'row')} and {count(summary.columns, 'column')}.",
         *([f"Skipped:   {counts(summary.skipped)}"] if summary.skipped else []),
         f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
+        *(f"{key.capitalize() + ':':<10} {chosen[key]}, as {why}" for key, why in reasons.items()),
         f"Inputs:    {listing(draft.data.schema, 12)}",
         f"Test rows: {summary.test.rows:,}, {held_out}",
-        *(f"Set aside: {name}, as {why}" for name, why in summary.set_aside.items()),
+        *(f"Set aside: {name}, as {why}" for name, why in aside.items()),
         *([f"Codes:     special values in {listing(project.special)}"] if project.special else []),
         *([f"Units:     {listing(units, 12)}; any other unit is unreadable"] if units else []),
         *(f"Left out:  {count(n, 'row')} with {why}" for why, n in summary.left_out.items()),
@@ -93,7 +106,8 @@ def preview(project: ProjectFile, as_json: AsJson = False) -> None:
         from tabsra.workflows.preview import write_preview
 
         found, page = write_preview(space)
-    settings, since, label = space.project, found.since, space.project.label
+    settings, since = space.project.with_objective(found.objective), found.since
+    label = settings.label
     unused = [name for name, effect in found.features.items() if effect.screened_out]
     folds = f"over {len(found.folds)} folds of {count(found.rows, 'training row')}"
     inputs = count(len(found.features) - len(unused), "input")
@@ -114,7 +128,9 @@ def preview(project: ProjectFile, as_json: AsJson = False) -> None:
             *([f"{listing(map(label, since.removed))} left"] if since.removed else []),
             f"the curves moved most for {listing(map(label, since.curves))}"
             if since.curves
-            else "no main curve moved",
+            else "no main curve moved"
+            if since.is_alike
+            else "no curve can be compared",
         ]
         earlier = f"version {since.version}" if since.version else "the last preview"
         lines.append(f"Against {earlier}: {'; '.join(changes)}.")

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic.fields import FieldInfo
 
 from tabsra.core.errors import did_you_mean
 
@@ -30,8 +31,17 @@ class Section(BaseModel):
     """Settings whose keys are checked. A key without a value keeps its default."""
 
     model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, hide_input_in_errors=True
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+        serialize_by_alias=True,
     )
+
+    @classmethod
+    def fields_by_key(cls) -> dict[str, FieldInfo]:
+        """Return the fields under the names that a project file gives them."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
     @classmethod
@@ -41,7 +51,8 @@ class Section(BaseModel):
         settings = {str(key).lower(): value for key, value in given.items()}
         if len(settings) < len(given):
             raise ValueError("a key is given twice, in different letter case")
+        known = cls.fields_by_key()
         for key in settings:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}.{did_you_mean(key, cls.model_fields)}")
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}.{did_you_mean(key, known)}")
         return {key: value for key, value in settings.items() if value is not None}

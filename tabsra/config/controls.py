@@ -1,5 +1,6 @@
 """The modeller's controls: what a project file lays down, where the data would otherwise decide."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
@@ -86,8 +87,12 @@ class Edit(Selection):
     """The contribution that they get. 0 is that of the average training case."""
     add: float | None = None
     """What is added to their contribution."""
+    multiplier: Annotated[float, Field(gt=0)] | None = None
+    """For counts and costs: the multiplier that they get. 1 is that of the average case."""
+    times: Annotated[float, Field(gt=0)] | None = None
+    """For counts and costs: the factor by which their multiplier is changed."""
     in_points: bool = False
-    """`set` and `add` are in the project's `points`, and not in log-odds or the target's units."""
+    """`set` and `add` are in the project's `points`, and not on the scale of the totals."""
     reason: Annotated[Text, AfterValidator(_stated)]
     """Why. It is printed on the card."""
 
@@ -95,9 +100,22 @@ class Edit(Selection):
     def _complete(self) -> Self:
         if not (self.is_range or self.values):
             raise ValueError("say which values to edit, with `values`, `at_least` or `below`")
-        if [self.like, self.set, self.add].count(None) != 2:
-            raise ValueError("give exactly one of `like`, `set` and `add`")
+        if [self.like, self.set, self.add, self.multiplier, self.times].count(None) != 4:
+            raise ValueError("give exactly one of `like`, `set` and `add`, `multiplier` or `times`")
         return self
+
+    @property
+    def multiplies(self) -> bool:
+        return bool(self.multiplier or self.times)
+
+    def in_units(self, factor: float) -> Self:
+        """Put multipliers, or points at this `factor`, on the scale of the totals."""
+        given = {"set": self.multiplier, "add": self.times}
+        amounts = {key: math.log(value) for key, value in given.items() if value}
+        if self.in_points:
+            amounts = {k: v / factor for k in given if (v := getattr(self, k)) is not None}
+        plain = {"in_points": False, "multiplier": None, "times": None}
+        return self.model_copy(update=amounts | plain)
 
 
 class RequiredSwitch(Selection):
@@ -211,14 +229,8 @@ class Controls(Section):
         return list(dict.fromkeys([*self.order.get(name, []), *merged, *named]))
 
     def in_units(self, factor: float) -> Self:
-        """Return the controls with each edit that is in points divided by the scale's `factor`."""
-        edits = []
-        for edit in self.edits:
-            amounts = {k: v / factor for k in ("set", "add") if (v := getattr(edit, k)) is not None}
-            edits.append(
-                edit.model_copy(update=amounts | {"in_points": False}) if edit.in_points else edit
-            )
-        return self.model_copy(update={"edits": edits})
+        """Return the controls with each edit on the scale of the totals."""
+        return self.model_copy(update={"edits": [edit.in_units(factor) for edit in self.edits]})
 
     def only(self, columns: set[str]) -> Self:
         """Return the controls that name no other columns than these."""

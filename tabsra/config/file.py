@@ -59,7 +59,7 @@ def project_text(project: Project) -> str:
             settings[key] = {name: list(map(_plain, codes)) for name, codes in value.items()}
         if key == "data" and list(value) == ["path"]:
             settings[key] = value["path"]
-        if description := Project.model_fields[key].description:
+        if description := Project.fields_by_key()[key].description:
             settings.yaml_set_comment_before_after_key(key, before=description)
     settings.fa.set_block_style()  # one key to a line, also when no value is a list
     writer, stream = YAML(), io.StringIO()

@@ -13,7 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Cases = Annotated[int, Field(ge=MIN_REPORTED)]
 #: These are the `min_` keys that hide findings as they fall. The others hide them as they rise.
-_REQUIRED = {"auc", "r2", "approval_ratio", "curve_share"}
+_REQUIRED = {"auc", "r2", "d2", "d2_for_full_limits", "approval_ratio", "curve_share"}
 _REQUIRED |= {"faithfulness", "refit_agreement", "top_four_share"}
 
 
@@ -56,16 +56,22 @@ class Policy(Section):
     """Lowest AUC on the test rows."""
     min_r2: Share = 0.1
     """Lowest R² on the test rows."""
+    min_d2: Share = 0.01
+    """Lowest D², the share of the deviance that is explained, on the test rows."""
+    min_d2_for_full_limits: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """D² below which each limit that is in D² shrinks in proportion to the model's."""
     max_baseline_gap: Share = 0.01
-    """AUC or R² by which the model may trail a baseline."""
+    """AUC, R² or D² by which the model may trail a baseline."""
     max_slope_error: Positive = 0.25
     """Distance of the calibration slope from 1."""
     max_intercept_error: Positive = 0.25
     """Distance of the calibration intercept from 0, in log-odds."""
     max_mean_error: Positive = 0.1
-    """For regression: the mean error, in standard deviations of the outcome."""
+    """For squared error: the mean error, in standard deviations of the outcome."""
+    max_balance_error: Positive = 0.05
+    """For counts and costs: distance from 1 of the actual total over the expected one."""
     calibration_margin: Share = 0.3333
-    """Share of those three limits that the tests allow for, as no fitted model is ideal."""
+    """Share of those four limits that the tests allow for, as no fitted model is ideal."""
     max_implausible: Share = 0.01
     """For regression: share of predictions beyond the training outcomes' range (warns only)."""
     max_grade_excess: Positive = 0.25
@@ -81,7 +87,7 @@ class Policy(Section):
     max_error_gap: Share = 0.1
     """Difference between protected groups in the share of good cases declined (warns only)."""
     max_error_ratio: Positive = 1.5
-    """For regression: ratio of two protected groups' mean absolute errors."""
+    """For regression: ratio of the sizes of two protected groups' errors."""
     max_group_bias: Positive = 0.2
     """How far a protected group's risk may be overstated, in the outcome's standard deviations."""
     max_group_excess: Positive = 0.25
@@ -94,12 +100,14 @@ class Policy(Section):
     """Cramér's V between an input and a protected column."""
     max_segment_bias: Positive = 0.3
     """Mean error of a segment, in standard deviations of the outcome."""
+    max_segment_excess: Positive = 0.25
+    """Share by which actual may exceed expected, or the reverse, in a segment or an input's bin."""
     max_segment_error_ratio: Positive = 2.0
     """A segment's squared error, as a multiple of that of other cases with like predictions."""
     max_overfit: Share = 0.05
-    """AUC or R² by which the training rows may beat the test rows."""
+    """AUC, R² or D² by which the training rows may beat the test rows."""
     max_period_drop: Share = 0.1
-    """AUC or R² by which one test period may trail the others."""
+    """AUC, R² or D² by which one test period may trail the others."""
     stress_noise: Positive = 0.1
     """Noise that the stress test adds, as a share of each input's spread."""
     stress_missing_share: Share = 0.05
@@ -109,13 +117,13 @@ class Policy(Section):
     stress_neighbour_noise: Positive = 0.01
     """The tiny change of the robustness audit, as a share of each input's spread."""
     min_stressed_metric: Share = 0.05
-    """Gini or R² that a model needs for a loss under stress to be judged."""
+    """Gini, R² or D² that a model needs for a loss under stress to be judged."""
     max_stress_loss: Share = 0.2
-    """Share of the Gini or R² that noise or missing values in the inputs may cost."""
+    """Share of the Gini, R² or D² that noise or missing values in the inputs may cost."""
     max_blank_approvals: Share = 0.25
     """Share of declines that leaving two inputs empty may turn into approvals (warns only)."""
     max_shifted_gap: Share = 0.03
-    """AUC or R² by which the model may trail the binned baseline in a shifted population."""
+    """AUC, R² or D² by which the model may trail the binned baseline in a shifted population."""
     min_faithfulness: Share = 0.7
     """Share of cases in which the top-ranked inputs move the score more than the next ones."""
     min_refit_agreement: Share = 0.7
@@ -145,7 +153,7 @@ class Policy(Section):
     min_drift_gap_share: Share = 0.01
     """Change in the share of missing values, or of new categories, that matters."""
     max_performance_drop: Share = 0.05
-    """AUC or R² by which a monitored batch may trail the version's test rows."""
+    """AUC, R² or D² by which a monitored batch may trail the version's test rows."""
     max_unreadable_share: Share = 0.1
     """Share of a column's cells that may be unreadable before the data is refused."""
     max_lost_share: Share = 0.5

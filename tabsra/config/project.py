@@ -18,6 +18,9 @@ from tabsra.config.policy import Policy
 from tabsra.config.scenarios import Shock
 
 Jurisdiction = Annotated[Literal["eu", "uk", "us"], AnyCase]
+ObjectiveName = Annotated[Literal["squared", "poisson", "gamma", "tweedie", "fraction"], AnyCase]
+#: The objectives whose effects multiply, so that a prediction can be a rate.
+_LOG_LINK, _TWEEDIE_POWER = ("poisson", "gamma", "tweedie"), 1.5
 
 if TYPE_CHECKING:
     from tabsra.core.objectives import Objective
@@ -125,6 +128,12 @@ class Project(Section):
     """Target values whose rows are left out."""
     event: Annotated[Literal["adverse", "favourable"], AnyCase] = "adverse"
     """Whether the event, or for regression a high value, is bad or good for the case."""
+    objective_name: ObjectiveName | None = Field(None, alias="objective")
+    """The kind of quantity: `squared`, `poisson`, `gamma`, `tweedie` or `fraction`."""
+    tweedie_power: Annotated[float, Field(gt=1, lt=2)] = _TWEEDIE_POWER
+    """For `tweedie`: the power of the mean with which the variance grows."""
+    exposure: Text | None = None
+    """The column with each row's exposure, such as years insured. Scores are per unit of it."""
     id: Text | None = None
     """The column that names a case."""
     group: Text | None = None
@@ -211,8 +220,29 @@ class Project(Section):
         if self.count and self.count == self.weight:
             raise ValueError(f"{self.count!r} cannot be both `count` and `weight`")
         roles = {self.id, self.group, self.time, self.weight, self.count, *self.protected}
-        if self.target in roles:
+        if self.target in {*roles, self.exposure}:
             raise ValueError(f"the target {self.target!r} cannot have a second role")
+        if self.exposure and self.exposure in {*roles, *self.categories, *self.special}:
+            raise ValueError(f"the exposure {self.exposure!r} cannot have a second role")
+        return self
+
+    @model_validator(mode="after")
+    def _objective_fits(self) -> Self:
+        name = self.objective_name
+        if self.positive and (name or self.exposure):
+            key = "objective" if name else "exposure"
+            raise ValueError(f"`{key}` is for a quantity, but `positive` names an event")
+        if self.exposure and name not in (None, *_LOG_LINK):
+            raise ValueError(
+                f"`exposure` needs the objective poisson, gamma or tweedie, not {name}"
+            )
+        if self.tweedie_power != _TWEEDIE_POWER and name != "tweedie":
+            raise ValueError("`tweedie_power` needs `objective: tweedie`")
+        if name not in _LOG_LINK and any(edit.multiplies for edit in self.controls.edits):
+            raise ValueError(
+                "an edit with `multiplier` or `times` needs `objective` to be poisson, gamma or "
+                "tweedie"
+            )
         return self
 
     @model_validator(mode="after")
@@ -249,10 +279,24 @@ class Project(Section):
 
     @property
     def objective(self) -> "Objective":
-        """The kind of target: an event if `positive` names one, or else a quantity."""
-        from tabsra.core.objectives import Binary, Squared  # imports pandas and SciPy
+        """The kind of target. Where the file leaves it open, `prepare` settles it from the data."""
+        from tabsra.core.objectives import Binary, quantity_objective  # imports pandas and SciPy
 
-        return Binary() if self.positive else Squared()
+        if self.positive:
+            return Binary()
+        return quantity_objective(self.objective_name or "squared", self.tweedie_power)
+
+    def with_objective(self, name: str) -> Self:
+        """Fill in the objective of a quantity, if the file leaves it open."""
+        is_open = not (self.positive or self.objective_name)
+        return self.model_copy(update={"objective_name": name}) if is_open else self
+
+    def accuracy_limit(self, limit: float, accuracy: float) -> float:
+        """Scale a limit on the primary metric down for a small D², which it would dwarf."""
+        if not self.objective.is_relative:
+            return limit
+        policy = self.policy
+        return limit * min(1.0, max(accuracy, policy.min_d2) / policy.min_d2_for_full_limits)
 
     @property
     def sign(self) -> int:
@@ -265,7 +309,7 @@ class Project(Section):
 
     def named_columns(self) -> Iterator[tuple[str, str]]:
         """Yield each column that the file names, after the key that names it."""
-        for key in ("target", "id", "group", "time", "weight", "count"):
+        for key in ("target", "id", "group", "time", "weight", "count", "exposure"):
             if name := getattr(self, key):
                 yield key, name
         for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):

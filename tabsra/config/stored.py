@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
 from tabsra.config.columns import ColumnText
 from tabsra.config.controls import Controls
@@ -63,6 +63,9 @@ class _ModelKeys(Record):
     controls: dict[str, Any] = Controls().model_dump()
     test_period: dict[str, str | None] | None = None
     points: dict[str, float] | None = None
+    objective: str | None
+    tweedie_power: float = 1.5
+    exposure: str | None = None
 
 
 class StoredSettings(_ModelKeys):
@@ -75,6 +78,12 @@ class StoredSettings(_ModelKeys):
     columns: dict[str, dict[str, Any]]
     policy: dict[str, int | float]
     card: dict[str, str]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_objective(cls, stored: Any) -> Any:
+        """Before there was this key, every quantity had squared error."""
+        return {"objective": None if stored.get("positive") else "squared"} | stored
 
     @field_validator("model")
     @classmethod

@@ -5,6 +5,7 @@ take it in closed form. Other figures take it from a Bayesian bootstrap, which r
 weight, so that no replicate is left without events.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -108,6 +109,48 @@ class Rate:
 
     def _posterior(self) -> tuple[float, float]:
         return self.value * self.n + 0.5, (1 - self.value) * self.n + 0.5
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """An actual total over an expected one, as precise as a Poisson count where `n` are expected.
+
+    Its interval is skewed, as a sum of rare or heavy-tailed outcomes is.
+    """
+
+    value: float
+    n: float
+
+    def estimate(self) -> Estimate:
+        """Give the ratio with its Jeffreys interval."""
+        low, high = scipy.special.gammaincinv(self._shape, [0.025, 0.975]) / self.n
+        return Estimate(value=self.value, low=min(low, self.value), high=max(high, self.value))
+
+    def p_above(self, null: float) -> float:
+        """Return the Jeffreys test's p-value of the true ratio being above `null`."""
+        return float(scipy.special.gammainc(self._shape, max(null, 0) * self.n))
+
+    def p_below(self, null: float) -> float:
+        """Return the Jeffreys test's p-value of the true ratio being below `null`."""
+        return float(scipy.special.gammaincc(self._shape, max(null, 0) * self.n))
+
+    def p_outside(self, low: float, high: float) -> float:
+        """Return the two-sided p-value of the true ratio lying outside a range."""
+        return min(1.0, 2 * self.p_below(low), 2 * self.p_above(high))
+
+    @property
+    def _shape(self) -> float:
+        return self.value * self.n + 0.5
+
+
+def lorenz_curves(
+    y: np.ndarray, score: np.ndarray, weights: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the running shares of the weight and of the outcome, from the lowest score up."""
+    rank = np.unique(score, return_inverse=True)[1] + 1
+    for w in weights:
+        share, total = (np.bincount(rank, part).cumsum() for part in (w, w * y))
+        yield share / share[-1], total / total[-1]
 
 
 def kish_units(weight: np.ndarray, unit: np.ndarray) -> float:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.core.formatting import count, listing
+from tabsra.core.formatting import count, counts, listing
 from tabsra.core.records import Record
 from tabsra.data.declared import require_fitting
 from tabsra.data.labelled import Labelled, label_rows
@@ -35,6 +35,10 @@ class Side(Record):
     units: int
     mean: float
     events: int | None
+    #: For a count, a cost or a fraction: the rows above zero. With an exposure, the two totals.
+    non_zero: int | None
+    exposure: float | None
+    total: float | None
     first_date: date | None
     last_date: date | None
 
@@ -54,6 +58,8 @@ class DataSummary(Overlap):
     #: A hash of the usable rows alone, which changes only when there is more to learn from.
     labelled_sha256: str
     set_aside: dict[str, str]
+    #: Why the objective was inferred; empty if the project file names it.
+    objective_reason: str
     split_by: SplitBy
     train: Side
     test: Side
@@ -69,6 +75,7 @@ class Dataset:
     test: Rows
     schema: Schema
     summary: DataSummary
+    #: The project file's settings, with the objective settled.
     project: Project
     #: For each usable case: its row in the table, its outcome, and whether it is a test case.
     positions: np.ndarray
@@ -88,7 +95,7 @@ def prepare(
         if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
             require_column(frame, key, name)
     labelled = label_rows(frame, project, today or datetime.now(UTC).date())
-    aside = set_aside(frame, project, expected)
+    project, aside = labelled.project, set_aside(frame, project, expected)
     rows = labelled.rows(_inputs(frame, aside, project), project)
     split = split_rows(rows, project)
     train, test = rows.take(split.is_train), rows.take(split.is_test)
@@ -103,6 +110,7 @@ def prepare(
         non_events=sorted(target[rows.y == 0].unique()) if project.positive else [],
         labelled_sha256=hashlib.sha256(hashes.tobytes()).hexdigest(),
         set_aside=aside,
+        objective_reason=labelled.objective_reason,
         split_by=split.by,
         train=_side(train, "training", project),
         test=_side(test, "test", project),
@@ -137,17 +145,21 @@ def _side(rows: Rows, name: str, project: Project) -> Side:
     if len(rows) < _MIN_PER_SIDE:
         cause = "`test_period`" if project.test_period else "The split"
         raise InputError(f"{cause} leaves {count(len(rows), name + ' row')}: too few to go on.")
-    if events is not None and min(events, len(rows) - events) < _MIN_PER_CLASS:
+    kinds = {kind: int(among.sum()) for kind, among in project.objective.kinds(rows.y).items()}
+    if min(kinds.values()) < _MIN_PER_CLASS:
         raise InputError(
-            f"The {name} rows have {count(events, 'event')} and "
-            f"{count(len(rows) - events, 'non-event')}; at least {_MIN_PER_CLASS} of each are "
-            "needed. If the latest cases have no outcome yet, leave their target blank."
+            f"The {name} rows have {counts(kinds)}; at least {_MIN_PER_CLASS}"
+            f"{' of each' * (len(kinds) > 1)} are needed. If the latest cases have no outcome yet, "
+            "leave their target blank."
         )
     return Side(
         rows=len(rows),
         units=rows.count_units(),
         mean=rows.mean(rows.y),
         events=events,
+        non_zero=np.count_nonzero(rows.y) if project.objective.ends else None,
+        exposure=rows.volume.sum() if project.exposure else None,
+        total=rows.volume @ rows.y if project.exposure else None,
         first_date=None if rows.time is None else rows.time.min().date(),
         last_date=None if rows.time is None else rows.time.max().date(),
     )

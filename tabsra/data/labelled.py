@@ -9,6 +9,7 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
+from tabsra.data.quantity import exposure_faults, require_in_range, settle_objective
 from tabsra.data.reader import limits
 from tabsra.data.rows import Rows, are_copies, find_units, input_hashes
 from tabsra.data.target import (
@@ -26,17 +27,23 @@ class Labelled:
     """The usable cases of a table. A row that stands for several is written out."""
 
     frame: pd.DataFrame
+    #: The outcomes, per unit of exposure if there is one.
     y: np.ndarray
     #: Each case's row in the table.
     positions: np.ndarray
     left_out: dict[str, int]
     as_of: date
     stray_dates: list[date]
+    #: The settings with their objective, and why it was inferred if the file does not name it.
+    project: Project
+    objective_reason: str
 
     def rows(self, inputs: list[str], project: Project) -> Rows:
         """Take these inputs, with each case's weight and unit."""
         frame, X = self.frame, as_inputs(self.frame[inputs])
         weight = frame[project.weight].to_numpy() if project.weight else np.ones(len(frame))
+        exposure = frame[project.exposure].to_numpy() if project.exposure else None
+        weight = weight if exposure is None else weight * exposure
         return Rows(
             X=X,
             y=self.y,
@@ -44,6 +51,7 @@ class Labelled:
             unit=units_of(frame, X, project, self.y),
             protected=frame[project.protected],
             time=frame.get(project.time),
+            exposure=exposure,
         )
 
 
@@ -75,6 +83,8 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
         faults["a weight of zero"] = weight == 0
     if project.count:
         faults["a count of zero"] = frame[project.count] == 0
+    if project.exposure:
+        faults |= exposure_faults(frame[project.exposure], y)
     usable, left_out = pd.Series(True, frame.index), {}
     for reason, fault in faults.items():
         if n := int((usable & fault).sum()):
@@ -84,10 +94,13 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
         why = listing(f"{n:,} have {fault}" for fault, n in left_out.items())
         raise InputError(f"No row can be learned from: {why or 'the table has none'}.")
     require_variation(y[usable], target, project)
+    project, why = settle_objective(y[usable].to_numpy(), project)
+    require_in_range(y[usable].to_numpy(), project)
+    y = y / frame[project.exposure] if project.exposure else y
     positions = np.repeat(np.arange(len(frame)), case_counts(frame, project) * usable.to_numpy())
     is_whole = usable.all() and not project.count
     kept = (frame if is_whole else frame.iloc[positions]).reset_index(drop=True)
-    return Labelled(kept, y.to_numpy()[positions], positions, left_out, as_of, stray)
+    return Labelled(kept, y.to_numpy()[positions], positions, left_out, as_of, stray, project, why)
 
 
 def case_counts(frame: pd.DataFrame, project: Project) -> np.ndarray:

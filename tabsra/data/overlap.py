@@ -65,9 +65,11 @@ def find_overlap(frame: pd.DataFrame, rows: Rows, split: Split, project: Project
     else:
         # A declared customer's other dates are no copies, however alike they are.
         same = identities(frame, rows.X, project, None if project.group else rows.y)
+        same = same ^ input_hashes(frame[[project.exposure]]) if project.exposure else same
         copies = _copies(same, rows)
     if not project.group and not project.count:
-        others = frame.drop(columns=filter(None, [project.target, project.id, project.weight]))
+        roles = project.target, project.id, project.weight, project.exposure
+        others = frame.drop(columns=filter(None, roles))
         entity = next(iter(find_entities(others, rows.y, rows.unit)), None)
         twins = 0.0 if entity else twin_share(rows.take(split.is_train), rows.take(split.is_test))
     keys["inputs"] = pd.Series(input_hashes(rows.X))

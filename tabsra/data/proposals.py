@@ -14,6 +14,7 @@ from tabsra.core.records import MIN_REPORTED
 from tabsra.data import roles
 from tabsra.data.dataset import Dataset
 from tabsra.data.overlap import find_entities
+from tabsra.data.quantity_proposals import is_count
 from tabsra.data.reader import fold, infer_kind, labels
 from tabsra.data.reader.dates import dates
 from tabsra.data.reader.values import TRUTHS, is_numeric, text
@@ -54,10 +55,12 @@ _MAX_CLASSES, _MAX_VALUES = 5, 100
 _USUAL_SHARE = 0.6
 
 
-def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
-    """Propose the keys of a project file that give columns a role."""
+def propose_roles(
+    table: pd.DataFrame, project: Project, dropped: Collection[str] = ()
+) -> dict[str, Any]:
+    """Propose the keys of a project file that give columns a role, but for those `dropped`."""
     target = project.target
-    frame = table.drop(columns=target)
+    frame = table.drop(columns=[target, *dropped, *filter(None, [project.exposure])])
     frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
     protected = [name for name in frame if roles.seems_protected(name)]
     unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]
@@ -78,7 +81,7 @@ def propose_roles(table: pd.DataFrame, project: Project) -> dict[str, Any]:
         known = special.get(name, [])
         special[name] = [*known, *number_codes(values, known)]
     proposals = chosen | {
-        "drop": [name for name in unfit if name not in chosen.values()],
+        "drop": [*dropped, *(name for name in unfit if name not in chosen.values())],
         "protected": protected,
         "special": {name: codes for name, codes in special.items() if codes},
     }
@@ -197,7 +200,7 @@ def propose_event(target: pd.Series, given: dict[str, Any], regression: bool) ->
 
 def _customary(target: pd.Series, counts: pd.Series) -> list[str]:
     """Choose the event of a two-valued target: a customary word, or else the rarer value."""
-    if target.dtype.kind == "f" and 2 < len(counts) <= _MAX_CLASSES:
+    if target.dtype.kind == "f" and 2 < len(counts) <= _MAX_CLASSES and not is_count(target):
         raise InputError(
             f"The target {target.name!r} has {describe_values(labels(target))}. If these are "
             "classes, name the event with --positive and the others with --negative or "

@@ -18,7 +18,8 @@ def declared_kinds(project: Project) -> dict[str, Kind]:
     named: list[tuple[Kind, Collection[str | None]]] = [
         ("key", [project.id, project.group]),
         ("category", [*project.categories, project.target if project.positive else None]),
-        ("number", [*project.special, *project.quantities, project.weight, project.count]),
+        ("number", [*project.special, *project.quantities]),
+        ("number", [project.weight, project.count, project.exposure]),
         ("date", [project.time]),
     ]
     return {name: kind for kind, names in named for name in names if name}

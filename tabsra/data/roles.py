@@ -13,8 +13,9 @@ from tabsra.config import Project
 from tabsra.data.reader.values import OPAQUE
 
 _ID = re.compile(
-    r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member)?id$"
-    r"|\b(?:iban|ssn)$|^(?:customer|client|borrower|applicant|account)$"
+    r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member|policy)?id$"
+    r"|^id(?:pol|cust|client|loan|contract)\w*$|\b(?:iban|ssn)$"
+    r"|^(?:customer|client|borrower|applicant|account)$"
 )
 _NUMBERING = re.compile(r"\b(?:no|nr|num|ref|reference|key|phone|mobile)$|number$|nummer$")
 _HOLDER = re.compile(r"customer|cust\b|client|member|borrower|applicant|account|acct|loan|kunde")
@@ -149,6 +150,7 @@ def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) 
         project.time: "it dates the case",
         project.count: "it gives the number of cases in each row",
         project.weight: "it gives each row's weight",
+        project.exposure: "it is the exposure: predictions are per unit of it",
     }
     reasons = {}
     for name, values in frame.drop(columns=project.target).items():

@@ -4,7 +4,7 @@ A *unit* is a set of rows that are not independent: one customer's, or copies of
 on one side of every split, and counts once in every variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,7 +51,7 @@ def are_copies(same: np.ndarray, y: np.ndarray) -> bool:
     """Tell whether rows with the same inputs agree in outcome as they would not by coincidence."""
     if pd.Index(same).is_unique:
         return False
-    chosen = ~is_profile(same, y)
+    chosen, y = ~is_profile(same, y), pd.Series(y).rank().to_numpy()  # or outliers would decide
     within = (y - pd.Series(y).groupby(same).transform("mean").to_numpy())[chosen]
     repeats = pd.Index(same[chosen]).duplicated().sum()
     differing = repeats * (1 - pd.Series(y).value_counts(normalize=True).pow(2).sum())
@@ -103,13 +103,15 @@ class Rows:
     """Inputs and outcomes, with what is known of each row but is no input."""
 
     X: pd.DataFrame
+    #: Per unit of exposure, if there is one.
     y: np.ndarray
-    #: Averages 1. Rows of an unweighted table all weigh 1.
+    #: The sampling weight times the exposure. Averages 1; a table with neither has 1 throughout.
     weight: np.ndarray
     #: Equal for rows that are not independent of each other.
     unit: np.ndarray
     protected: pd.DataFrame
     time: pd.Series | None = None
+    exposure: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -118,6 +120,20 @@ class Rows:
     def groups(self) -> np.ndarray | None:
         """The `unit` of each row, or None if no two rows share one."""
         return None if pd.Index(self.unit).is_unique else self.unit
+
+    @cached_property
+    def per_case(self) -> "Rows":
+        """The same rows, weighted for shares of cases: whatever their exposure."""
+        if self.exposure is None:
+            return self
+        weight = self.weight / self.exposure
+        return replace(self, weight=weight / weight.mean(), exposure=None)
+
+    @cached_property
+    def volume(self) -> np.ndarray:
+        """What turns rates into totals: the exposure, times a sampling weight that averages 1."""
+        weight = self.per_case.weight / self.per_case.weight.mean()
+        return np.asarray(weight if self.exposure is None else weight * self.exposure)
 
     def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
         """Return the weighted mean of one value per row, over all rows or those `among` them."""
@@ -135,8 +151,7 @@ class Rows:
     def too_few_outcomes(self, project: Project) -> str:
         """Say why these outcomes cannot carry a test, if they cannot."""
         least = project.policy.min_events
-        kinds = {name: self.y == value for name, value in project.objective.classes.items()}
-        for kind, among in (kinds or {"outcome": slice(None)}).items():
+        for kind, among in project.objective.kinds(self.y).items():
             if (n := self.count_units(among)) < least:
                 found = count(n, f"{'' if self.groups is None else 'independent '}{kind}")
                 verb = "is" if n == 1 else "are"
@@ -160,7 +175,8 @@ class Rows:
 
         time = None if self.time is None else part(self.time)
         weight, unit = self.weight[which], self.unit[which]
-        return Rows(part(self.X), self.y[which], weight, unit, part(self.protected), time)
+        exposure = None if self.exposure is None else self.exposure[which]
+        return Rows(part(self.X), self.y[which], weight, unit, part(self.protected), time, exposure)
 
     def sample(self, most: int, seed: int = 0) -> "Rows":
         """Draw at most `most` rows, in their own order."""

@@ -77,7 +77,7 @@ def require_variation(y: pd.Series, target: pd.Series, project: Project) -> None
         raise _no_events(target, project)
     if y.nunique() < 2:
         raise InputError(f"The target {project.target!r} has one value only: nothing to learn.")
-    if not project.positive and y.nunique() == 2:
+    if not (project.positive or project.objective_name or project.exposure) and y.nunique() == 2:
         raise _neither_kind(target)
 
 

@@ -53,6 +53,11 @@ class GlassBox(Refits):
             "random_state": project.model.seed,
         }
         has_classes = bool(project.objective.classes)
+        if not has_classes:
+            settings |= {
+                "objective": project.objective.name,
+                "tweedie_power": project.tweedie_power,
+            }
         kind = _FAMILIES[project.model.kind] + ("Classifier" if has_classes else "Regressor")
         estimator = ESTIMATORS[kind](**settings | overrides)
         y, groups = rows.y.astype(int if has_classes else float), rows.unit if by_unit else None

@@ -13,8 +13,10 @@ from tabsra.core.errors import InputError
 from tabsra.core.files import replacing
 from tabsra.data import Dataset, prepare, project_table
 from tabsra.data.proposals import after_decision, letter_codes, propose_event, propose_roles
+from tabsra.data.quantity_proposals import QuantityProposal, propose_quantity
 from tabsra.data.reader import Sheet, Table, fold
 from tabsra.data.reader.dates import EXCEL_ORIGIN, date_order, is_day_count
+from tabsra.data.reading import require_column
 from tabsra.data.sources import fetch
 from tabsra.data.validation import draft_suite
 
@@ -30,9 +32,12 @@ class Draft:
     units: dict[str, str]
     #: Columns that may be recorded after the decision, and what suggests that.
     after_decision: dict[str, str]
+    quantity: QuantityProposal
 
 
-def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool = False) -> Draft:
+def draft_project(
+    data: str, out: Path, given: dict[str, Any], regression: bool = False, exposure: bool = True
+) -> Draft:
     """Infer what `given` leaves open, check that a run could start, and write both files."""
     out = out.expanduser()
     suite_file = out.with_name(f"{out.stem}.expectations.json")
@@ -48,24 +53,31 @@ def draft_project(data: str, out: Path, given: dict[str, Any], regression: bool 
     with TemporaryDirectory() as scratch:
         sheet = fetch(source_at(data), Path(), Path(scratch), project).sheet()
     target = next((n for n in sheet.cells if fold(n) == fold(project.target)), project.target)
-    letters = {name: letter_codes(cells) for name, cells in sheet.cells.items() if name != target}
+    others = (pair for pair in sheet.cells.items() if fold(pair[0]) != fold(project.exposure))
+    letters = {name: letter_codes(cells) for name, cells in others if name != target}
     settings |= {"target": target, "special": {n: codes for n, codes in letters.items() if codes}}
     table = project_table(sheet, project := parse_project(settings, "the options"))
     del settings["special"]
-    settings |= propose_event(table.frame[target], given, regression)
-    settings |= propose_roles(table.frame, project)
+    if project.exposure:
+        require_column(table.frame, "exposure", project.exposure)
+    is_quantity = regression or bool(project.objective_name or project.exposure)
+    settings |= propose_event(table.frame[target], given, is_quantity)
+    quantity = propose_quantity(table.frame, parse_project(settings, "the options"), exposure)
+    settings |= quantity.settings
+    project = project.model_copy(update={"exposure": settings.get("exposure")})
+    settings |= propose_roles(table.frame, project, quantity.dropped)
     settings |= _notation(sheet, table, settings)
     table = project_table(sheet, project := parse_project(settings, "the options"))
     frame = table.frame
     dataset = prepare(frame, project, skipped=table.skipped)
     inputs = [*dataset.schema, *(name for name in project.protected if name not in dataset.schema)]
     inputs = [name for name in inputs if frame[name].dtype.kind != "M"]
-    suite = draft_suite(frame, project, inputs)
+    suite = draft_suite(frame, project, [*inputs, *filter(None, [project.exposure])])
     for path, text in ((suite_file, suite.text()), (out, project_text(project) + _stubs(dataset))):
         with replacing(path, 0o666) as file:
             file.write_text(text, encoding="utf-8")
     late = after_decision(frame, dataset)
-    return Draft(out, suite_file, dataset, table.unreadable, table.units, late)
+    return Draft(out, suite_file, dataset, table.unreadable, table.units, late, quantity)
 
 
 def _stubs(data: Dataset) -> str:

@@ -51,6 +51,8 @@ class Since(Record):
     version: int | None
     settings: list[Setting]
     form: str
+    #: Whether the objective and the exposure are the same. Else no curve can be compared.
+    is_alike: bool
     #: The earlier preview's accuracy, if it is of the same folds of the same rows.
     accuracy: float | None
     #: How far the shift to a long-run event rate has moved every total.
@@ -83,7 +85,8 @@ class Preview(Document):
 def write_preview(space: Workspace) -> tuple[Preview, Path]:
     """Write NAME.preview.html beside the project file, and its figures in NAME.preview.json."""
     page, figures = (space.path.with_suffix(f".preview.{kind}") for kind in ("html", "json"))
-    project, data = space.project, stage("Read the table", _read)(space)
+    data = stage("Read the table", _read)(space)
+    project = data.project
     model = stage("Train the model", GlassBox.fit)(data.train, project)
     folds = stage("Cross-validate", _cross_validate)(model, data)
     preview = Preview.of(
@@ -135,10 +138,12 @@ def _since(earlier: _Earlier, now: Preview) -> Since:
     was, used = (
         {n: f for n, f in d.features.items() if not f.screened_out} for d in (earlier, now)
     )
+    settings = earlier.project.changes_to(now.project)
+    alike = {"objective", "tweedie_power", "exposure"}.isdisjoint(s.key for s in settings)
     curves = {
         name: _paired(earlier.features[name].curve, now.features[name])
         for name in used
-        if name in was
+        if name in was and alike
     }
     moves = {
         n: max((abs(p["new"] - p["old"]) for p in points), default=0)
@@ -150,9 +155,10 @@ def _since(earlier: _Earlier, now: Preview) -> Since:
     moved = sorted((n for n in moves if moves[n] > _MOVED * widest), key=lambda n: -moves[n])
     return Since(
         version=earlier.version,
-        settings=earlier.project.changes_to(now.project),
+        settings=settings,
         form=earlier.model.get("form", "attention"),
-        accuracy=earlier.accuracy if earlier.rows_sha256 == now.rows_sha256 else None,
+        is_alike=alike,
+        accuracy=earlier.accuracy if alike and earlier.rows_sha256 == now.rows_sha256 else None,
         shift=now.model["shift"] - earlier.model.get("shift", 0),
         added=[name for name in used if name not in was],
         removed=[name for name in was if name not in used],

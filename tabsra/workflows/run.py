@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from tabsra.config import Project
 from tabsra.config.stored import StoredSettings
 from tabsra.core.errors import InputError
 from tabsra.core.secrets import BlockReader
@@ -49,7 +50,7 @@ class Plan:
                 return cls(None, version, next((c for c in cards if not damage(c)), None))
         return cls()
 
-    def place(self, space: Workspace) -> dict[str, Any]:
+    def place(self, space: Workspace, project: Project) -> dict[str, Any]:
         """Number the card that is to be made, and say how it follows the version's earlier ones."""
         if not (version := self.version):
             return {"version": len(space.registry.history().versions) + 1}
@@ -64,7 +65,7 @@ class Plan:
             "card": len(cards) + 1,
             "earlier_cards": [dict(card.event, at=card.at, by=card.by) for card in cards],
             "revises": seen.event.card,
-            "revised": before.changes_to(StoredSettings.of(space.project)),
+            "revised": before.changes_to(StoredSettings.of(project)),
         }
 
 
@@ -90,8 +91,9 @@ def run_project(space: Workspace, by: str, read_block: BlockReader | None = None
                 stage("Write the report", write_with_evidence)(staged / REPORT, refusal, branding)
                 entry = stage("Store the result", _store)(staged, space, refusal)
             else:
-                own = list(branding.templates)
-                card = Card.on(found, project, own_templates=own, **plan.place(space), **known)
+                settled, own = project.with_objective(found["objective"]), list(branding.templates)
+                place = plan.place(space, settled)
+                card = Card.on(found, settled, own_templates=own, **place, **known)
                 (staged / "project.yaml").write_bytes(space.text)
                 stage("Write the model card", write_with_evidence)(staged / CARD, card, branding)
                 labelled = found["data"]["labelled_sha256"]

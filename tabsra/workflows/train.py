@@ -47,8 +47,9 @@ def train_and_assess(
     if not validation.passed:
         return validation
     data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped, day)
+    project = data.project
     if stored:
-        scorer = read_scorer(space.registry.path(stored.run), project, project)
+        scorer = read_scorer(space.registry.path(stored.run), project, space.project)
         training = space.evidence(stored.run, Training)
     else:
         tuning = _tune(data)
