@@ -61,6 +61,8 @@ class Training(Stored):
 class Assessment(Training):
     """Every figure and check of a model card. The field names are keys of its evidence."""
 
+    #: Its name, which the project file may have left to be inferred.
+    objective: str
     headline: str
     checks: list[Check]
     leak_suspected: bool
@@ -75,6 +77,8 @@ class Assessment(Training):
     printout: Printout | None
     cases: dict[str, Case]
     audits: dict[str, SerializeAsAny[AuditResult]]
+    #: The most test rows that an audit uses, and the most training rows of its refits.
+    audit_rows: int
     declines: SerializeAsAny[AuditResult] | None
     changes: Changes | None
     #: The limits that the project file sets otherwise than by default.
@@ -97,8 +101,8 @@ def assess(
     scores = {name: each.scores_before_shift(data.test) for name, each in models.items()}
     if project.model.challenger:
         scores["xgboost"] = stage("Train the challenger", challenger_scores)(data)
-    evaluation = stage("Compare on the test rows", evaluate)(scores, data)
     subject = Subject.of(scorer, baselines, data)
+    evaluation = stage("Compare on the test rows", evaluate)(scores, data, subject.dispersion)
     audits = {n: found for n in AUDITS if (found := stage(f"Audit {n}", run_audit)(n, subject))}
     effects = stage("Explain the model", global_effects)(model, data)
     test, where = data.test, "between the training and the test rows"
@@ -118,6 +122,7 @@ def assess(
     roles = dict(audits["relevance"])["inputs"]
     return Assessment(
         **dict(training),
+        objective=project.objective.name,
         headline=_headline(evaluation, project, suspects_leak(checks)),
         checks=checks,
         leak_suspected=suspects_leak(checks),
@@ -135,6 +140,7 @@ def assess(
         printout=model.scorecard and print_out(model.scorecard, project),
         cases=stage("Explain sample cases", sample_cases)(scorer, data),
         audits=audits,
+        audit_rows=project.objective.audit_rows,
         declines=audits.get("reasons"),
         changes=changes,
         policy_changes=policy.model_dump(exclude_defaults=True),

@@ -29,7 +29,8 @@ class Bin(Record):
     high: float | None = None
     x: float | None = None
     rows: int
-    #: The event rate, or the mean outcome.
+    exposure: float | None
+    #: The event rate, or the mean outcome per unit of any exposure.
     observed: float
     #: The log of the bin's share of all good cases over its share of all bad ones.
     weight_of_evidence: float | None
@@ -59,9 +60,8 @@ def bin_outcomes(name: str, data: Dataset) -> Binning:
     is_small = np.bincount(people, minlength=len(described) + 1) < MIN_REPORTED
     codes = np.where(is_small[codes], len(described), codes)
     is_small[-1] = rows.count_units(codes == len(described)) < MIN_REPORTED
-    n, weight, total = (
-        np.bincount(codes, w, len(is_small)) for w in (None, rows.weight, rows.weight * rows.y)
-    )
+    summed = None, rows.volume, rows.weight, rows.weight * rows.y
+    n, volume, weight, total = (np.bincount(codes, w, len(is_small)) for w in summed)
     evidence, value = [None] * len(n), None
     if project.objective.classes:
         bad = total if project.sign == 1 else weight - total
@@ -71,7 +71,13 @@ def bin_outcomes(name: str, data: Dataset) -> Binning:
         evidence = np.log(goods / bads).tolist()
         value = ((goods - bads) * evidence)[~is_small].sum()
     bins = [
-        Bin(**about, rows=n[i], observed=total[i] / weight[i], weight_of_evidence=evidence[i])
+        Bin(
+            **about,
+            rows=n[i],
+            exposure=volume[i] if project.exposure else None,
+            observed=total[i] / weight[i],
+            weight_of_evidence=evidence[i],
+        )
         for i, about in enumerate([*described, {"label": _REST}])
         if not is_small[i]
     ]

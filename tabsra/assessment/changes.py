@@ -27,6 +27,7 @@ from tabsra.data.split import hashed_rows
 from tabsra.scoring.scorer import APPROVE, DECLINE, Scorer
 
 _MAX_COMPARED_ROWS, _CURVES, _REASONS = 20_000, 4, 6
+_SQUARED = {"objective_name": "squared"}
 _ID, _TITLE = "changes.skill", "Comparison with the previous version"
 
 
@@ -91,6 +92,8 @@ class Changes(Record):
     added: list[str]
     removed: list[str]
     rows: int = 0
+    #: The name of the metric. It is R² where the two versions' totals are on different scales.
+    measure: str = ""
     old: Estimate | None = None
     new: Estimate | None = None
     difference: Difference | None = None
@@ -131,7 +134,7 @@ def compare_versions(
         message = f"It cannot be compared with version {older.version}: {why}."
         return Changes(**outline, checks=[not_assessable(_ID, _TITLE, 0, message)])
 
-    if {"target", "positive", "event"} & set(settings):
+    if {"target", "positive", "event", "exposure"} & set(settings):
         return impossible("they predict different things")
     try:
         table, unseen = unseen_by(older, frame, data)
@@ -143,17 +146,25 @@ def compare_versions(
         return impossible("too few rows are new to both")
     old_X = old.inputs(table.iloc[chosen]).reset_index(drop=True)
     then, today = old.decide(old_X), new.decide(rows.X)
-    weights, primary = bootstrap_weights(rows), data.project.objective.primary
-    was, is_now = (primary(rows.y, d["score"].to_numpy(), weights) for d in (then, today))
-    check = _check(was, is_now, older, len(rows), data.project)
+    is_alike, weights = (
+        old.project.objective.unit == new.project.objective.unit,
+        bootstrap_weights(rows),
+    )
+    # An older prediction may lie outside the range in which there is a deviance.
+    judged = data.project if is_alike else data.project.model_copy(update=_SQUARED)
+    was, is_now = (
+        judged.objective.primary(rows.y, d["score"].to_numpy(), weights) for d in (then, today)
+    )
+    check = _check(was, is_now, older, len(rows), judged)
     return Changes(
         **outline,
         **(_decisions(then, today, rows, data) if new.cutoff else {}),
         rows=len(rows),
+        measure=judged.objective.metric_name,
         old=estimate(was, most=1),
         new=estimate(is_now, most=1),
         difference=difference(is_now - was),
-        curves=_moved_curves(old, new, old_X.head(1000), rows.X.head(1000)),
+        curves=_moved_curves(old, new, old_X.head(1000), rows.X.head(1000)) if is_alike else {},
         checks=rows.if_enough_outcomes(data.project, check),
     )
 
@@ -211,7 +222,7 @@ def _check(was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, project: 
         _TITLE,
         f"{metric} less the older version’s",
         value=now[0] - was[0],
-        at_least=-project.policy.max_baseline_gap,
+        at_least=-project.accuracy_limit(project.policy.max_baseline_gap, was[0]),
         n=n,
         p_value=p_above(was - now),
         worst="pass" if had_leak else "warn",

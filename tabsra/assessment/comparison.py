@@ -1,11 +1,14 @@
 """The model beside its rivals, on the test rows."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 from sklearn.metrics import roc_curve
 
+from tabsra.assessment.experience import Experience
+from tabsra.assessment.lift import LiftBand, double_lift, lorenz
 from tabsra.config import Policy
 from tabsra.core.checks import Check, Status, UnadjustedChecks, judge
 from tabsra.core.records import Estimate, Record
@@ -40,10 +43,16 @@ class Evaluation(Record):
     has_enough_outcomes: bool
     #: Per model: the share of events caught at each 2% of non-events flagged.
     roc: dict[str, list[float]]
+    #: For a count, a cost or a fraction: each model's `lorenz` curve, and the `double_lift`
+    #: against the binned baseline.
+    lorenz: dict[str, list[float]] = {}
+    double_lift: list[LiftBand] = []
     checks: UnadjustedChecks
 
 
-def evaluate(scores: Mapping[str, np.ndarray], data: Dataset) -> Evaluation:
+def evaluate(
+    scores: Mapping[str, np.ndarray], data: Dataset, dispersion: float = 0.0
+) -> Evaluation:
     """Measure each model's test scores, and test each difference on paired replicates."""
     rows, project, objective = data.test, data.project, data.project.objective
     weights, primary = bootstrap_weights(rows), objective.metric
@@ -57,13 +66,22 @@ def evaluate(scores: Mapping[str, np.ndarray], data: Dataset) -> Evaluation:
         _baseline_check(name, own[primary], draws[name][primary], standing[name], data)
         for name in ("lr", "lr_binned")
     ]
+    metrics = {
+        name: {m: estimate(d, *objective.bounds[m]) for m, d in by_metric.items()}
+        for name, by_metric in draws.items()
+    }
+    lift: dict[str, Any] = {}
+    if objective.is_relative:
+        seen = {name: Experience.of(rows, s, objective, dispersion) for name, s in scores.items()}
+        for name, experience in seen.items():  # the bootstrap would miss losses that did not occur
+            metrics[name]["balance"] = experience.ratio().estimate()
+        lift["lorenz"] = {name: lorenz(rows, score) for name, score in scores.items()}
+        lift["double_lift"] = double_lift(seen["tabsra"], scores["lr_binned"])
     return Evaluation(
+        **lift,
         names=names,
         headline=primary,
-        metrics={
-            name: {m: estimate(d, *objective.bounds[m]) for m, d in by_metric.items()}
-            for name, by_metric in draws.items()
-        },
+        metrics=metrics,
         differences={n: {m: difference(d) for m, d in gap.items()} for n, gap in gaps.items()},
         standing=standing,
         has_enough_outcomes=not too_few,
@@ -140,7 +158,7 @@ def _baseline_check(
     name: str, own: np.ndarray, other: np.ndarray, standing: str, data: Dataset
 ) -> Check:
     objective, gap = data.project.objective, own - other
-    limit = data.project.policy.max_baseline_gap
+    limit = data.project.accuracy_limit(data.project.policy.max_baseline_gap, other[0])
     baseline, is_past = _NAMES[name].format(objective.glm_name), -gap[0] > limit
     status: Status = "pass" if standing != "worse" else "fail" if is_past else "warn"
     return Check(

@@ -162,7 +162,7 @@ def switch_effects(model: Explains, data: Dataset) -> list[SwitchEffect]:
             SwitchEffect(
                 **dict(rule),
                 label=data.project.label(name),
-                share=rows.mean(scorecard.branches(name, answers) == place),
+                share=rows.per_case.mean(scorecard.branches(name, answers) == place),
                 idle="main" if main < _OFF * own else "own" if own < _OFF * main else None,
                 points=[
                     CurvePair(label=label, x=x, main=y[0], own=y[place]) for label, x, y in exact

@@ -5,6 +5,8 @@ Each simple rule is learned on half of the units and scored on the other half.
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +15,7 @@ import pandas as pd
 from tabsra.config import Policy
 from tabsra.core.checks import Check, judge
 from tabsra.core.formatting import count, listing, percent
-from tabsra.core.objectives import Objective
+from tabsra.core.objectives import Binary, Objective, Squared
 from tabsra.core.records import Record
 from tabsra.data import Dataset, Rows, is_quantity
 from tabsra.data.schema import quantile_edges
@@ -23,6 +25,8 @@ MAX_LEAK_ROWS, _PAIR_ROWS = 20_000, 4000
 _BINS, _SHORTLIST = 32, 8
 #: Honest inputs can prove an outcome that is more common than this.
 _MAX_COMMON = 0.7
+#: They can also tell where a quantity is zero, if that is rarer than this.
+_MANY_ZEROS = 0.5
 #: Pairs are formed among this many of the strongest inputs, and from the most correlated.
 _STRONGEST, _CORRELATED = 12, 100
 _MAX_NAMED = 6
@@ -33,9 +37,16 @@ class Leak(Record):
     """Inputs that, alone or together, all but equal the target."""
 
     columns: list[str]
+    measure: str
     strength: float
     limit: float
     how: str
+
+
+class _Occurrence(Binary):
+    """Whether a quantity is above zero at all."""
+
+    classes = {"non-zero outcome": 1, "zero": 0}
 
 
 def find_leaks(rows: Rows, objective: Objective, policy: Policy) -> tuple[list[Leak], float]:
@@ -43,11 +54,39 @@ def find_leaks(rows: Rows, objective: Objective, policy: Policy) -> tuple[list[L
 
     With the named inputs dropped, a second search finds nothing.
     """
+    leaks, strongest = list[Leak](), list[float]()
+    for y, judged in _aspects(rows, objective):
+        if rest := _innocent(rows, leaks):
+            found, strength = _find(replace(rows, X=rows.X[rest], y=y), judged, policy)
+            leaks, strongest = [*leaks, *found], [*strongest, strength]
+    return leaks, strongest[0]
+
+
+def _aspects(rows: Rows, objective: Objective) -> Iterator[tuple[np.ndarray, Objective]]:
+    """Yield what an input could give away. A few large outcomes hide all but their ranks."""
+    if not objective.is_relative:
+        yield rows.y, objective
+        return
+    totals = rows.y * rows.exposed
+    yield totals, Squared()
+    if rows.exposure is not None:
+        yield rows.y, Squared()
+    if (totals == 0).mean() >= _MANY_ZEROS:
+        yield (totals > 0).astype(float), _Occurrence()
+    else:
+        yield pd.Series(totals.astype(np.float32)).rank(pct=True).to_numpy(), Squared()
+
+
+def _innocent(rows: Rows, leaks: list[Leak]) -> list[str]:
+    return [name for name in rows.X if not any(name in leak.columns for leak in leaks)]
+
+
+def _find(rows: Rows, objective: Objective, policy: Policy) -> tuple[list[Leak], float]:
     search = _Search(_sampled(rows, MAX_LEAK_ROWS, objective), objective, policy)
     quick = _Search(_sampled(rows, _PAIR_ROWS, objective), objective, policy)
     leaks = [leak for name in rows.X if (leak := search.alone([name], search.views[name], ""))]
     while True:
-        rest = [name for name in rows.X if not any(name in leak.columns for leak in leaks)]
+        rest = _innocent(rows, leaks)
         if not (found := list(quick.pairs(rest)) or search.sums(rest)):
             return leaks, max(search.strengths.values())
         leaks += found
@@ -67,7 +106,7 @@ class _Search:
 
     def __init__(self, rows: Rows, objective: Objective, policy: Policy) -> None:
         self.X, self.y, self.objective, self.policy = rows.X, rows.y, objective, policy
-        self.fit = inner_holdout(rows, 0.5)
+        self.fit, self.leak = inner_holdout(rows, 0.5), partial(Leak, measure=objective.metric_name)
         self.views = {name: self._views(values) for name, values in rows.X.items()}
         self.strengths = {name: self._strength(views) for name, views in self.views.items()}
 
@@ -76,7 +115,9 @@ class _Search:
         limit, strength = self.policy.leak_single, self._strength(views)
         pure = self.policy.leak_purity
         if strength >= limit:
-            return Leak(columns=names, strength=strength, limit=limit, how=through or "on its own")
+            return self.leak(
+                columns=names, strength=strength, limit=limit, how=through or "on its own"
+            )
         for kind, outcome in self.objective.classes.items():
             has_it = (self.y == outcome)[~self.fit]
             sure = np.abs(views[~self.fit, 0] - outcome) < 1 - pure
@@ -84,7 +125,7 @@ class _Search:
             is_many = has_it.mean() <= _MAX_COMMON and proven >= max(30, has_it.sum() / 3)
             if is_many and (purity := has_it[sure].mean()) >= pure:
                 how = f"{through} for {percent(proven / has_it.sum(), 0)} of the {kind}s".strip()
-                return Leak(columns=names, strength=purity, limit=pure, how=how)
+                return self.leak(columns=names, strength=purity, limit=pure, how=how)
         return None
 
     def pairs(self, names: list[str]) -> Iterator[Leak]:
@@ -108,7 +149,7 @@ class _Search:
         shortlist, leaks = [name for name in names if name in heaviest], list[Leak]()
         for size in (2, 3) if self._strength(self._joined(shortlist)) >= limit - 0.01 else ():
             leaks = leaks or [
-                Leak(columns=columns, strength=strength, limit=limit, how="together")
+                self.leak(columns=columns, strength=strength, limit=limit, how="together")
                 for columns in map(list, combinations(shortlist, size))
                 if (strength := self._strength(self._joined(columns))) >= limit
             ]
@@ -170,6 +211,7 @@ def suspects_leak(checks: Iterable[Check]) -> bool:
 def _input_check(data: Dataset) -> Check:
     project, rows = data.project, data.train
     leaks, strongest = find_leaks(rows, project.objective, data.project.policy)
+    _, first = next(_aspects(rows, project.objective))
     message = "No blatant leak was found. Only a person can rule out a subtler one."
     action, gravest = "", max(leaks, key=lambda leak: leak.strength, default=None)
     if leaks:
@@ -190,7 +232,7 @@ def _input_check(data: Dataset) -> Check:
     return Check(
         id="leak.inputs",
         title="Inputs that give the outcome away",
-        measure=f"{project.objective.metric_name} of the strongest simple rule",
+        measure=f"{gravest.measure if gravest else first.metric_name} of the strongest simple rule",
         status="fail" if leaks else "pass",
         value=gravest.strength if gravest else strongest,
         threshold=gravest.limit if gravest else data.project.policy.leak_single,

@@ -49,8 +49,8 @@ def init(
     options |= {"event": event, "dates": dates, "date_origin": date_origin, "decimal": decimal}
     options |= {"encoding": encoding, "header": [n.strip() for n in header.split(",") if header]}
     has_exposure = exposure.lower() != "none"
-    given = options | {"objective": objective, "exposure": has_exposure and exposure}
-    given = {key: value for key, value in given.items() if value}
+    options |= {"objective": objective, "exposure": exposure if has_exposure else ""}
+    given: dict[str, object] = {key: value for key, value in options.items() if value}
     given |= {} if tweedie_power is None else {"tweedie_power": tweedie_power}
     with showing_progress("Read the table"):
         from tabsra.workflows.init import draft_project

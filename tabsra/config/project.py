@@ -298,6 +298,11 @@ class Project(Section):
         policy = self.policy
         return limit * min(1.0, max(accuracy, policy.min_d2) / policy.min_d2_for_full_limits)
 
+    def status_past_limit(self, p_value: float) -> Literal["warn", "fail"]:
+        """Chance alone often takes counts and costs past a limit. Such a warning ends as a note."""
+        is_chance = self.objective.is_relative and p_value > self.policy.significance
+        return "warn" if is_chance else "fail"
+
     @property
     def sign(self) -> int:
         """1 if a higher score is worse for the case, else -1. *Risk* is a total times this."""

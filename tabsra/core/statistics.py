@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from tabsra.core.records import Estimate
+from tabsra.core.records import MIN_REPORTED, Estimate
 
 REPLICATES = 200
 Z = 1.959964
@@ -151,6 +151,17 @@ def lorenz_curves(
     for w in weights:
         share, total = (np.bincount(rank, part).cumsum() for part in (w, w * y))
         yield share / share[-1], total / total[-1]
+
+
+def equal_bands(values: np.ndarray, weight: np.ndarray, most: int = 10) -> list[np.ndarray]:
+    """Cut rows into bands of like weight, from the lowest value up. Ties stay in one band."""
+    order = np.argsort(values, kind="stable")
+    share = weight[order].cumsum() / weight.sum()
+    steps, ends = np.flatnonzero(np.diff(values[order])) + 1, [0]
+    for end in steps[np.diff(np.floor(share[steps - 1] * most + 1e-9), prepend=0) > 0]:
+        if min(end - ends[-1], len(values) - end) >= MIN_REPORTED:
+            ends.append(end)
+    return np.split(order, ends[1:])
 
 
 def kish_units(weight: np.ndarray, unit: np.ndarray) -> float:

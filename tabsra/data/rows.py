@@ -132,8 +132,12 @@ class Rows:
     @cached_property
     def volume(self) -> np.ndarray:
         """What turns rates into totals: the exposure, times a sampling weight that averages 1."""
-        weight = self.per_case.weight / self.per_case.weight.mean()
-        return np.asarray(weight if self.exposure is None else weight * self.exposure)
+        return np.asarray(self.per_case.weight / self.per_case.weight.mean() * self.exposed)
+
+    @property
+    def exposed(self) -> np.ndarray:
+        """Each row's exposure; 1 in a table that has none."""
+        return np.ones(len(self)) if self.exposure is None else self.exposure
 
     def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
         """Return the weighted mean of one value per row, over all rows or those `among` them."""

@@ -21,6 +21,7 @@ _MAX_INPUT_ROWS, _MAX_OUTPUT_ROWS, _MAX_PROFILE_CELLS, _SPREAD = 200_000, 50_000
 #: How the policy's chance of a false alarm is shared out. The data rules use the rest.
 _INPUTS, _SCORE, _CONTRIBUTIONS = 0.6, 0.15, 0.15
 _MAX_SCORED_ROWS, _MAX_CELLS, _EFFECT_ROWS, _MAX_EFFECTS = 200_000, 10_000_000, 100, 30
+_DECIMALS = 5
 _LOOK = "Find out whether the applicants have changed in other ways too."
 _RETRAIN = "Find out why. If the change is real and lasting, retrain on rows that show it."
 
@@ -39,7 +40,7 @@ class TrainingProfile(Stored):
     @classmethod
     def fit(cls, scorer: Scorer, train: Rows) -> "TrainingProfile":
         """Describe the population that the training rows stand for."""
-        population = train.sample(_MAX_INPUT_ROWS)
+        population = train.per_case.sample(_MAX_INPUT_ROWS)
         population = population.take(unweighted(population.weight))
         sample = population.sample(min(_MAX_OUTPUT_ROWS, _MAX_PROFILE_CELLS // len(scorer.schema)))
         X, unit = sample.X, sample.groups
@@ -60,8 +61,9 @@ class TrainingProfile(Stored):
 def outputs(scorer: Scorer, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Return contributions and scores, rounded so that the last bits cannot cross a bin's edge."""
     parts = scorer.model.explain(X)
-    scores = scorer.project.objective.inverse_link(scorer.model.intercept + parts.sum(axis=1))
-    return _coarse(parts.drop(columns=scorer.model.unused)), _coarse(scores)
+    objective, used = scorer.project.objective, parts.drop(columns=scorer.model.unused)
+    scores = objective.inverse_link(scorer.model.intercept + parts.sum(axis=1))
+    return _single(used).round(_DECIMALS), objective.rounded(_single(scores), _DECIMALS)
 
 
 def quantile_values(values: pd.Series) -> list[Value]:
@@ -71,8 +73,8 @@ def quantile_values(values: pd.Series) -> list[Value]:
     return [None if pd.isna(value) else value for value in picked.tolist()]
 
 
-def _coarse(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
-    return values.astype(np.float32).astype(float).round(5)
+def _single(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+    return values.astype(np.float32).astype(float)
 
 
 class InputShift(Record):

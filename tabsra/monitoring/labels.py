@@ -11,6 +11,7 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count
+from tabsra.data.quantity import usable_exposure
 from tabsra.data.reader import Kind, labels
 from tabsra.data.target import is_ignored, is_stray, is_too_young, known_outcomes
 
@@ -37,7 +38,9 @@ class Outcomes:
         needed = [project.id, project.target, *day]
         if missing := [name for name in needed if name not in frame]:
             raise InputError(f"it lacks the column {missing[0]!r}.")
-        known = frame[needed].dropna(subset=needed[:2]).drop_duplicates()
+        known = (
+            frame.filter([*needed, project.exposure]).dropna(subset=needed[:2]).drop_duplicates()
+        )
         if twice := int(known.duplicated([project.id, *day]).sum()):
             raise InputError(
                 f"{count(twice, 'outcome')} in it would give a case a second, different one. Keep "
@@ -75,15 +78,18 @@ class Outcomes:
 class Labels:
     """Each case's outcome, or a missing value where it is unknown or not yet final."""
 
+    #: Per unit of `exposure`, if the project has one.
     y: pd.Series
     too_young: int = 0
     as_of: date | None = None
     #: Why outcomes that were given could not be used.
     fault: str = ""
+    exposure: pd.Series | None = None
 
     def digest(self) -> int | str:
         """Return a value that changes whenever more is known."""
-        return int(pd.util.hash_pandas_object(self.y.dropna()).sum()) or self.fault
+        known = self.y if self.exposure is None else pd.concat([self.y, self.exposure], axis=1)
+        return int(pd.util.hash_pandas_object(known.dropna()).sum()) or self.fault
 
 
 _NO_DATES = pd.Series(dtype="datetime64[us]")
@@ -92,7 +98,7 @@ _NO_DATES = pd.Series(dtype="datetime64[us]")
 def label_kinds(project: Project) -> dict[str, Kind]:
     """Return the kinds of the columns that tie a case to its outcome, date it and weigh it."""
     kinds: dict[object, Kind] = {project.id: "key", project.group: "key"}
-    kinds |= {project.weight: "number", project.count: "number"}
+    kinds |= dict.fromkeys([project.weight, project.count, project.exposure], "number")
     kinds |= {project.time: "date"} if project.outcome_days else {}
     kinds[project.monitor.as_of] = "date"
     kinds[project.target] = "category" if project.positive else "number"
@@ -121,17 +127,35 @@ def find_labels(
     if project.positive:
         target = labels(target, [*project.positive, *non_events, *project.ignore])
     y = known_outcomes(target, project, non_events)
+    y = y.where(project.objective.admits(y))
     is_strange = y.isna() & target.notna() & ~is_ignored(target, project)
     strange = int(is_strange.sum())
-    fault = f"{count(strange, 'case')} had an outcome that training never saw." * bool(strange)
+    why = (
+        f"is not {project.objective.domain}"
+        if project.objective.is_relative
+        else "training never saw"
+    )
+    fault = f"{count(strange, 'case')} had an outcome that {why}." * bool(strange)
+    exposure = _exposure(found, frame, project.exposure) if project.exposure else None
+    if exposure is not None:
+        if lost := int((y.notna() & exposure.isna()).sum()):
+            fault += f" {count(lost, 'case')} had an outcome, but no {project.exposure} above 0."
+        y, fault = y / exposure, fault.strip()
     if not project.outcome_days:
-        return Labels(y, fault=fault)
+        return Labels(y, fault=fault, exposure=exposure)
     time = frame[project.time]
     latest = arrived.latest(time[target.notna()]) if arrived else _latest(time)
     days = _known_until(found, latest, project)
     young = is_too_young(time, project, days) & (days.notna() | target.notna()) & ~is_strange
     as_of = days.max().date() if days.count() else None
-    return Labels(y.mask(young), int(young.sum()), as_of, fault)
+    return Labels(y.mask(young), int(young.sum()), as_of, fault, exposure)
+
+
+def _exposure(found: pd.DataFrame, batch: pd.DataFrame, name: str) -> pd.Series:
+    """Take the exposure that came with an outcome, which is the earned one, or the batch's."""
+    earned, planned = (table.reindex(columns=[name])[name] for table in (found, batch))
+    exposure = usable_exposure(earned.fillna(planned))
+    return exposure.where(exposure > 0)
 
 
 def _known_until(found: pd.DataFrame, latest: pd.Timestamp, project: Project) -> pd.Series:

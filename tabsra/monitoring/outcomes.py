@@ -11,13 +11,14 @@ from scipy import stats
 from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration
 from tabsra.assessment.audits.cutoff import OperatingPoint
 from tabsra.assessment.audits.disparities import Group
-from tabsra.assessment.audits.subject import MAX_TEST_ROWS, Scored
+from tabsra.assessment.audits.experience import ActualAgainstExpected, assess_experience
+from tabsra.assessment.audits.subject import Scored
 from tabsra.config import Project
-from tabsra.core.checks import Check, UnadjustedChecks, judge, not_assessable
-from tabsra.core.formatting import count
+from tabsra.core.checks import Check, UnadjustedChecks, judge, not_assessable, note
+from tabsra.core.formatting import count, counts
 from tabsra.core.records import Estimate, Record, Stored, found_at
 from tabsra.core.statistics import Rate, Z, estimate
-from tabsra.data import Rows
+from tabsra.data import Rows, Schema
 from tabsra.data.labelled import case_counts, units_of
 from tabsra.data.protected import large_groups, protected_groups
 from tabsra.data.reader import fold
@@ -37,6 +38,7 @@ class CardFigures(Stored):
     grades: list[Grade] = found_at("audits.calibration.grades", [])
     cutoffs: list[OperatingPoint] = found_at("audits.cutoff.outcomes", [])
     groups: dict[str, list[Group]] = found_at("audits.fairness.groups", {})
+    dispersion: float = found_at("audits.experience.dispersion", 0.0)
 
 
 class Forecast(Record):
@@ -79,6 +81,9 @@ class BackTest(Record):
     skill: Estimate | None = None
     tested_skill: Estimate
     calibration: Calibration | None = None
+    experience: ActualAgainstExpected | None = None
+    #: For a count, a cost or a fraction: what the scores foretold of `observed_mean`.
+    expected_mean: float | None = None
     checks: UnadjustedChecks
 
 
@@ -88,10 +93,14 @@ def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Ro
     cases = np.repeat(np.arange(len(frame)), case_counts(frame, project))
     frame = frame.iloc[cases].reset_index(drop=True) if project.count in frame else frame
     X, weight = scorer.inputs(frame), np.asarray(frame.get(project.weight, np.ones(len(frame))))
+    weight, exposure = np.where(np.isfinite(weight) & (weight > 0), weight, 1.0), None
+    if labels and labels.exposure is not None:
+        exposure = labels.exposure.fillna(1).to_numpy()[cases]  # such a case has no outcome
     return Rows(
         X=X,
         y=labels.y.to_numpy()[cases] if labels else np.full(len(X), np.nan),
-        weight=np.where(np.isfinite(weight) & (weight > 0), weight, 1.0),
+        weight=weight if exposure is None else weight * exposure,
+        exposure=exposure,
         unit=units_of(frame, X, project),
         protected=frame.filter(project.protected),
     )
@@ -133,44 +142,59 @@ def approvals(batch: Scored[Scores], tested: CardFigures) -> Approvals | None:
     return Approvals(tested=next(c.approved.value for c in tested.cutoffs if c.chosen), groups=own)
 
 
-def back_test(batch: Scored[Scores], found: Labels, tested: CardFigures) -> BackTest:
+def back_test(
+    batch: Scored[Scores], found: Labels, tested: CardFigures, schema: Schema
+) -> BackTest:
     """Compare accuracy with that on the version's test rows, and test calibration."""
     project, rows = batch.project, batch.rows.take(~np.isnan(batch.rows.y))
     events = int(rows.y.sum()) if project.positive else None
-    before = tested.metrics[project.objective.metric]
+    objective = project.objective
+    before = tested.metrics[objective.metric]
     unknown = int(found.y.isna().sum()) - found.too_young
     facts: dict[str, Any] = {"known": len(rows), "too_young": found.too_young, "unknown": unknown}
     facts |= {"as_of": found.as_of, "events": events, "tested_skill": before}
     if len(rows) < project.policy.min_batch_rows or rows.too_few_outcomes(project):
         cases = count(len(rows), "case")
         cases += "" if events is None else f", with {count(events, 'event')}"
+        if objective.ends:
+            cases += f", with {counts({k: v.sum() for k, v in objective.kinds(rows.y).items()})}"
         why = f"Outcomes are final for {cases}: too few to test accuracy."
         why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
         return BackTest(**facts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
-    scored = replace(batch, rows=rows.sample(MAX_TEST_ROWS))
+    scored = replace(batch, rows=rows.sample(objective.audit_rows), dispersion=tested.dispersion)
     now = estimate(scored.metric(scored.scores), most=1)
     calibration = assess_calibration(scored, [g.high for g in tested.grades[:-1]])
+    checks = [_accuracy_check(now, before, len(rows), project), *calibration.checks]
+    if objective.is_relative:
+        facts["experience"] = experience = assess_experience(scored, schema)
+        facts["expected_mean"] = rows.mean(batch.expected[~np.isnan(batch.rows.y)])
+        checks += experience.checks
+        checks += [note("outcomes.unusable", "Outcomes left out", unknown, found.fault)] * bool(
+            found.fault
+        )
     return BackTest(
         **facts,
         observed_mean=rows.mean(rows.y),
         adverse_among_approved=scored.cutoff and scored.bad_rate(~scored.declined),
         skill=now,
         calibration=calibration,
-        checks=[_accuracy_check(now, before, len(rows), project), *calibration.checks],
+        checks=checks,
     )
 
 
 def _accuracy_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:
     drop = before.value - now.value
     error = max(np.hypot(now.value - now.low, before.value - before.low) / Z, 1e-12)
+    p_value = stats.norm.sf(drop / error)
     return judge(
         _ID,
         _TITLE,
         f"{project.objective.metric_name} lost since the test",
         value=drop,
-        at_most=project.policy.max_performance_drop,
+        at_most=project.accuracy_limit(project.policy.max_performance_drop, before.value),
         n=n,
-        p_value=stats.norm.sf(drop / error),
+        p_value=p_value,
+        worst=project.status_past_limit(p_value),
         concern="The model has lost accuracy.",
         fact=f"Its {project.objective.metric_name} is {now.value:.3f} on this batch, against "
         f"{before.value:.3f} when it was tested.",

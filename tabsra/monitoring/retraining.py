@@ -8,7 +8,7 @@ from tabsra.registry.events import AlertRaised, RetrainingDecided
 from tabsra.registry.history import History
 
 STARTED = "started"
-_CALLING = ("drift.", "outcomes.", "calibration.")
+_CALLING = ("drift.", "outcomes.", "calibration.", "experience.")
 _UNANSWERED = "Drift has called for a retraining, and no run has made a version since."
 
 

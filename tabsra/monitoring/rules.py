@@ -44,7 +44,8 @@ class BatchRules:
         """The columns that the rules read beside the inputs."""
         named = (name for rule in self._expectations for name in self._columns(rule))
         declared = declared_kinds(self.project)
-        return {name: declared.get(name) for name in (*named, self.project.group) if name}
+        roles = self.project.group, self.project.exposure
+        return {name: declared.get(name) for name in (*named, *roles) if name}
 
     def validate(self, table: Table) -> Validation:
         """Judge a batch that is held whole. One that lacks an input is judged on that alone."""
@@ -66,6 +67,10 @@ class BatchRules:
         for name, other in find_swaps(X, schema, policy).items():
             words = f"{name} holds values like those that {other} had in training"
             tally.add(Limit("swapped", name, words, 0, True, per_row=False), len(X), len(X))
+        if (exposure := self.project.exposure) in table.frame:
+            words = f"{exposure}, the exposure, is missing, negative or unreadable"
+            unusable = self.scorer.exposure(table.frame).isna().sum()
+            tally.add(Limit("ranges", exposure, words, 0, False), unusable, len(X))
         given = X.columns.intersection(table.frame.columns)
         self._count_expectations(
             pd.concat([X[given], table.frame.drop(columns=given)], axis=1), tally

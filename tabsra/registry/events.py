@@ -139,6 +139,10 @@ class Trend(Record):
     estimated_skill: float | None
     observed_skill: float | None
     observed_mean: float | None
+    #: For a count, a cost or a fraction: what the scores foretold of that, given any exposure.
+    expected_mean: float | None = None
+    #: The name of the primary metric. Earlier entries have none, and then it is AUC or R².
+    measure: str | None = None
 
 
 class Monitored(Event):

@@ -27,6 +27,8 @@ class Batch(Evidence):
     forecast: Forecast | None
     approvals: Approvals | None
     back_test: BackTest | None
+    #: The most outcomes that are tested.
+    audit_rows: int
     #: Earlier batches, and last this one.
     trend: list[Trend]
 

@@ -54,6 +54,17 @@ class Axis:
                 break
         return [i * step for i in range(first, last + 1)]
 
+    def multiplier_ticks(self, most: int = 5) -> list[float]:
+        """Return the logarithms of up to `most` round multipliers, on an axis of logarithms."""
+        if self.high - self.low < 1:
+            return [math.log(t) for t in Axis(math.exp(self.low), math.exp(self.high)).ticks(most)]
+        powers = range(math.floor(self.low / math.log(10)), math.ceil(self.high / math.log(10)) + 1)
+        for leading in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+            ticks = [math.log(digit * 10.0**power) for power in powers for digit in leading]
+            if len(ticks := [t for t in ticks if self.low <= t <= self.high]) <= most:
+                break
+        return ticks[:: math.ceil(len(ticks) / most) or 1]
+
     def bar(self, one: float, other: float) -> str:
         """Return the CSS that stretches a box between two values."""
         left, right = sorted((self(one), self(other)))
@@ -73,6 +84,12 @@ def tick_label(value: float, as_percent: bool = False) -> str:
         if abs(value) >= max(size, 1e4):
             return f"{number(value / size, 6)}{suffix}"
     return number(value, 6)
+
+
+def multiplier(contribution: float, decimals: int = 2) -> str:
+    """Write a contribution under the log link as the factor that it stands for."""
+    value = math.exp(contribution)
+    return f"×{value:.{decimals}f}" if 0.1 <= value < 1000 else f"×{number(value, decimals)}"
 
 
 def waterfall(intercept: float, contributions: Sequence[float], decimals: int) -> list[float]:
@@ -102,8 +119,11 @@ def environment(overrides: Mapping[str, str]) -> SandboxedEnvironment:
         "counted": formatting.count,
         "listing": formatting.listing,
         "whole": "{:,}".format,
+        "total": lambda value: f"{value:,.0f}" if value >= 99.95 else formatting.number(value, 3),
         "fixed": lambda value, decimals=3: _minus(f"{value:z,.{decimals}f}"),
         "signed": lambda value, decimals=2: _minus(f"{value:+z,.{decimals}f}"),
+        "multiplier": multiplier,
+        "exp": math.exp,
         "tick": lambda value, as_percent=False: _minus(tick_label(value, as_percent)),
         "p_value": lambda p: "<0.001" if p < 0.001 else f"{p:.3f}",
         "day": lambda text: f"{(day := datetime.fromisoformat(text)).day} {day:%B %Y}",

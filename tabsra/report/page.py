@@ -21,9 +21,9 @@ def filler(facts: dict[str, Any], own: Mapping[str, str], logo: str) -> Callable
 
     def fill(**layout: Any) -> str:
         try:
-            modules = {
-                k: jinja.get_template(f"{v}.html.j2").make_module(facts) for k, v in shared.items()
-            }
+            modules: dict[str, Any] = {}
+            for key, name in shared.items():  # each sees those before it
+                modules[key] = jinja.get_template(f"{name}.html.j2").make_module(facts | modules)
             return _CONTROL.sub(" ", template.render(facts, logo=logo, **modules, **layout))
         except TemplateError as error:
             if own:

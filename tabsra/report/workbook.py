@@ -1,5 +1,6 @@
 """A printed model as an Excel workbook, from which every score can be worked out."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,18 @@ def write_workbook(
 ) -> None:
     """Write the sheets Model, Scorecard, Switches and How to score. No figure is rounded."""
     switches, (offset, factor) = list(rules_of(scorecard, project)), project.scale
-    unit = "points" if project.points else project.objective.unit
+    objective, multiplies = project.objective, project.objective.is_multiplicative
+    unit = "points" if project.points else objective.unit
     facts = about | {
         "target": project.target,
+        "objective": objective.name,
         "unit": unit,
         "base": offset + factor * scorecard.intercept,
     }
+    if multiplies:
+        facts["base_rate"] = math.exp(scorecard.intercept)
+    if project.exposure:
+        facts["exposure"] = project.exposure
     if cutoff:
         facts |= {
             "event": ", ".join(project.positive),
@@ -45,7 +52,8 @@ def write_workbook(
         numbers = [0, *(rule.number for rule in switches if rule.input == name)]
         for number, curve in zip(numbers, scorecard.curves(name), strict=True):
             for line in lines_of(curve, term, project, name):
-                amounts = factor * line.value, factor * _slope(line)
+                amounts = [factor * line.value, factor * _slope(line)]
+                amounts += [math.exp(line.value), math.exp(line.end)] if multiplies else []
                 lines += [(name, project.label(name), number, *m, *amounts) for m in _matches(line)]
     rules: list[Row] = []
     for rule, switch in zip(switches, scorecard.switches, strict=True):
@@ -53,12 +61,13 @@ def write_workbook(
         matches = [("range", where.low, where.high, None)] * where.is_range
         for match in [*matches, *(match for line in levels for match in _matches(line))]:
             rules.append((rule.number, rule.input, rule.by, *match, rule.sentence))
+    figures = ["adds", "slope", *["multiplier", "multiplier_at_end"] * multiplies]
     book = Workbook()
     book.remove(book.active)
     _add_sheet(book, "Model", ("key", "value"), facts.items())
-    _add_sheet(book, "Scorecard", ("input", "label", "switch", *_MATCH, "adds", "slope"), lines)
+    _add_sheet(book, "Scorecard", ("input", "label", "switch", *_MATCH, *figures), lines)
     _add_sheet(book, "Switches", ("switch", "input", "by", *_MATCH, "sentence"), rules)
-    _add_sheet(book, "How to score", ("step", "what to do"), enumerate(_steps(bool(cutoff)), 1))
+    _add_sheet(book, "How to score", ("step", "what to do"), enumerate(_steps(project), 1))
     book.save(path)
 
 
@@ -82,7 +91,7 @@ def _slope(line: Line) -> float:
     )
 
 
-def _steps(has_classes: bool) -> list[str]:
+def _steps(project: Project) -> list[str]:
     steps = [
         "Start from `base`, on the sheet Model. Then take each `input` of the sheet Scorecard in "
         "turn. Columns that are not there add nothing.",
@@ -98,8 +107,17 @@ def _steps(has_classes: bool) -> list[str]:
         "Add the row’s `adds`. If its `slope` is not 0, also add slope × (the case’s value − "
         "`at_least`).",
     ]
-    if not has_classes:
-        return [*steps, "The total is the prediction."]
+    if project.objective.is_multiplicative:
+        steps += [
+            "The prediction is exp(total).",
+            "That is the same as `base_rate` times each row’s `multiplier`, which is exp(`adds`). "
+            "Along a range with a slope, it moves geometrically towards `multiplier_at_end`.",
+        ]
+        per_unit = "It is a rate. For a case’s expected total, multiply it by its `exposure`."
+        return [*steps, *[per_unit] * bool(project.exposure)]
+    if not project.objective.classes:
+        formula = "1 / (1 + exp(−total))" if project.objective.is_relative else "the total"
+        return [*steps, f"The prediction is {formula}."]
     return [
         *steps,
         "The score, which is the probability of the `event`, is 1 / (1 + exp(−(total − `offset`) "

@@ -14,6 +14,7 @@ from tabsra.core.errors import InputError, did_you_mean
 from tabsra.core.formatting import listing
 from tabsra.core.records import FORMAT, Stored
 from tabsra.data import Dataset, Schema
+from tabsra.data.quantity import usable_exposure
 from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
 from tabsra.data.reading import declared_units, typed
 from tabsra.scoring.cutoff import Cutoff, choose_cutoff
@@ -119,6 +120,10 @@ class Scorer:
         frame = frame.reindex(columns=list(self.schema))
         return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
 
+    def exposure(self, frame: pd.DataFrame) -> pd.Series:
+        """Take the exposure from a typed batch. It is missing where there is no valid one."""
+        return usable_exposure(frame.reindex(columns=[self.project.exposure]).iloc[:, 0])
+
     def _input(self, values: pd.Series) -> pd.Series:
         bins = self.schema[str(values.name)].bins
         return values if bins.kind == "number" else categories(values, [*bins.common, *bins.rare])
@@ -128,6 +133,7 @@ class Scorer:
         X: pd.DataFrame,
         contributions: bool = False,
         unreadable: Mapping[str, np.ndarray] = {},
+        exposure: pd.Series | float = np.nan,
     ) -> pd.DataFrame:
         """Give each case its score, decision, reasons, and unusual or `unreadable` inputs."""
         parts = self.model.contributions(X)
@@ -152,6 +158,8 @@ class Scorer:
         }
         if points := self.project.points:
             columns["points"] = points.of(self.project.sign * total)
+        if self.project.exposure:
+            columns["expected_total"] = columns["score"] * np.asarray(exposure)
         if contributions:
             columns["intercept"] = self.model.intercept
             columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}

@@ -67,11 +67,13 @@ def _examine(
     expected = approved = tested = None
     if validation.rows and not scorer.lacking(table.frame.columns):
         batch = Scored(scorer.model, scorer.cutoff, batch_rows(scorer, table.frame, labels))
-        population = unweighted(batch.rows.weight)
+        population = unweighted(batch.rows.per_case.weight)
         shift = stage("Measure drift", measure_shift)(scorer, profile, batch.rows.take(population))
         expected = stage("Estimate performance", forecast)(batch, population)
         approved = stage("Count the approvals", approvals)(batch, watch.tested)
-        tested = labels and stage("Back-test", back_test)(batch, labels, watch.tested)
+        tested = labels and stage("Back-test", back_test)(
+            batch, labels, watch.tested, scorer.schema
+        )
     line = Trend(
         batch=arrival.name,
         batch_sha256=arrival.sha256,
@@ -83,6 +85,8 @@ def _examine(
         estimated_skill=expected and expected.auc,
         observed_skill=tested and tested.skill and tested.skill.value,
         observed_mean=tested and tested.observed_mean,
+        expected_mean=tested and tested.expected_mean,
+        measure=project.objective.metric_name,
     )
     shown = (e for e in history.batches if e.event.was_live or e.version == line.version)
     lines = (entry.event.trend for entry in shown)
@@ -104,6 +108,7 @@ def _examine(
         forecast=expected,
         approvals=approved,
         back_test=tested,
+        audit_rows=project.objective.audit_rows,
         trend=[*earlier, line][-_MAX_IN_TREND:],
     )
 

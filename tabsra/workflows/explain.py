@@ -48,6 +48,9 @@ class CaseSheet(Document):
     unusual: str
     changes: list[Change]
     score_after_changes: float | None
+    #: The case's exposure, if it has a usable one, and its score times that.
+    exposure: float | None
+    expected_total: float | None
 
 
 def write_case_sheet(
@@ -89,7 +92,9 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
-    model, (_, case, unreadable) = scorer.model, read_inputs(scorer, row, {})
+    model, name = scorer.model, scorer.project.exposure
+    table, case, unreadable = read_inputs(scorer, row, {name: "number"} if name else {})
+    exposure = next(iter(scorer.exposure(table.frame).dropna()), None)
     unusual = scorer.decide(case, unreadable=unreadable)["unusual_inputs"].dropna()
     explained, counterfactual = explain_case(scorer, case, _MAX_STEPS, unreadable), None
     if scorer.cutoff and explained.decision != REFER:
@@ -109,4 +114,6 @@ def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseShee
         unusual="".join(unusual),
         changes=changes,
         score_after_changes=counterfactual.score if counterfactual else None,
+        exposure=exposure,
+        expected_total=exposure and exposure * explained.score,
     )

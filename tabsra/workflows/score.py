@@ -105,7 +105,7 @@ class _Job:
     def _table(self, rules: BatchRules, sheet: Sheet) -> pa.Table:
         scorer = rules.scorer
         table, X, unreadable = read_inputs(scorer, sheet, rules.kinds)
-        decided = scorer.decide(X, self.contributions, unreadable)
+        decided = scorer.decide(X, self.contributions, unreadable, scorer.exposure(table.frame))
         self.seen.faults.update(rules.count(table, X))
         self.seen.decisions.update(decided["decision"].value_counts().to_dict())
         self.seen.unusual.update(decided["unusual_inputs"].value_counts().to_dict())

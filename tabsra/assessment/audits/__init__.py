@@ -17,6 +17,7 @@ AUDITS = (
     "shapes",
     "controls",
     "calibration",
+    "experience",
     "distribution",
     "cutoff",
     "fairness",

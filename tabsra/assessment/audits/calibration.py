@@ -66,7 +66,7 @@ def assess_calibration(subject: Scored[Scores], bounds: list[float]) -> Calibrat
         return Calibration(checks=[check])
     slope, intercept = subject.objective.calibration(rows, subject.totals - subject.shift)
     grades = back_test_grades(subject, bounds) if subject.cutoff else []
-    checks = [_slope_check(slope, len(rows), subject.policy), _level_check(intercept, subject)]
+    checks = [_slope_check(slope, subject), _level_check(intercept, subject)]
     checks += grade_checks(grades, subject.policy) if grades else []
     curve = list(_curve(subject))
     return Calibration(checks=checks, curve=curve, slope=slope, intercept=intercept, grades=grades)
@@ -78,7 +78,9 @@ def _p_value(figure: Estimate, ideal: float, margin: float) -> float:
     return float(2 * stats.norm.sf((abs(figure.value - ideal) - margin) / error))
 
 
-def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
+def _slope_check(slope: Estimate, subject: Scored[Scores]) -> Check:
+    limit = subject.policy.max_slope_error
+    p_value = _p_value(slope, 1, limit * subject.policy.calibration_margin)
     fault = "too cautious" if slope.value > 1 else "too extreme"
     fault = fault if slope.value > 0 else "unrelated to the outcomes, or reversed"
     return judge(
@@ -86,9 +88,10 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
         "Calibration: spread of the scores",
         "Distance of the slope from 1",
         value=abs(slope.value - 1),
-        at_most=policy.max_slope_error,
-        n=n,
-        p_value=_p_value(slope, 1, policy.max_slope_error * policy.calibration_margin),
+        at_most=limit,
+        n=len(subject.rows),
+        p_value=p_value,
+        worst=subject.project.status_past_limit(p_value),
         concern=f"The scores are {fault}.",
         fact=f"The calibration slope is {slope.value:.2f}, where 1 is ideal.",
         action=REFIT,
@@ -96,21 +99,30 @@ def _slope_check(slope: Estimate, n: int, policy: Policy) -> Check:
 
 
 def _level_check(intercept: Estimate, subject: Scored[Scores]) -> Check:
-    rows, write = subject.rows, subject.objective.write
+    rows, write, policy = subject.rows, subject.objective.write, subject.policy
     predicted, observed = (rows.mean(v) for v in (subject.expected, rows.y))
-    limit = getattr(subject.policy, subject.objective.intercept_limit)
-    shift = f" To match, every total would have to move by {intercept.value:+.2f} log-odds."
+    limit, per_unit = getattr(policy, subject.objective.intercept_limit), ""
+    measure, distance = "Distance of the intercept from 0", abs(intercept.value)
+    p_value = _p_value(intercept, 0, margin := limit * policy.calibration_margin)
+    more = f" To match, every total would have to move by {intercept.value:+.2f} log-odds."
+    more *= bool(subject.cutoff)
+    if subject.objective.is_multiplicative:
+        ratio, per_unit = subject.experience.ratio(), " per unit of exposure"
+        measure, distance = "Distance of actual over expected from 1", abs(ratio.value - 1)
+        p_value = ratio.p_outside(1 - margin, 1 + margin)
+        more = f" Actual over expected, the balance, is {ratio.value:.3f}."
     return judge(
         "calibration.intercept",
         "Calibration: level of the scores",
-        "Distance of the intercept from 0",
-        value=abs(intercept.value),
+        measure,
+        value=distance,
         at_most=limit,
         n=len(rows),
-        p_value=_p_value(intercept, 0, limit * subject.policy.calibration_margin),
+        p_value=p_value,
+        worst=subject.project.status_past_limit(p_value),
         concern=f"The scores are too {'low' if intercept.value > 0 else 'high'}.",
-        fact=f"On average the model predicted {write(predicted)}, and {write(observed)} occurred."
-        + shift * bool(subject.cutoff),
+        fact=f"On average the model predicted {write(predicted)}"
+        f"{per_unit * bool(subject.project.exposure)}, and {write(observed)} occurred.{more}",
         action=REFIT,
     )
 
@@ -119,6 +131,7 @@ def _range_check(subject: Subject[Scores]) -> Check:
     """Count the predictions outside the range of the training outcomes."""
     known = subject.data.train.y
     below, above = subject.scores < known.min(), subject.scores > known.max()
+    is_negative = known.min() >= 0 > subject.scores.min()
     return judge(
         "calibration.range",
         "Plausible predictions",
@@ -127,18 +140,20 @@ def _range_check(subject: Subject[Scores]) -> Check:
         at_most=subject.policy.max_implausible,
         n=len(subject.rows),
         worst="warn",
-        concern="Some predictions may be impossible.",
+        concern="Some predictions lie beyond all that was seen."
+        if subject.objective.is_relative
+        else "Some predictions may be impossible.",
         fact=f"{percent(below.mean())} are below every outcome in training, and "
         f"{percent(above.mean())} above.",
-        action="Bound the predictions where they are used.",
+        action="Bound the predictions where they are used."
+        + " The other choices of `objective` never predict below 0." * bool(is_negative),
     )
 
 
 def _curve(subject: Scored[Scores]) -> Iterator[CalibrationPoint]:
     rows, scores = subject.rows, subject.expected
     for group in np.array_split(np.argsort(scores, kind="stable"), np.clip(len(rows) // 30, 1, 10)):
-        observed = subject.objective.mean_outcome(rows, group, subject.weights)
-        predicted = rows.mean(scores, group)
+        predicted, observed = rows.mean(scores, group), subject.observed(group)
         yield CalibrationPoint(n=len(group), predicted=predicted, observed=observed)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabsra.assessment.audits.subject import MAX_REFIT_ROWS, AuditResult, Subject
+from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.assessment.comparison import Difference, difference
 from tabsra.config import Project
 from tabsra.config.controls import Edit, Selection
@@ -61,7 +61,7 @@ def audit(subject: Subject[Refits]) -> ControlsAudit | None:
         list(g)
         for _, g in groupby(controls, lambda c: c.key if is_many or c.key == "monotone" else c)
     ]
-    rows, seed = subject.data.train.sample(MAX_REFIT_ROWS), project.model.seed
+    rows, seed = subject.data.train.sample(subject.objective.audit_rows), project.model.seed
     model = (
         subject.model if len(rows) == len(subject.data.train) else subject.model.refit(rows, seed)
     )
@@ -86,7 +86,7 @@ def audit(subject: Subject[Refits]) -> ControlsAudit | None:
                 key=some[0].key, texts=[c.text for c in some], cost=cost, decisions_changed=changed
             )
         )
-    checks = subject.if_enough_outcomes(_cost_check(gaps, subject)) if gaps else []
+    checks = subject.if_enough_outcomes(_cost_check(gaps, own[0], subject)) if gaps else []
     return ControlsAudit(checks=[*checks, *_remarks(subject)], costs=costs, rows=len(rows))
 
 
@@ -151,12 +151,16 @@ def _selected(selection: Selection) -> str:
 
 
 def _edit_text(edit: Edit, project: Project) -> str:
-    unit = " points" if edit.in_points else " log-odds" * bool(project.objective.classes)
+    unit = " points" if edit.in_points else project.objective.suffix
     groups = (set(map(fold, group)) for group in project.controls.merge.get(edit.input, []))
     is_merged = any(group & set(map(fold, edit.values)) for group in groups)
     selected = _selected(edit) + ", or a category that is merged with that" * is_merged
     if edit.like is not None:
         change = f"counts as “{edit.like}” does"
+    elif edit.multiplier:
+        change = f"has the multiplier {exact(edit.multiplier)}"
+    elif edit.times:
+        change = f"has {exact(edit.times)} times the multiplier that was fitted"
     elif edit.set is not None:
         change = f"adds {exact(edit.set)}{unit}"
     else:
@@ -187,7 +191,9 @@ def _without(project: Project, some: list[_Control]) -> Project:
     )
 
 
-def _cost_check(gaps: list[tuple[np.ndarray, list[_Control]]], subject: Subject[Refits]) -> Check:
+def _cost_check(
+    gaps: list[tuple[np.ndarray, list[_Control]]], accuracy: float, subject: Subject[Refits]
+) -> Check:
     (gap, some), metric = max(gaps, key=lambda found: found[0][0]), subject.objective.metric_name
     key = "monotone" if some[0].key == "monotone" else f"controls.{some[0].key}"
     return judge(
@@ -195,7 +201,7 @@ def _cost_check(gaps: list[tuple[np.ndarray, list[_Control]]], subject: Subject[
         "Cost of the modeller’s controls",
         f"{metric} lost to the costliest",
         value=gap[0],
-        at_most=subject.policy.max_baseline_gap,
+        at_most=subject.project.accuracy_limit(subject.policy.max_baseline_gap, accuracy),
         n=len(subject.rows),
         p_value=p_above(gap) * len(gaps),
         worst="warn",

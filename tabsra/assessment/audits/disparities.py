@@ -19,6 +19,8 @@ from tabsra.scoring.protocols import Scores
 _APPROVAL, _ERROR = "One group’s rate over another’s", "One group’s error over another’s"
 _DECLINED = "Gap in the share of good cases declined"
 _BIAS, _EXCESS = "Bias, in standard deviations", "Predicted over observed, less 1"
+#: The same harm, where a high outcome is favourable.
+_SURPLUS = "Observed over predicted, less 1"
 
 
 class Group(Record):
@@ -33,6 +35,7 @@ class Group(Record):
     adverse_approved: Estimate | None = None
     mean_absolute_error: Estimate | None = None
     auc: float | None = None
+    actual_over_expected: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,10 @@ class Disparities:
         can_rank = subject.cutoff and min(y.sum(), (1 - y).sum()) >= MIN_REPORTED
         return {key: r[group].estimate() for key, r in self.rates.items() if group in r} | {
             "predicted": np.average(scores, weights=weight),
-            "observed": subject.objective.mean_outcome(subject.rows, inside, subject.weights),
+            "observed": subject.observed(inside),
+            "actual_over_expected": subject.experience.ratio(inside).estimate()
+            if subject.objective.is_relative
+            else None,
             "mean_absolute_error": estimate(self.errors[group]) if self.errors else None,
             "auc": subject.objective.primary(y, scores, weight[None])[0] if can_rank else None,
         }
@@ -113,10 +119,14 @@ class Disparities:
             fact = f"{percent(rate.value, 0)} of good cases in “{group}” are declined, against "
             fact += f"{percent(least.value, 0)} in “{best}”."
             yield Gap(_DECLINED, gap, limit, gap - limit, rate.p_differs(least), self.label, fact)
-        ranked = sorted(self.errors.items(), key=lambda item: item[1][0])
+        errors, what = self.errors, "the average error"
+        if self.subject.objective.is_relative:  # where a riskier group has larger errors by nature
+            errors = {g: self.subject.error_ratio(inside) for g, inside in self.members.items()}
+            what = "the deviance, as a multiple of that of like cases,"
+        ranked = sorted(errors.items(), key=lambda item: item[1][0])
         for (best, lowest), (group, draws) in combinations(ranked, 2):
             ratio, limit = draws[0] / max(lowest[0], 1e-12), self.subject.policy.max_error_ratio
-            fact = f"the average error is {number(draws[0], 3)} for “{group}”, against "
+            fact = f"{what} is {number(draws[0], 3)} for “{group}”, against "
             fact += f"{number(lowest[0], 3)} for “{best}”."
             p_value = p_differs(draws - lowest)
             yield Gap(_ERROR, ratio, limit, ratio - limit, p_value, self.label, fact)
@@ -142,17 +152,31 @@ class Disparities:
         )
         is_general = rest_said[0] > rest_was[0]
         bias = (said - was - is_general * (rest_said - rest_was)) / deviation(rows)
-        if not subject.objective.classes:
+        if not (subject.objective.classes or subject.objective.is_relative):
             return _BIAS, bias[0], policy.max_group_bias, p_above(bias)
         due = said * (rest_was / rest_said if is_general else 1)
-        rate = Rate.of(adverse[1], rows, inside)
         # With few adverse outcomes the bootstrap sees too little variance; Jeffreys' test does not.
-        p_value = max(p_above(due - was), rate.p_below(due[0]))
+        p_said, p_due, excess = self._shortfall(inside, said[0], due[0], was[0])
         measures = [
-            (_BIAS, bias[0], policy.max_group_bias, max(p_above(bias), rate.p_below(said[0]))),
-            (_EXCESS, due[0] / max(was[0], 0.5 / rate.n) - 1, policy.max_group_excess, p_value),
+            (_BIAS, bias[0], policy.max_group_bias, max(p_above(bias), p_said)),
+            (*excess, policy.max_group_excess, max(p_above(due - was), p_due)),
         ]
         return max(measures, key=lambda measure: measure[1] / measure[2])
+
+    def _shortfall(
+        self, inside: np.ndarray, said: float, due: float, was: float
+    ) -> tuple[float, float, tuple[str, float]]:
+        """Test whether the adverse outcomes fall short of `said`, and of `due`, and say how far."""
+        subject = self.subject
+        if subject.objective.classes:
+            rate = Rate.of(subject.project.adverse(subject.rows.y), subject.rows, inside)
+            excess = due / max(was, 0.5 / rate.n) - 1
+            return rate.p_below(said), rate.p_below(due), (_EXCESS, excess)
+        ratio, fair = subject.experience.ratio(inside), due / said
+        if subject.project.sign == -1:
+            return ratio.p_above(1), ratio.p_above(fair), (_SURPLUS, ratio.value / fair - 1)
+        excess = fair / max(ratio.value, min(0.5 / ratio.n, 0.01)) - 1
+        return ratio.p_below(1), ratio.p_below(fair), (_EXCESS, excess)
 
 
 def _pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:

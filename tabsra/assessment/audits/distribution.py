@@ -1,13 +1,12 @@
 """How are the scores spread, how well do they sort cases, and has that spread moved?"""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 
-from tabsra.assessment.audits.subject import MAX_TEST_ROWS, AuditResult, Subject
+from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.core.checks import Check, judge, not_assessable
 from tabsra.core.records import MIN_REPORTED, Record
+from tabsra.core.statistics import equal_bands
 from tabsra.data import Distribution, Rows
 from tabsra.data.drift import ColumnDrift, measure_drift
 from tabsra.scoring.protocols import Scores
@@ -42,12 +41,13 @@ class ScoreDistribution(AuditResult):
 
 def audit(subject: Subject[Scores]) -> ScoreDistribution:
     """Compare the test scores with the training scores, and tabulate outcomes by score."""
-    train = subject.data.train.sample(MAX_TEST_ROWS)
-    before, now = subject.model.scores(train).round(6), subject.scores.round(6)
+    train = subject.data.train.sample(subject.objective.audit_rows)
+    scores = subject.model.scores(train), subject.scores
+    before, now = (subject.objective.rounded(each, 6) for each in scores)
     tail = min(0.5, max(0.005, MIN_REPORTED / len(before)))
     low, high = np.quantile(before, [tail, 1 - tail])
     bars = int(np.clip(len(now) // _ROWS_PER_BAR, _BANDS, _MAX_BARS))
-    edges = np.linspace(low, max(high, low + 1e-6), bars + 1)
+    edges = np.linspace(low, high if high > low else low + 1e-6, bars + 1)
     known, test = Distribution.fit(pd.Series(before), unit=train.groups), pd.DataFrame({"": now})
     drift = measure_drift({"": known}, test, subject.policy, unit=subject.rows.groups).get("")
     return ScoreDistribution(
@@ -61,33 +61,28 @@ def audit(subject: Subject[Scores]) -> ScoreDistribution:
 
 
 def _histogram(scores: np.ndarray, rows: Rows, edges: np.ndarray) -> list[float]:
-    mass = np.histogram(scores.clip(edges[0], edges[-1]), edges, weights=rows.weight)[0]
+    mass = np.histogram(scores.clip(edges[0], edges[-1]), edges, weights=rows.per_case.weight)[0]
     return list(mass / mass.sum())
 
 
 def _gains(subject: Subject[Scores], scores: np.ndarray) -> list[Band]:
-    """Cut the cases into bands of like weight. Equal scores stay in one band."""
+    """Cut the cases into bands of like weight, from the adverse end."""
     rows, has_events = subject.rows, bool(subject.objective.classes)
-    order = np.argsort(-subject.project.sign * scores, kind="stable")
-    scores, y, weight = scores[order], rows.y[order], rows.weight[order]
-    share, adverse = weight.cumsum() / weight.sum(), weight * subject.project.adverse(y)
-    rate = adverse.sum() / weight.sum()
-    steps, ends = np.flatnonzero(np.diff(scores)) + 1, [0]
-    for end in steps[np.diff(np.floor(share[steps - 1] * _BANDS + 1e-9), prepend=0) > 0]:
-        if min(end - ends[-1], len(y) - end) >= MIN_REPORTED:
-            ends.append(end)
+    adverse, share = subject.project.adverse(rows.y), rows.weight / rows.weight.sum()
+    bands, rate = equal_bands(-subject.project.sign * scores, rows.weight), rows.mean(adverse)
+    reached = np.cumsum([(share[i].sum(), share[i] @ adverse[i]) for i in bands], axis=0)
     return [
         Band(
-            low=scores[a:b].min(),
-            high=scores[a:b].max(),
-            n=b - a,
-            predicted=np.average(scores[a:b], weights=weight[a:b]),
-            observed=np.average(y[a:b], weights=weight[a:b]),
-            cumulative_share=share[b - 1],
-            captured=adverse[:b].sum() / adverse.sum() if has_events else None,
-            lift=adverse[a:b].sum() / weight[a:b].sum() / rate if has_events else None,
+            low=scores[band].min(),
+            high=scores[band].max(),
+            n=len(band),
+            predicted=rows.mean(scores, band),
+            observed=rows.mean(rows.y, band),
+            cumulative_share=cases,
+            captured=events / rate if has_events else None,
+            lift=rows.mean(adverse, band) / rate if has_events else None,
         )
-        for a, b in pairwise([*ends, len(y)])
+        for band, (cases, events) in zip(bands, reached, strict=True)
     ]
 
 
@@ -105,5 +100,6 @@ def _check(drift: ColumnDrift | None, n: int, subject: Subject[Scores]) -> Check
         worst="warn",
         concern="The test cases score differently from the training cases.",
         fact=f"The population stability index (PSI) of the score is {drift.psi:.3f}.",
-        action="Find the inputs that drifted, and plan for the test cases’ approval rate.",
+        action="Find the inputs that drifted, and plan for the test cases’ "
+        + ("approval rate." if subject.cutoff else "scores."),
     )

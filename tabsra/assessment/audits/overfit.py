@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabsra.assessment.audits.subject import MAX_TEST_ROWS, AuditResult, Subject
+from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.core.checks import judge
 from tabsra.core.records import Estimate
 from tabsra.core.statistics import bootstrap_weights, estimate, p_above
@@ -23,20 +23,24 @@ class Overfit(AuditResult):
 
 def audit(subject: Subject[Scores]) -> Overfit:
     """Compare accuracy on rows that the model has and has not seen."""
-    rows, objective = subject.data.train.sample(MAX_TEST_ROWS), subject.objective
+    project, objective = subject.project, subject.objective
+    rows = subject.data.train.sample(objective.audit_rows)
     seen = objective.primary(rows.y, subject.model.scores(rows), bootstrap_weights(rows, seed=1))
     fresh = _earliest(subject.rows, subject.data.summary.split_by == "time")
     y, scores = subject.rows.y[fresh], subject.scores[fresh]
     unseen = objective.primary(y, scores, subject.weights[:, fresh])
     which = "test rows" if fresh.all() else "the earliest test rows, which come right after them"
+    limit = project.accuracy_limit(subject.policy.max_overfit, seen[0])
+    p_value = p_above(seen - unseen, limit)  # any model has some gap
     check = judge(
         "overfit.gap",
         "Overfitting",
         f"{objective.metric_name} lost from training to test",
         value=seen[0] - unseen[0],
-        at_most=subject.policy.max_overfit,
+        at_most=limit,
         n=fresh.sum(),
-        p_value=p_above(seen - unseen, subject.policy.max_overfit),  # any model has some gap
+        p_value=p_value,
+        worst=project.status_past_limit(p_value),
         concern="The model does better on the rows it learned from than on new ones.",
         fact=f"Its {objective.metric_name} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
         f"on {which}.",

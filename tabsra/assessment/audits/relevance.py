@@ -25,6 +25,8 @@ from tabsra.scoring.protocols import Explains, Refits
 from tabsra.scoring.what_if import with_column
 
 _MAX_SHUFFLED_ROWS, _WORK = 2000, 20_000_000
+#: Counts and costs are mostly chance, so it takes more rows to see harm in their loss.
+_MAX_NOISY_ROWS = 30_000
 _MAX_DETAILED, _MAX_CONDITIONED, _SWITCH_ROWS = 3, 6, 200
 #: An input is conditioned when another one moves this share of its effect.
 _MOVED = 0.3
@@ -50,7 +52,7 @@ class InputRole(Record):
 
 
 class Conditioning(Record):
-    """A conditioning input: where it switches, and the AUC or R² that a refit loses without it."""
+    """A conditioning input: where it switches, and the accuracy that a refit loses without it."""
 
     sentences: list[str]
     switches: list[Switch]
@@ -110,8 +112,12 @@ def audit(subject: Subject[Refits]) -> Relevance:
     """Resample each input in turn, and compare what moves with what moves for a shuffled probe."""
     model, schema, policy = subject.model, subject.data.schema, subject.policy
     used = [name for name in schema if name not in model.unused]
-    size = int(np.clip(_WORK // (len(schema) * max(1, len(used))), 100, _MAX_SHUFFLED_ROWS))
-    X, unseen = subject.data.train.sample(size).X, subject.rows.sample(size)
+    most = _MAX_NOISY_ROWS if subject.objective.is_relative else _MAX_SHUFFLED_ROWS
+    size = int(np.clip(_WORK // (len(schema) * max(1, len(used))), 100, most))
+    X, unseen = (
+        subject.data.train.sample(min(size, _MAX_SHUFFLED_ROWS)).X,
+        subject.rows.sample(size),
+    )
     moves = _Moves.of(model, X, used)
     total = moves.own.sum() or 1.0
     scorecard, rules = model.scorecard, switch_effects(model, subject.data)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from tabsra.assessment.audits.subject import AuditResult, Scored, Subject
+from tabsra.assessment.experience import GAP
 from tabsra.core.checks import Check, judge, not_assessable
 from tabsra.core.formatting import listing
 from tabsra.core.records import Estimate, Record
@@ -16,7 +17,9 @@ from tabsra.core.statistics import Rate, deviation, mean, p_above, p_differs
 from tabsra.data.schema import printable
 from tabsra.scoring.protocols import Scores
 
-_MAX_INPUTS, _MAX_TO_SEARCH, _PER_SEARCH = 60, 10_000, 2
+_MAX_INPUTS, _PER_SEARCH = 60, 2
+#: The share of the most rows that an audit may use, among which segments are looked for.
+_SEARCHED = 0.2
 _ID, _TITLE = "segments.weakest", "Weak segments"
 
 
@@ -29,7 +32,9 @@ class Segment(Record):
     observed: Estimate
     #: Mean error beyond that of the other cases, in standard deviations of the outcome.
     bias: float
-    #: Squared error as a multiple of that of all cases with like predictions.
+    #: For a count, a cost or a fraction, which is judged by this instead: its `Experience.gap`.
+    gap: float | None
+    #: Squared error, or else deviance, as a multiple of that of all like cases.
     error_ratio: float
     p_value: float
     past_limit: bool
@@ -60,16 +65,17 @@ def audit(subject: Subject[Scores]) -> Segments:
         return Segments(checks=[not_assessable(_ID, _TITLE, len(rows), why)])
     residual = (rows.y - subject.expected) / deviation(rows)
     residual -= rows.mean(residual)
-    usual = _usual_error(residual, subject.expected, rows.weight)
+    own, usual = subject.errors
+    surplus = (own - usual) / (rows.mean(usual) or 1)
     candidates = dict(_search(conditions, residual, finds, subject, both_ways=True))
-    candidates |= _search(conditions, residual**2 - usual, finds, subject, both_ways=False)
+    candidates |= _search(conditions, surplus, finds, subject, both_ways=False)
     testable = {
         rule: inside & ~finds
         for rule, inside in candidates.items()
         if rows.count_units(inside & ~finds) >= subject.policy.min_group_cases
     }
     segments = [
-        _measure(rule, inside, residual, usual, len(testable), subject)
+        _measure(rule, inside, residual, len(testable), subject)
         for rule, inside in testable.items()
     ]
     segments.sort(key=lambda segment: (not segment.past_limit, segment.p_value))
@@ -92,13 +98,6 @@ def _conditions(subject: Subject[Scores]) -> Iterator[_Condition]:
             yield _Condition(codes == code, f"{label} is {value}", f"{label} is not {value}")
 
 
-def _usual_error(residual: np.ndarray, scores: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Return each row's expected squared error: the mean in its decile of the score."""
-    decile = np.searchsorted(np.quantile(scores, np.arange(1, 10) / 10), scores)
-    squares, mass = np.bincount(decile, weight * residual**2), np.bincount(decile, weight)
-    return np.asarray(squares[decile] / mass[decile])
-
-
 def _search(
     conditions: list[_Condition],
     signal: np.ndarray,
@@ -107,7 +106,8 @@ def _search(
     both_ways: bool,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the rule and the rows of the tree nodes where the signal stands out most."""
-    chosen, weight = np.flatnonzero(finds)[:_MAX_TO_SEARCH], subject.rows.weight
+    most = int(_SEARCHED * subject.objective.audit_rows)
+    chosen, weight = np.flatnonzero(finds)[:most], subject.rows.weight
     leaf = max(2 * subject.policy.min_group_cases, len(chosen) // 50)
     grown = DecisionTreeRegressor(max_depth=2, min_samples_leaf=leaf, random_state=0).fit(
         np.column_stack([c.holds[chosen] for c in conditions]), signal[chosen], weight[chosen]
@@ -128,30 +128,28 @@ def _search(
 
 
 def _measure(
-    rule: str,
-    inside: np.ndarray,
-    residual: np.ndarray,
-    usual: np.ndarray,
-    tests: int,
-    subject: Subject[Scores],
+    rule: str, inside: np.ndarray, residual: np.ndarray, tests: int, subject: Subject[Scores]
 ) -> Segment:
     weights, policy = subject.weights[:, inside], subject.policy
-    bias = mean(residual[inside], weights)
-    ratio = mean(residual[inside] ** 2, weights) / mean(usual[inside], weights).clip(1e-12)
-    p_bias = p_differs(bias)
+    bias, ratio = mean(residual[inside], weights), subject.error_ratio(inside)
+    gap, p_bias = None, p_differs(bias)
+    if subject.objective.is_relative:
+        gap, p_bias = subject.experience.gap(inside)
     if subject.objective.classes:  # with few events the bootstrap sees too little variance
         rate = Rate.of(subject.rows.y, subject.rows, inside)
         due = float(np.clip(rate.value - bias[0] * deviation(subject.rows), 0, 1))
         p_bias = max(p_bias, 2 * min(rate.p_above(due), rate.p_below(due)))
     p_values = 2 * tests * np.array([p_bias, p_above(ratio, 1)])
-    material = [abs(bias[0]) > policy.max_segment_bias, ratio[0] > policy.max_segment_error_ratio]
+    _, off, limit = _offness(bias[0], gap, subject)
+    material = [off > limit, ratio[0] > policy.max_segment_error_ratio]
     p_value = min(1.0, p_values[material].min() if any(material) else p_values.min())
     return Segment(
         rule=rule,
         n=inside.sum(),
         predicted=np.average(subject.expected[inside], weights=weights[0]),
-        observed=subject.objective.mean_outcome(subject.rows, inside, subject.weights),
+        observed=subject.observed(inside),
         bias=bias[0],
+        gap=gap,
         error_ratio=ratio[0],
         p_value=p_value,
         past_limit=any(material),
@@ -159,22 +157,31 @@ def _measure(
     )
 
 
+def _offness(bias: float, gap: float | None, subject: Subject[Scores]) -> tuple[str, float, float]:
+    """Return the measure of how far a segment's level is off, its value and its limit."""
+    if gap is None:
+        return "Bias, in standard deviations", abs(bias), subject.policy.max_segment_bias
+    return GAP + subject.objective.gap_scale, gap, subject.policy.max_segment_excess
+
+
 def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
     if not segments:
         return not_assessable(_ID, _TITLE, n, "No segment was large enough to be tested.")
     worst, write = segments[0], subject.objective.write
-    max_bias, max_ratio = subject.policy.max_segment_bias, subject.policy.max_segment_error_ratio
-    by_bias = abs(worst.bias) / max_bias >= worst.error_ratio / max_ratio
+    measure, off, max_bias = _offness(worst.bias, worst.gap, subject)
+    max_ratio = subject.policy.max_segment_error_ratio
+    by_bias = off / max_bias >= worst.error_ratio / max_ratio
+    error = "deviance" if subject.objective.is_relative else "squared error"
     found = (
         f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
-        f"{write(worst.observed.value)} occurred; its squared error there is "
+        f"{write(worst.observed.value)} occurred; its {error} there is "
         f"{worst.error_ratio:.1f} times the usual."
     )
     return judge(
         _ID,
         _TITLE,
-        "Bias, in standard deviations" if by_bias else "Squared error over the usual",
-        value=abs(worst.bias) if by_bias else worst.error_ratio,
+        measure if by_bias else f"{error.capitalize()} over the usual",
+        value=off if by_bias else worst.error_ratio,
         at_most=max_bias if by_bias else max_ratio,
         n=worst.n,
         p_value=worst.p_value,

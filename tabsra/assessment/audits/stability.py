@@ -89,14 +89,16 @@ def _check(periods: list[tuple[Period, np.ndarray]], subject: Subject[Scores]) -
     rest = np.mean(earlier or [draws for _, draws in others], axis=0)
     last = periods[-1][0]
     ending = "" if last is weakest else f" In the last period it is {last.skill.value:.3f}."
+    p_value = p_above(rest - own) * len(periods)
     return judge(
         _ID,
         _TITLE,
         f"{subject.objective.metric_name} lost in the weakest period",
         value=rest[0] - own[0],
-        at_most=subject.policy.max_period_drop,
+        at_most=subject.project.accuracy_limit(subject.policy.max_period_drop, rest[0]),
         n=weakest.n,
-        p_value=p_above(rest - own) * len(periods),
+        p_value=p_value,
+        worst=subject.project.status_past_limit(p_value),
         concern="Accuracy does not hold up over time.",
         fact=f"In the weakest test period, {weakest.first} to {weakest.last}, the "
         f"{subject.objective.metric_name} is {own[0]:.3f}, against {rest[0]:.3f} in "

@@ -54,7 +54,7 @@ def audit(subject: Subject[Predicts]) -> Stress:
         own, other = (subject.objective.primary(y, s, weights) for s in (subject.scores, binned))
         scenarios.append(_scenario(f"More cases {name}", own, other))
         shifts[name] = other - own
-    checks = subject.if_enough_outcomes(*checks, _shift_check(shifts, len(X), subject))
+    checks = subject.if_enough_outcomes(*checks, _shift_check(shifts, as_is[0], subject))
     blanks = [blank_check(subject)] if subject.cutoff else []
     return Stress(checks=checks + blanks, scenarios=scenarios)
 
@@ -93,9 +93,11 @@ def _loss_check(
 ) -> Check:
     measure, chance, n = subject.objective.metric_name, subject.objective.chance, len(subject.rows)
     id, title = f"stress.{key}", _TITLES[key]
-    if (before[0] - chance) / (1 - chance) < subject.policy.min_stressed_metric:
+    least = subject.project.accuracy_limit(subject.policy.min_stressed_metric, before[0])
+    if (before[0] - chance) / (1 - chance) < least:
         return not_assessable(id, title, n, "The model has too little accuracy to lose.")
     lost = (before - after) / (before[0] - chance)
+    p_value = p_above(lost, subject.policy.max_stress_loss)  # any model loses something
     return judge(
         id,
         title,
@@ -103,26 +105,31 @@ def _loss_check(
         value=lost[0],
         at_most=subject.policy.max_stress_loss,
         n=n,
-        p_value=p_above(lost, subject.policy.max_stress_loss),  # any model loses something
+        p_value=p_value,
+        worst=subject.project.status_past_limit(p_value),
         concern="The model is sensitive to flaws in its inputs.",
         fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
         action="Check the inputs' quality before each decision, and set a fallback.",
     )
 
 
-def _shift_check(shifts: dict[str, np.ndarray], n: int, subject: Subject[Predicts]) -> Check:
-    id, title = "stress.shift", "Stress: a different population"
+def _shift_check(
+    shifts: dict[str, np.ndarray], accuracy: float, subject: Subject[Predicts]
+) -> Check:
+    id, title, n = "stress.shift", "Stress: a different population", len(subject.rows)
     if not shifts:
         return not_assessable(id, title, n, "No leading input has values to shift towards.")
     name, gap = max(shifts.items(), key=lambda item: item[1][0])
+    p_value = p_above(gap) * len(shifts)
     return judge(
         id,
         title,
         f"The baseline’s {subject.objective.metric_name} less the model’s",
         value=gap[0],
-        at_most=subject.policy.max_shifted_gap,
+        at_most=subject.project.accuracy_limit(subject.policy.max_shifted_gap, accuracy),
         n=n,
-        p_value=p_above(gap) * len(shifts),
+        p_value=p_value,
+        worst=subject.project.status_past_limit(p_value),
         concern="A change of population would favour the simpler model.",
         fact=f"It compares worst with more cases {name}: there the model's "
         f"{subject.objective.metric_name} is "

@@ -1,6 +1,6 @@
 """What an audit is given, and what it returns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Generic, TypeVar
 
@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.baselines import Baseline
+from tabsra.assessment.experience import Experience, dispersion_of
 from tabsra.config import Policy, Project
 from tabsra.core.checks import Check, UnadjustedChecks
 from tabsra.core.objectives import Objective
 from tabsra.core.records import MIN_REPORTED, Estimate, Record
-from tabsra.core.statistics import Rate, bootstrap_weights
+from tabsra.core.statistics import Rate, bootstrap_weights, mean
 from tabsra.data import Dataset, Rows
 from tabsra.data.split import inner_holdout
 from tabsra.scoring.cutoff import Cutoff
 from tabsra.scoring.protocols import Explains, Refits, Scores
 from tabsra.scoring.scorer import Scorer
 
-#: Bounds on the work of the audits. The card states them.
-MAX_TEST_ROWS, MAX_REFIT_ROWS = 50_000, 50_000
 _PROBES, _LEFT_OUT_OF_TWIN = 3, 1 / 3
 Model = TypeVar("Model", bound=Scores, covariant=True)
 
@@ -38,6 +37,8 @@ class Scored(Generic[Model]):
     model: Model
     cutoff: Cutoff | None
     rows: Rows
+    #: The dispersion of a count, a cost or a fraction, as it is known from other rows.
+    dispersion: float = field(default=0.0, kw_only=True)
 
     @property
     def project(self) -> Project:
@@ -77,6 +78,39 @@ class Scored(Generic[Model]):
     def weights(self) -> np.ndarray:
         return bootstrap_weights(self.rows)
 
+    @cached_property
+    def experience(self) -> Experience:
+        return Experience.of(self.rows, self.expected, self.objective, self.dispersion)
+
+    def observed(self, among: np.ndarray) -> Estimate:
+        """Estimate the mean outcome of some rows."""
+        if self.objective.is_relative:
+            return self.experience.observed(among)
+        return self.objective.mean_outcome(self.rows, among, self.weights)
+
+    @cached_property
+    def errors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's error, and what is usual: the mean in its decile of like cases.
+
+        Squared errors are alike at like scores, and deviances at like Fisher information.
+        """
+        rows, scores, objective = self.rows, self.expected, self.objective
+        own, likeness = (rows.y - scores - rows.mean(rows.y - scores)) ** 2, scores
+        if objective.is_relative:
+            own = objective.losses(rows.y, scores)
+            precision = objective.slope(scores) ** 2 / np.maximum(
+                objective.variance(scores), 1e-300
+            )
+            likeness = (rows.exposed * precision).astype(np.float32)
+        decile = np.searchsorted(np.quantile(likeness, np.arange(1, 10) / 10), likeness)
+        total, cases = (np.bincount(decile, rows.weight * v) for v in (own, 1 / rows.exposed))
+        return own, total[decile] / cases[decile] / rows.exposed
+
+    def error_ratio(self, among: np.ndarray) -> np.ndarray:
+        """Return some rows' errors as a multiple of the usual, followed by the replicates."""
+        own, usual = (mean(v[among], self.weights[:, among]) for v in self.errors)
+        return np.asarray(own / usual.clip(1e-300))
+
     def declines(self, totals: np.ndarray) -> np.ndarray:
         """Mark the totals that the cut-off declines; none if there is no cut-off."""
         return self.project.sign * totals > (self.cutoff.risk if self.cutoff else np.inf)
@@ -107,8 +141,10 @@ class Subject(Scored[Model]):
     @staticmethod
     def of(scorer: Scorer, baselines: dict[str, Baseline], data: Dataset) -> "Subject[Explains]":
         """Audit on the test rows, or on a sample of them."""
-        rows = data.test.sample(MAX_TEST_ROWS)
-        return Subject(scorer.model, scorer.cutoff, rows, baselines, data, scorer)
+        model, train, objective = scorer.model, data.train, data.project.objective
+        rows = data.test.sample(objective.audit_rows)
+        known = dispersion_of(train, model.scores(train), objective) if objective.is_relative else 0
+        return Subject(model, scorer.cutoff, rows, baselines, data, scorer, dispersion=known)
 
     @property
     def shift(self) -> float:
@@ -116,8 +152,8 @@ class Subject(Scored[Model]):
         return self.model.shift
 
     def sample(self, cells: int) -> Rows:
-        """Draw as many test rows as make about this many cells, and 100 at the least."""
-        return self.rows.sample(max(100, cells // len(self.data.schema)))
+        """Draw as many test cases as make about this many cells, and 100 at the least."""
+        return self.rows.per_case.sample(max(100, cells // len(self.data.schema)))
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -147,7 +183,7 @@ class Subject(Scored[Model]):
 
     def refit(self: "Subject[Refits]", without: str | None = None) -> Refits:
         """Fit a model like `twin`, and leave one input out of it if asked."""
-        rows = self.data.train.sample(MAX_REFIT_ROWS)
+        rows = self.data.train.sample(self.objective.audit_rows)
         if self.model.scorecard:  # which another seed would not change
             rows = rows.take(~inner_holdout(rows, _LEFT_OUT_OF_TWIN))
         X = self.with_probes(rows.X).drop(columns=[without] if without else [])

@@ -16,8 +16,8 @@ class Objective(ABC):
     """What the estimators, the assessment and the monitor need to know about a kind of target."""
 
     name: str
-    #: What totals and contributions are measured in.
-    unit = "the target’s units"
+    #: What totals and contributions are measured in, and the words that follow such an amount.
+    unit, suffix = "the target’s units", ""
     #: The primary metric: its key, its name, and its value for a model that only guesses.
     metric: str
     metric_name: str
@@ -42,6 +42,8 @@ class Objective(ABC):
     ends: tuple[float, ...] = ()
     #: Whether errors grow with the level, so that they are judged as actual over expected.
     is_relative = False
+    #: The words that follow a gap between those two, which is taken on the scale of the link.
+    gap_scale = ""
     #: A bound on the work of the audits. Rare and heavy-tailed outcomes need more rows.
     audit_rows = 50_000
 

@@ -18,7 +18,7 @@ class Binary(Objective):
     name, metric, metric_name, chance = "binary", "auc", "AUC", 0.5
     bounds = dict.fromkeys(["auc", "ks", "average_precision", "brier"], (0.0, 1.0))
     bounds |= {"gini": (-1.0, 1.0), "log_loss": (0.0, np.inf)}
-    unit, classes = "log-odds", {"event": 1, "non-event": 0}
+    unit, suffix, classes = "log-odds", " log-odds", {"event": 1, "non-event": 0}
     metric_limit, intercept_limit = "min_auc", "max_intercept_error"
     glm_name, xgboost, max_step = "logistic regression", "binary:logistic", 0.5
 

@@ -15,6 +15,8 @@ from tabsra.core.statistics import lorenz_curves, mean
 
 #: Where training cuts a total off, so that its exponential stays in range.
 MAX_TOTAL = 30
+#: Where a score is cut off, so that single precision holds it, and double precision its errors.
+_MAX_EXPONENT = 80
 #: Newton's method holds a dense matrix of the features, so a wider GLM is fitted by L-BFGS.
 _MAX_NEWTON_FEATURES = 2000
 
@@ -23,8 +25,7 @@ class QuasiLikelihood(Objective):
     """A bounded quantity. Its loss is the unit deviance, and its dispersion is estimated."""
 
     metric, metric_name, chance = "d2", "D²", 0.0
-    bounds = Squared.bounds | {"d2": (-np.inf, 1.0), "gini": (-1.0, 1.0)}
-    bounds |= dict.fromkeys(["deviance", "balance"], (0.0, np.inf))
+    bounds = Squared.bounds | {"d2": (-np.inf, 1.0), "gini": (-1.0, 1.0), "deviance": (0.0, np.inf)}
     metric_limit, max_step, is_relative, audit_rows = "min_d2", 0.5, True, 200_000
 
     def check(self, y: np.ndarray) -> None:
@@ -51,7 +52,6 @@ class QuasiLikelihood(Objective):
             "d2": self.primary(y, score, weights),
             "deviance": mean(self.losses(y, score), weights),
             "gini": 1 - 2 * np.array(areas),
-            "balance": mean(y, weights) / mean(score, weights),
         } | Squared().metrics(y, score, weights)
 
     def _dispersion(self, y: np.ndarray, weight: np.ndarray) -> float:
@@ -64,7 +64,8 @@ class Tweedie(QuasiLikelihood):
     """A cost that is often zero: the log link, and a variance that is a `power` of the mean."""
 
     name, glm_name, xgboost = "tweedie", "Tweedie regression", "reg:tweedie"
-    unit, is_multiplicative, domain = "log of the multiplier", True, "0 or more"
+    unit, suffix = "log of the multiplier", " on the log scale"
+    is_multiplicative, domain = True, "0 or more"
     intercept_limit = "max_balance_error"
     ends: tuple[float, ...] = (0.0,)
 
@@ -78,7 +79,7 @@ class Tweedie(QuasiLikelihood):
         return np.log(np.maximum(score, 1e-300))
 
     def inverse_link(self, total: Any) -> Any:
-        return np.exp(np.clip(total, -700, 700))
+        return np.exp(np.clip(total, -_MAX_EXPONENT, _MAX_EXPONENT))
 
     def variance(self, score: np.ndarray) -> Any:
         return score**self.power
@@ -153,8 +154,8 @@ class Fraction(QuasiLikelihood):
     """A share, ends included: the logit link and binomial deviance (Papke and Wooldridge)."""
 
     name, glm_name, xgboost = "fraction", "fractional logistic regression", "reg:logistic"
-    unit, domain, ends = "log-odds", "from 0 to 1", (0.0, 1.0)
-    intercept_limit = "max_intercept_error"
+    unit, suffix, domain, ends = Binary.unit, Binary.suffix, "from 0 to 1", (0.0, 1.0)
+    intercept_limit, gap_scale = "max_intercept_error", " in odds"
 
     link, inverse_link, variance = Binary.link, Binary.inverse_link, Binary.variance
     network_loss = Binary.network_loss
