@@ -94,6 +94,57 @@ def gaussians(n=6000, seed=0):
     )
 
 
+def policies(n=20_000, seed=0):
+    """Claims grow with `power`, in town and for the young; `noise` and `sex` play no part."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "policy": [f"P{seed}-{i:06}" for i in range(n)],
+            "power": rng.normal(90, 25, n).round(1),
+            "licence": rng.uniform(0, 40, n).round(1),
+            "area": rng.choice(["Town", "Country", "Coast"], n, p=[0.4, 0.4, 0.2]),
+            "noise": rng.normal(size=n).round(3),
+            "sex": rng.choice(["F", "M"], n),
+        }
+    )
+    # Policies in town are shorter, which would mislead whatever ignored the exposure.
+    years = rng.uniform(0.1, 1, n) * np.where(frame["area"] == "Town", 0.5, 1)
+    return frame.assign(years=years.round(3))
+
+
+def true_total(frame):
+    return (
+        -1.2
+        + 0.012 * (frame["power"] - 90)
+        + 0.9 * np.exp(-frame["licence"] / 6)
+        + 0.5 * (frame["area"] == "Town")
+    )
+
+
+def draw(objective, total, years, seed=0):
+    """Draw counts, costs or fractions whose mean follows `total` on the scale of the link."""
+    rng = np.random.default_rng([seed, 3])
+    if objective == "fraction":
+        mean = expit(2 * total + 1)
+        return np.where(
+            rng.random(len(mean)) < 0.4,
+            rng.random(len(mean)) < mean,
+            rng.beta(3 * mean, 3 - 3 * mean),
+        )
+    if objective == "gamma":
+        return (rng.gamma(1.5, 1000 / 1.5, len(total)) * np.exp(total)).round(2) + 0.01
+    claims = rng.poisson(np.exp(total) * years)
+    return claims if objective == "poisson" else rng.gamma(claims, 1000).round(2)
+
+
+def insured(objective, n=20_000, seed=0):
+    """Return policies with an outcome `y` of this kind, and their project's settings."""
+    frame = policies(n, seed)
+    frame["y"] = draw(objective, true_total(frame), frame["years"], seed)
+    exposure = {"exposure": "years"} if objective in ("poisson", "tweedie") else {"drop": "years"}
+    return frame, {"objective": objective, "id": "policy", "protected": "sex", **exposure}
+
+
 def settings_for(frame, **settings):
     target = {"target": "bad", "positive": 1} if "bad" in frame else {"target": "y"}
     return {"name": "test", "data": "data.csv", **target, **settings}
@@ -148,6 +199,40 @@ def evidence_of(outcome):
 
 def checks_of(outcome):
     return {check["id"]: check for check in evidence_of(outcome)["checks"]}
+
+
+def _matches(line, values, lines):
+    """Follow the sheet "How to score"."""
+    listed = lines.loc[lines["kind"].isin(["code", "category"]), "value"].map(
+        lambda v: str(v).lower()
+    )
+    text = values.map(lambda v: f"{v:g}" if isinstance(v, float) else str(v).lower())
+    if line.kind == "range":
+        return (
+            values.notna()
+            & ~text.isin(listed)
+            & ~(values < line.at_least)
+            & ~(values >= line.below)
+        )
+    if line.kind == "other":
+        return values.notna() & ~text.isin(listed)
+    return values.isna() if line.kind == "missing" else text == str(line.value).lower()
+
+
+def total_by_workbook(path, cases):
+    sheets = pd.read_excel(path, sheet_name=None)
+    model, card = sheets["Model"].set_index("key")["value"], sheets["Scorecard"]
+    total = pd.Series(float(model["base"]), cases.index)
+    for name, lines in card.groupby("input"):
+        curve = pd.Series(0, cases.index)
+        for rule in sheets["Switches"].query("input == @name")[::-1].itertuples():
+            curve[_matches(rule, cases[rule.by], card[card["input"] == rule.by])] = rule.switch
+        for line in lines.itertuples():
+            slope = line.slope * (cases[name] - line.at_least) if line.slope else 0
+            total += (line.adds + slope + 0 * total).where(
+                _matches(line, cases[name], lines) & (curve == line.switch), 0
+            )
+    return total, model
 
 
 def command(*arguments, **options):

@@ -75,7 +75,8 @@ def test_the_reference_has_every_key_with_its_default_and_meaning():
         for value in vars(module).values()
     ]
     for section in (c for c in classes if isinstance(c, type) and issubclass(c, BaseModel)):
-        for key, field in section.model_fields.items():
+        for name, field in section.model_fields.items():
+            key = field.alias or name
             if field.description:
                 row = re.search(
                     rf"\| `{key}` \|(.*)\| {re.escape(field.description.rstrip('.'))} \|", REFERENCE

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabsra.core.objectives import Objective
 from tabsra.core.records import Estimate
-from tabsra.core.statistics import Ratio, variance_of_mean
+from tabsra.core.statistics import Ratio, Z, variance_of_mean
 from tabsra.data import Rows
 
 Among = np.ndarray | slice
@@ -68,6 +68,16 @@ class Experience:
         distance = min(abs(link(ratio.value * due) - link(due)), np.log(_WIDEST))
         low, high = inverse(link(due) + np.log1p(margin) * np.array([-1, 1])) / due
         return float(np.expm1(distance)), ratio.p_outside(low, high)
+
+    def widened(self, slope: Estimate) -> Estimate:
+        """Give a calibration slope an interval no narrower than the modelled variance implies."""
+        rows, expected, objective = self.rows, self.expected, self.objective
+        totals, information = objective.link(expected), rows.weight * objective.slope(expected)
+        centred = totals - np.average(totals, weights=information)
+        lever = rows.weight * centred / (information @ centred**2)
+        variance = self.dispersion * lever**2 @ (objective.variance(expected) / rows.exposed)
+        margin = max(slope.high - slope.value, Z * np.sqrt(variance))
+        return Estimate(value=slope.value, low=slope.value - margin, high=slope.value + margin)
 
     @cached_property
     def _balanced(self) -> "Experience":

@@ -308,7 +308,8 @@ def _copies_check(data: Dataset) -> Iterator[Check]:
             worst="warn" if copies.beyond_chance else "pass",
             concern="The table seems to hold copies of its rows.",
             fact=f"{count(copies.rows, 'row')} ({percent(copies.rows / n)}) "
-            f"repeat{'s' * (copies.rows == 1)} an earlier row’s inputs and outcome. "
+            f"repeat{'s' * (copies.rows == 1)} an earlier row’s inputs"
+            f"{', exposure' * bool(data.project.exposure)} and outcome. "
             + (
                 f"Counting each once, the {'event rate' if data.project.positive else 'mean'} is "
                 f"{write(copies.mean_without)}; with them it is {write(copies.mean)}."

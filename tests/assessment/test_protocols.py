@@ -42,7 +42,7 @@ def own():
 
 def unassessable(foreign):
     results = {name: run_audit(name, foreign) for name in AUDITS}
-    checks = {name: result.checks for name, result in results.items()}
+    checks = {name: result.checks for name, result in results.items() if result}
     assert not [c.id for found in checks.values() for c in found if c.status == "fail"]
     lacking = {name: found[0] for name, found in checks.items() if found[0].id == f"{name}.model"}
     assert all(c.status == "not_assessable" and not c.note for c in lacking.values())

@@ -53,7 +53,7 @@ def test_regression_gets_each_audit_that_has_a_meaning():
     model = subject(frame, time="day", protected=["sex"])
     results = {name: run_audit(name, model) for name in AUDITS}
     meaningless = {name for name, result in results.items() if result is None}
-    assert meaningless == {"cutoff", "reasons", "additivity", "controls", "scenarios"}
+    assert meaningless == {"cutoff", "reasons", "additivity", "controls", "scenarios", "experience"}
     results = {name: results[name] for name in results.keys() - meaningless}
     assert {
         c.status for result in results.values() for c in holm_adjusted(result.checks, 0.05)
@@ -132,7 +132,7 @@ def test_cases_about_which_nothing_is_known_are_a_finding():
 def test_a_negative_count_is_an_implausible_prediction():
     frame = gaussians()
     frame["y"] = np.random.default_rng(1).poisson(np.exp(frame.sum(axis=1) / 3))
-    model = subject(frame)
+    model = subject(frame, objective="squared")
     too_low = replace(model)
     vars(too_low)["totals"] = model.totals - 0.5
     assert statuses("calibration", too_low)["calibration.range"] == "warn"

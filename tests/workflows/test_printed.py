@@ -18,6 +18,7 @@ from tests.support import (
     checks_of,
     dataset,
     evidence_of,
+    total_by_workbook,
     train,
     true_risk,
     watch,
@@ -58,40 +59,6 @@ def loans(n=6000, seed=0):
         income=frame["income"].mask(rng.random(n) < 0.05),
         debt=frame["debt"].mask(rng.random(n) < 0.05, -9),
     )
-
-
-def matches(line, values, lines):
-    """Follow the sheet "How to score"."""
-    listed = lines.loc[lines["kind"].isin(["code", "category"]), "value"].map(
-        lambda v: str(v).lower()
-    )
-    text = values.map(lambda v: f"{v:g}" if isinstance(v, float) else str(v).lower())
-    if line.kind == "range":
-        return (
-            values.notna()
-            & ~text.isin(listed)
-            & ~(values < line.at_least)
-            & ~(values >= line.below)
-        )
-    if line.kind == "other":
-        return values.notna() & ~text.isin(listed)
-    return values.isna() if line.kind == "missing" else text == str(line.value).lower()
-
-
-def total_by_workbook(path, cases):
-    sheets = pd.read_excel(path, sheet_name=None)
-    model, card = sheets["Model"].set_index("key")["value"], sheets["Scorecard"]
-    total = pd.Series(float(model["base"]), cases.index)
-    for name, lines in card.groupby("input"):
-        curve = pd.Series(0, cases.index)
-        for rule in sheets["Switches"].query("input == @name")[::-1].itertuples():
-            curve[matches(rule, cases[rule.by], card[card["input"] == rule.by])] = rule.switch
-        for line in lines.itertuples():
-            slope = line.slope * (cases[name] - line.at_least) if line.slope else 0
-            total += (line.adds + slope + 0 * total).where(
-                matches(line, cases[name], lines) & (curve == line.switch), 0
-            )
-    return total, model
 
 
 @pytest.mark.parametrize(

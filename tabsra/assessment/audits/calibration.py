@@ -65,6 +65,8 @@ def assess_calibration(subject: Scored[Scores], bounds: list[float]) -> Calibrat
         check = not_assessable("calibration.slope", "Calibration", len(rows), why)
         return Calibration(checks=[check])
     slope, intercept = subject.objective.calibration(rows, subject.totals - subject.shift)
+    if subject.objective.is_relative:
+        slope = subject.experience.widened(slope)
     grades = back_test_grades(subject, bounds) if subject.cutoff else []
     checks = [_slope_check(slope, subject), _level_check(intercept, subject)]
     checks += grade_checks(grades, subject.policy) if grades else []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Scored, Subject
 from tabsra.assessment.experience import GAP
@@ -10,14 +11,28 @@ from tabsra.core.checks import Check, judge, not_assessable, note
 from tabsra.core.formatting import count, percent, span
 from tabsra.core.records import MIN_REPORTED, Estimate, Record
 from tabsra.core.statistics import equal_bands
-from tabsra.data import Column, Rows
+from tabsra.data import Bins, Column, Rows
 from tabsra.scoring.protocols import Scores
 
 _MAX_INPUTS = 60
 #: The largest outcomes are noted from this share of the total, and this multiple of their due.
 _HEAVY_SHARE, _HEAVY_MULTIPLE = 0.1, 5
-_TITLES = {"deciles": "Actual against expected, by decile"}
-_TITLES |= {"inputs": "Actual against expected, by input"}
+_MEND = (
+    "Some cases’ outcomes are far from what the model expects.",
+    "Do not price or provision such cases by the model as it is. Add inputs or rows that describe "
+    "them, or relax a control that binds them.",
+)
+#: Per check: what its groups are formed by, what a gap means, and what to do about it.
+_WORDS = {
+    "deciles": ("decile", *_MEND),
+    "inputs": ("input", *_MEND),
+    "exposure": (
+        "exposure",
+        "Outcomes are not in proportion to the exposure, as the model takes them to be.",
+        "Find out whether an outcome can change the exposure, as a claim that ends a policy does. "
+        "Rely on expected totals only for a like mix of exposures.",
+    ),
+}
 
 
 class Cell(Record):
@@ -35,13 +50,14 @@ class Cell(Record):
 
 
 class ActualAgainstExpected(AuditResult):
-    """All cases, their deciles of the score, and each input's bins, but for small ones."""
+    """All cases, their deciles of the score, and the bins of each input and of the exposure."""
 
     #: The outcomes' variance over the variance function, which every interval here allows for.
     dispersion: float
     overall: Cell | None = None
     deciles: list[Cell] = []
     inputs: dict[str, list[Cell]] = {}
+    exposure: list[Cell] = []
 
 
 def audit(subject: Subject[Scores]) -> ActualAgainstExpected | None:
@@ -67,25 +83,31 @@ def assess_experience(
         (span(write(scores[band].min()), write(scores[band].max())), band)
         for band in equal_bands(scores, rows.weight)
     ]
-    bins = {name: list(_bins(rows, name, schema[name])) for name in list(schema)[:_MAX_INPUTS]}
-    by_input = [
-        (f"{subject.project.label(name)} is {label}", inside)
-        for name, found in bins.items()
-        for label, inside in found
-    ]
-    by_score = [(f"the score is {label}", band) for label, band in deciles]
+    bins = {n: list(_bins(rows.X[n], schema[n].bins, rows)) for n in list(schema)[:_MAX_INPUTS]}
+    label, exposure = subject.project.label, pd.Series(rows.exposed)
+    by_input = [(f"{label(n)} is {value}", inside) for n in bins for value, inside in bins[n]]
+    by_score = [(f"the score is {value}", band) for value, band in deciles]
+    checks, periods = (
+        [_check("deciles", by_score, subject), _check("inputs", by_input, subject)],
+        [],
+    )
+    if (name := subject.project.exposure) and np.ptp(exposure):
+        periods = list(_bins(exposure, Bins.fit(exposure), rows))
+        by_exposure = [(f"{label(name)} is {value}", inside) for value, inside in periods]
+        checks.append(_check("exposure", by_exposure, subject, can_fail=False))
     return ActualAgainstExpected(
-        checks=[*_check("deciles", by_score, subject), *_check("inputs", by_input, subject)],
+        checks=checks,
         dispersion=dispersion,
         overall=_cell("All", np.arange(len(rows)), subject),
         deciles=[_cell(*decile, subject) for decile in deciles],
         inputs={name: [_cell(*each, subject) for each in found] for name, found in bins.items()},
+        exposure=[_cell(*each, subject) for each in periods],
     )
 
 
-def _bins(rows: Rows, name: str, column: Column) -> Iterator[tuple[str, np.ndarray]]:
-    codes = column.bins.codes(rows.X[name])
-    for code, label in enumerate(column.bins.names):
+def _bins(values: pd.Series, bins: Bins, rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
+    codes = bins.codes(values)
+    for code, label in enumerate(bins.names):
         if rows.count_units(inside := np.flatnonzero(codes == code)) >= MIN_REPORTED:
             yield label, inside
 
@@ -105,11 +127,12 @@ def _cell(label: str, inside: np.ndarray, subject: Scored[Scores]) -> Cell:
 
 
 def _check(
-    key: str, sets: list[tuple[str, np.ndarray]], subject: Scored[Scores]
-) -> Iterator[Check]:
+    key: str, sets: list[tuple[str, np.ndarray]], subject: Scored[Scores], can_fail: bool = True
+) -> Check:
     """Judge the material gap that is hardest to put down to chance, or else the widest."""
     rows, policy, experience = subject.rows, subject.policy, subject.experience
-    scale = subject.objective.gap_scale
+    scale, (by, concern, action) = subject.objective.gap_scale, _WORDS[key]
+    id, title = f"experience.{key}", f"Actual against expected, by {by}"
     limit, least = policy.max_segment_excess, policy.min_group_cases
     tested = [
         (*experience.gap(inside, limit * policy.calibration_margin), where, inside)
@@ -118,8 +141,7 @@ def _check(
     ]
     if not tested:
         why = f"No two groups of {least} or more cases can be told apart."
-        yield not_assessable(f"experience.{key}", _TITLES[key], len(rows), why).as_note()
-        return
+        return not_assessable(id, title, len(rows), why).as_note()
     material, widest = [t for t in tested if t[0] > limit], max(tested, key=lambda t: t[0])
     gap, p_value, where, inside = min(material, key=lambda t: t[1], default=widest)
     cell, write, p_value = (
@@ -127,24 +149,22 @@ def _check(
         subject.objective.write,
         p_value * len(tested),
     )
-    yield judge(
-        f"experience.{key}",
-        _TITLES[key],
+    is_clear = p_value <= policy.significance
+    return judge(
+        id,
+        title,
         f"{GAP}{scale}",
         value=gap,
         at_most=limit,
         n=cell.n,
         p_value=p_value,
-        worst=subject.project.status_past_limit(p_value),
-        concern="Some cases’ outcomes are far from what the model expects."
-        if p_value <= policy.significance
-        else f"None of {len(tested)} groups is clearly off.",
+        worst="fail" if is_clear and can_fail else "warn",
+        concern=concern if is_clear else f"None of {len(tested)} groups is clearly off.",
         fact=f"{'Where' if material else 'The widest gap is within the limit: where'} {where}, "
         f"it predicts {write(cell.predicted)} and {write(cell.observed)} occurred. Actual over "
         f"expected is {cell.ratio.value:.2f} there, and {experience.ratio().value:.2f} overall"
         + (f", which is a gap of {percent(gap, 0)}{scale}." if scale else "."),
-        action="Do not price or provision such cases by the model as it is. Add inputs or rows "
-        "that describe them, or relax a control that binds them.",
+        action=action if is_clear else "",
     )
 
 
