@@ -1,6 +1,6 @@
 """What the model is compared with: a GLM, plain and on bins, and boosted trees as a challenger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ class _Term:
 
     bins: Bins
     standardise: tuple[float, float] | None = None
+    #: The values beyond which the line is flat.
+    ends: tuple[float, float] = (-np.inf, np.inf)
 
     def features(self, values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Return the position and the size of each row's one non-zero feature."""
@@ -33,7 +35,8 @@ class _Term:
         if self.standardise:
             mean, deviation = self.standardise
             plain = is_quantity(values, self.bins.special)
-            codes[plain], sizes[plain] = 0, (values.to_numpy()[plain] - mean) / deviation
+            x = values.to_numpy()[plain].clip(*self.ends)
+            codes[plain], sizes[plain] = 0, (x - mean) / deviation
         return codes, sizes
 
 
@@ -63,6 +66,8 @@ def fit_baselines(data: Dataset) -> dict[str, Baseline]:
         special = column.bins.special
         x = quantities(rows.X[name], special) if column.is_number else np.empty(0)
         plain[name] = _Term(column.bins, (x.mean(), x.std() or 1.0) if len(x) else None)
+        if len(x) and project.objective.is_multiplicative:  # or one outlier would decide its error
+            plain[name] = replace(plain[name], ends=(x.min(), x.max()))
         binned[name] = _Term(Bins.fit(rows.X[name], special, _BINS))
     penalty = _best_penalty(binned, rows.sample(_MAX_ROWS_TO_CHOOSE), project)
     return {

@@ -12,7 +12,7 @@ from tabsra.assessment.lift import LiftBand, double_lift, lorenz
 from tabsra.config import Policy
 from tabsra.core.checks import Check, Status, UnadjustedChecks, judge
 from tabsra.core.records import Estimate, Record
-from tabsra.core.statistics import bootstrap_weights, estimate, p_above, p_differs
+from tabsra.core.statistics import bootstrap_weights, estimate, gini, p_above, p_differs
 from tabsra.data import Dataset, Rows
 
 _IN_PRINT = 0.001
@@ -47,6 +47,8 @@ class Evaluation(Record):
     #: against the binned baseline.
     lorenz: dict[str, list[float]] = {}
     double_lift: list[LiftBand] = []
+    #: The Gini of the outcomes themselves, which no model can pass.
+    best_gini: float | None = None
     checks: UnadjustedChecks
 
 
@@ -76,6 +78,7 @@ def evaluate(
         for name, experience in seen.items():  # the bootstrap would miss losses that did not occur
             metrics[name]["balance"] = experience.ratio().estimate()
         lift["lorenz"] = {name: lorenz(rows, score) for name, score in scores.items()}
+        lift["best_gini"] = gini(rows.y, rows.y, rows.weight[None])[0]
         lift["double_lift"] = double_lift(seen["tabsra"], scores["lr_binned"])
     return Evaluation(
         **lift,

@@ -153,6 +153,16 @@ def lorenz_curves(
         yield share / share[-1], total / total[-1]
 
 
+def gini(y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return twice the area between the diagonal and the Lorenz curve, per row of weights."""
+    return 1 - 2 * np.array(
+        [
+            scipy.integrate.trapezoid(total, share)
+            for share, total in lorenz_curves(y, score, weights)
+        ]
+    )
+
+
 def equal_bands(values: np.ndarray, weight: np.ndarray, most: int = 10) -> list[np.ndarray]:
     """Cut rows into bands of like weight, from the lowest value up. Ties stay in one band."""
     order = np.argsort(values, kind="stable")

@@ -35,8 +35,9 @@ class Side(Record):
     units: int
     mean: float
     events: int | None
-    #: For a count, a cost or a fraction: the rows above zero. With an exposure, the two totals.
-    non_zero: int | None
+    #: The rows whose outcome is 0, or 1, where that is an end of its range.
+    at_ends: dict[int, int]
+    #: With an exposure: its sum, and that of the outcomes.
     exposure: float | None
     total: float | None
     first_date: date | None
@@ -157,7 +158,7 @@ def _side(rows: Rows, name: str, project: Project) -> Side:
         units=rows.count_units(),
         mean=rows.mean(rows.y),
         events=events,
-        non_zero=np.count_nonzero(rows.y) if project.objective.ends else None,
+        at_ends={end: (rows.y == end).sum() for end in project.objective.ends},
         exposure=rows.volume.sum() if project.exposure else None,
         total=rows.volume @ rows.y if project.exposure else None,
         first_date=None if rows.time is None else rows.time.min().date(),

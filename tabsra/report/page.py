@@ -27,7 +27,10 @@ def filler(facts: dict[str, Any], own: Mapping[str, str], logo: str) -> Callable
             return _CONTROL.sub(" ", template.render(facts, logo=logo, **modules, **layout))
         except TemplateError as error:
             if own:
-                raise InputError(f"A template under `card.templates` fails: {error}") from error
+                raise InputError(
+                    f"A template under `card.templates` fails for the objective "
+                    f"{facts['objective']!r}: {error}"
+                ) from error
             raise
 
     return fill

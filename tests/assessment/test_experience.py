@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.integrate import trapezoid
 
 from tabsra.assessment.audits import AUDITS, run_audit
 from tabsra.assessment.baselines import challenger_scores
@@ -149,7 +150,7 @@ def test_the_rivals_share_the_models_level_and_a_weaker_model_trails_them(object
         )
     for band in (found.double_lift[0], found.double_lift[-1]):
         assert abs(band.baseline - band.observed.value) < abs(band.model - band.observed.value)
-    area = np.trapezoid(found.lorenz["lr"], dx=0.02)
+    area = trapezoid(found.lorenz["lr"], dx=0.02)
     assert 1 - 2 * area == pytest.approx(found.metrics["lr"]["gini"].value, abs=0.002)
 
 
@@ -169,3 +170,11 @@ def test_an_input_that_gives_the_outcome_away_is_found(objective, leak):
     assert check.status == "fail"
     assert '"later"]' in check.action
     assert "power" not in check.action
+
+
+def test_one_outlier_does_not_blow_the_plain_glm_up():
+    model = fitted("poisson")
+    cases = model.rows.X.head(2).assign(power=[model.data.train.X["power"].max(), 1e7])
+    cases.loc[1, ["licence", "area", "noise"]] = cases.loc[0, ["licence", "area", "noise"]]
+    highest, outlier = model.baselines["lr"].score(cases)
+    assert outlier == pytest.approx(highest)

@@ -139,9 +139,11 @@ def _faithfulness_check(faithful: Rate, half: int, n: int, subject: Subject[Refi
 
 
 def _agreement_check(agreement: np.ndarray, n: int, subject: Subject[Refits]) -> Check:
-    how = "trained on these rows from another random start"
+    most = subject.objective.audit_rows
+    rows = "these rows" if len(subject.data.train) <= most else f"{most:,} of these rows"
+    how = f"trained on {rows} from another random start"
     if subject.model.scorecard:
-        how = "fitted to two thirds of these rows"
+        how = f"fitted to two thirds of {rows}"
     return judge(
         "explanations.agreement",
         "Repeatable explanations",

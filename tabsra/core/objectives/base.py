@@ -39,7 +39,7 @@ class Objective(ABC):
     #: The outcomes that it can be fitted to, in words.
     domain = "numbers"
     #: The ends of that range at which a quantity's outcomes can pile up.
-    ends: tuple[float, ...] = ()
+    ends: tuple[int, ...] = ()
     #: Whether errors grow with the level, so that they are judged as actual over expected.
     is_relative = False
     #: The words that follow a gap between those two, which is taken on the scale of the link.

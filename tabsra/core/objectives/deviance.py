@@ -11,7 +11,7 @@ from tabsra.core.formatting import number
 from tabsra.core.objectives.base import Objective
 from tabsra.core.objectives.binary import Binary
 from tabsra.core.objectives.squared import Squared
-from tabsra.core.statistics import lorenz_curves, mean
+from tabsra.core.statistics import gini, mean
 
 #: Where training cuts a total off, so that its exponential stays in range.
 MAX_TOTAL = 30
@@ -47,11 +47,10 @@ class QuasiLikelihood(Objective):
         return np.asarray(1 - mean(self.losses(y, score), weights) / guessing.clip(1e-300))
 
     def metrics(self, y: np.ndarray, score: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
-        areas = [np.trapezoid(total, share) for share, total in lorenz_curves(y, score, weights)]
         return {
             "d2": self.primary(y, score, weights),
             "deviance": mean(self.losses(y, score), weights),
-            "gini": 1 - 2 * np.array(areas),
+            "gini": gini(y, score, weights),
         } | Squared().metrics(y, score, weights)
 
     def _dispersion(self, y: np.ndarray, weight: np.ndarray) -> float:
@@ -67,7 +66,7 @@ class Tweedie(QuasiLikelihood):
     unit, suffix = "log of the multiplier", " on the log scale"
     is_multiplicative, domain = True, "0 or more"
     intercept_limit = "max_balance_error"
-    ends: tuple[float, ...] = (0.0,)
+    ends: tuple[int, ...] = (0,)
 
     def __init__(self, power: float) -> None:
         self.power = power
@@ -154,7 +153,7 @@ class Fraction(QuasiLikelihood):
     """A share, ends included: the logit link and binomial deviance (Papke and Wooldridge)."""
 
     name, glm_name, xgboost = "fraction", "fractional logistic regression", "reg:logistic"
-    unit, suffix, domain, ends = Binary.unit, Binary.suffix, "from 0 to 1", (0.0, 1.0)
+    unit, suffix, domain, ends = Binary.unit, Binary.suffix, "from 0 to 1", (0, 1)
     intercept_limit, gap_scale = "max_intercept_error", " in odds"
 
     link, inverse_link, variance = Binary.link, Binary.inverse_link, Binary.variance
