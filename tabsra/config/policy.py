@@ -43,7 +43,7 @@ class Policy(Section):
     leak_combined: Share = 0.995
     """AUC or R² at which a weighted sum of two or three inputs is a suspected leak."""
     leak_score: Share = 0.99
-    """AUC or R² on the test rows at which the model itself is suspected of a leak."""
+    """AUC, R² or D² on the test rows at which the model itself is suspected of a leak."""
     leak_purity: Share = 0.995
     """Share of rows with one outcome at which an input's value is taken to prove that outcome."""
     min_leak_events: Annotated[int, Field(ge=0)] = 5
@@ -59,7 +59,7 @@ class Policy(Section):
     min_d2: Share = 0.01
     """Lowest D², the share of the deviance that is explained, on the test rows."""
     min_d2_for_full_limits: Annotated[float, Field(gt=0, le=1)] = 0.25
-    """D² below which each limit that is in D² shrinks in proportion to the model's."""
+    """D² below which each limit on a difference in D² shrinks in proportion to the model's."""
     max_baseline_gap: Share = 0.01
     """AUC, R² or D² by which the model may trail a baseline."""
     max_slope_error: Positive = 0.25
@@ -99,11 +99,11 @@ class Policy(Section):
     max_proxy_strength: Share = 0.6
     """Cramér's V between an input and a protected column."""
     max_segment_bias: Positive = 0.3
-    """Mean error of a segment, in standard deviations of the outcome."""
+    """For events and squared error: a segment's mean error, in standard deviations."""
     max_segment_excess: Positive = 0.25
-    """Share by which actual may exceed expected, or the reverse, in a segment or an input's bin."""
+    """Share by which actual may exceed expected, or the reverse, in a segment, decile or bin."""
     max_segment_error_ratio: Positive = 2.0
-    """A segment's squared error, as a multiple of that of other cases with like predictions."""
+    """A segment's squared error or deviance, as a multiple of that of like cases."""
     max_overfit: Share = 0.05
     """AUC, R² or D² by which the training rows may beat the test rows."""
     max_period_drop: Share = 0.1

@@ -168,7 +168,8 @@ def back_test(
     if objective.is_relative:
         facts["experience"] = experience = assess_experience(scored, schema)
         facts["expected_mean"] = rows.mean(batch.expected[~np.isnan(batch.rows.y)])
-        checks += experience.checks
+        # How outcomes grow with the exposure is for the card to judge, and no news in each batch.
+        checks += [c.as_note() if c.id == "experience.exposure" else c for c in experience.checks]
         checks += [note("outcomes.unusable", "Outcomes left out", unknown, found.fault)] * bool(
             found.fault
         )

@@ -184,6 +184,13 @@ def test_the_exposure_that_comes_with_the_outcomes_is_the_one_that_counts(counts
     assert "The scores are too high" in checks["calibration.intercept"]["message"]
 
 
+def test_claims_out_of_proportion_to_the_exposure_raise_no_alert(counts, events):
+    batch = BATCH.assign(y=draw("poisson", true_total(BATCH), 0.42))
+    outcome = watch(counts, batch, version=1)
+    assert "not in proportion" in checks_of(outcome)["experience.exposure"]["message"]
+    assert "experience.exposure" not in [check.id for check in outcome.findings]
+
+
 def test_a_changed_risk_fails_the_back_test(counts, events):
     total = -1.5 + 1.2 * (BATCH["area"] == "Coast")
     checks = checks_of(
