@@ -169,4 +169,4 @@ def test_the_command_writes_a_card_without_prefect(live, tabsra, monkeypatch):
 
 def test_every_key_of_the_project_file_is_stored_or_only_says_how_to_run():
     operations = {"data", "expectations", "schedule", "monitor", "storage", "dask", "notify"}
-    assert Project.model_fields.keys() - StoredSettings.model_fields.keys() == operations
+    assert Project.fields_by_key().keys() - StoredSettings.model_fields.keys() == operations
