@@ -17,7 +17,7 @@ from tabsra.core.errors import InputError
 from tabsra.core.scorecard import FORMS, Form, FormTrial
 from tabsra.model.declarations import Declarations
 from tabsra.model.encoding import Encoding
-from tabsra.model.ensemble import Architecture, Ensemble
+from tabsra.model.ensemble import Ensemble
 from tabsra.model.fitted import Fitted
 from tabsra.model.forms import try_forms
 from tabsra.model.inputs import (
@@ -29,6 +29,7 @@ from tabsra.model.inputs import (
     check_choice,
 )
 from tabsra.model.likelihood import Likelihood
+from tabsra.model.pair import Architecture
 from tabsra.model.preparation import Prepared, batch_size, hold_out
 from tabsra.model.printed import Printed
 from tabsra.model.threads import serial_operations
@@ -157,9 +158,9 @@ class Core(Fitted):
         holdout = hold_out(sample.y, rows.group, MAX_HELD_BATCHES * size, rng)
         ensemble, device = self._build(rows.encoding, rng), _device(self.device)
         settings = Hyperparameters(
-            self._learning_rate(), self.weight_decay, size, sample.design_effect
+            self._learning_rate(), self.weight_decay, size, sample.design_effect, device, threads
         )
-        unseen = ensemble.fit(sample[holdout.order], holdout, settings, device, threads)
+        unseen = ensemble.fit(sample[holdout.order], holdout, settings)
         if self.form == "attention" or not self._can_be_printed():
             return {"attention": ensemble}, {}
         problem = rows.problem(*posed)

@@ -6,13 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tabsra.model.capacity import SPARSE, Capacity
 from tabsra.model.encoding import Cells, Encoding, normal_scores, ranks
 from tabsra.model.layers import add_constants
 
 MAX_INDICATORS = 64  # for one column
 MIN_INDICATOR_ROWS = 20
-RAMP_BUDGET = 120  # for the whole table
-MAX_RAMPS = 12  # for one column
 RAMP_HEIGHT = 2.0
 
 
@@ -32,7 +31,7 @@ class Context(nn.Module):
     ramp_source: Tensor
     ramp_shape: Tensor
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, capacity: Capacity = SPARSE) -> None:
         super().__init__()
         is_read = ~encoding.is_knot & _deserves_indicator(encoding)
         opens_unit = is_read.copy()
@@ -45,11 +44,8 @@ class Context(nn.Module):
         self.n_units, self.owner = int(home[-1]) + 1, encoding.owner[opens_unit]
         unit = np.where(is_read, home, self.n_units)  # a spare unit takes what is not read
         add_constants(self, home=home, unit=unit, value=value[None], rise=rise[None])
-        add_constants(self, **_ramps(encoding, home, value))
+        add_constants(self, **_ramps(encoding, capacity, home, value))
         self.width = self.n_units + len(self.ramp_source)
-        ramps = np.ones(len(self.ramp_source), dtype=bool)
-        #: Marks the ramps, and the scales that they are cut from.
-        self.on_scale = np.append(encoding.is_knot[opens_unit] & (not encoding.standard), ramps)
 
     def units(self, cells: Cells) -> Tensor:
         """Return the scales and indicators: (units, rows)."""
@@ -75,9 +71,11 @@ def _deserves_indicator(encoding: Encoding) -> np.ndarray:
     return chosen
 
 
-def _ramps(encoding: Encoding, home: np.ndarray, score: np.ndarray) -> dict[str, np.ndarray]:
+def _ramps(
+    encoding: Encoding, capacity: Capacity, home: np.ndarray, score: np.ndarray
+) -> dict[str, np.ndarray]:
     scales = [knots for column, knots in encoding.scales if column.n_knots > 2 and column.is_free]
-    count = int(np.clip(RAMP_BUDGET // max(1, len(scales)), 2, MAX_RAMPS))
+    count = int(np.clip(capacity.ramp_budget // max(1, len(scales)), 2, capacity.ramps))
     ramps = [
         (home[knots.start], *shape)
         for knots in scales

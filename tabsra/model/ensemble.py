@@ -1,34 +1,35 @@
-"""The fitted model: the mean of networks that were trained side by side."""
+"""The fitted model: a pair of sparse networks and, where the data repays them, a dense pair."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from tabsra.model.additive import fit_additive
+from tabsra.model.capacity import DENSE, SPARSE, Capacity
 from tabsra.model.columns import EncodedColumn
 from tabsra.model.context import Context
 from tabsra.model.encoding import Cells, Encoding, Reading, Sample, locate
-from tabsra.model.networks import Design, Network
+from tabsra.model.networks import Design, LearnedSRA, Network
+from tabsra.model.pair import Architecture, Pair
 from tabsra.model.preparation import MIN_ROWS, Holdout
+from tabsra.model.stopping import Validation
 from tabsra.model.threads import run_jobs
-from tabsra.model.training import CHUNK, Hyperparameters, Tensors, train
+from tabsra.model.training import CHUNK, Hyperparameters, Run
 
 MIN_EVENTS = 7  # so that the held-out rows have one
+#: Dense networks are tried if attention cuts the additive fit's loss by this share, or if no more
+#: than that share of the loss of guessing is left.
+TELLING_GAIN, LOW_NOISE = 0.03, 1 / 3
 CHUNKS_PER_THREAD = 2
-CONTEXT_ROWS = 16_384  # described at once; the working copies are several times the result
 ALIGNMENT = 64  # rows
-
-Architecture = Callable[[Design, np.random.Generator], Network]
 
 
 class Ensemble(nn.Module):
-    """Two networks, each stopped on other rows than the other; in the paper's form, one.
-
-    Each has its own random generator, so the result does not depend on which runs first.
-    """
+    """A weighted mean of networks. Its contributions are the same mean of theirs."""
 
     def __init__(
         self,
@@ -39,15 +40,40 @@ class Ensemble(nn.Module):
         rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self.encoding, self.context = encoding, Context(encoding)
-        design = Design(encoding, self.context, n_heads, dropout)
-        self.networks = [
-            architecture(design, own) for own in rng.spawn(1 if encoding.standard else 2)
-        ]
-        for index, network in enumerate(self.networks):
-            self.add_module(str(index), network)
+        self.encoding, self.architecture, self.rng = encoding, architecture, rng
+        self.n_heads, self.dropout = n_heads, dropout
+        self.pairs: list[Pair] = []
+        #: For each split of the rows, the dense network's share beside the sparse one.
+        self.dense_shares: list[float] = []
         self.steps = 0  # the most that any network kept
-        self.float().eval()
+        self._add(self._build(SPARSE))
+
+    def grow(self, shares: Sequence[float], dense: Pair | None = None) -> None:
+        """Add dense networks, unless they have no share. Without any, make room for saved ones."""
+        if any(shares):
+            self.dense_shares = list(shares)
+            self._add(dense or self._build(DENSE))
+
+    def _build(self, capacity: Capacity) -> Pair:
+        context = Context(self.encoding, capacity)
+        design = Design(self.encoding, context, self.n_heads, self.dropout, capacity)
+        return Pair(design, self.architecture, self.rng)
+
+    def _add(self, pair: Pair) -> None:
+        for index, network in enumerate(pair.networks, len(self.networks)):
+            self.add_module(str(index), network)
+        self.pairs.append(pair)
+
+    @property
+    def shares(self) -> list[float]:
+        """Each network's share of the model."""
+        splits = len(self.pairs[0].networks)
+        sparse = [1 - share for share in self.dense_shares] or [1.0] * splits
+        return [share / splits for share in sparse + self.dense_shares]
+
+    @property
+    def networks(self) -> list[Network]:
+        return [network for pair in self.pairs for network in pair.networks]
 
     @property
     def columns(self) -> list[EncodedColumn]:
@@ -56,8 +82,8 @@ class Ensemble(nn.Module):
     @property
     def size(self) -> tuple[int, int, int]:
         """The heads, the curves of each column, and the weights."""
-        heads = self.networks[0].n_heads
-        return heads, heads * len(self.networks), sum(p.numel() for p in self.parameters())
+        weights = sum(parameter.numel() for parameter in self.parameters())
+        return self.n_heads, self.n_heads * len(self.networks), weights
 
     @property
     def additive(self) -> bool:
@@ -65,34 +91,37 @@ class Ensemble(nn.Module):
 
     @property
     def intercept(self) -> float:
-        return float(np.mean([network.intercept.item() for network in self.networks]))
+        return float(np.dot(self.shares, [network.intercept.item() for network in self.networks]))
 
     def fit(
-        self,
-        sample: Sample,
-        holdout: Holdout,
-        settings: Hyperparameters,
-        device: torch.device,
-        threads: int,
+        self, sample: Sample, holdout: Holdout, settings: Hyperparameters
     ) -> list[np.ndarray]:
-        """Train on rows in the holdout's order; return each network's held-out totals, if any."""
+        """Train on rows in the holdout's order; return each split's held-out totals, if any."""
+        unseen = []
         if (len(sample) < MIN_ROWS or sample.rarest() < MIN_EVENTS) and not self.encoding.standard:
-            for network in self.networks:
-                self._start(network, sample)
-            self._balance(sample, threads)
-            return []
-        rows = self._rows(sample, device)
+            self.pairs[0].start_from([fit_additive(self.encoding, sample)] * 2)
+        else:
+            unseen = self._train(sample, holdout, settings)
+        self._balance(sample, settings.threads)
+        return unseen
 
-        def fit_one(index: int) -> tuple[int, np.ndarray]:
-            network, (fitted, held) = self.networks[index], holdout.splits[index]
-            if not self.encoding.standard:
-                self._start(network, sample[fitted])
-            return train(network.to(device), rows, fitted, held, settings)
-
-        steps, unseen = zip(*run_jobs(fit_one, range(len(self.networks)), threads), strict=True)
-        self.cpu().steps = max(steps)
-        self._balance(sample, threads)
-        return list(unseen)
+    def _train(
+        self, sample: Sample, holdout: Holdout, settings: Hyperparameters
+    ) -> list[np.ndarray]:
+        splits = [Validation(*rows, sample.outcomes[rows[1]]) for rows in holdout.splits]
+        parts = [] if self.encoding.standard else [sample[split.fitted] for split in splits]
+        starts = run_jobs(lambda part: fit_additive(self.encoding, part), parts, settings.threads)
+        runs = self.pairs[0].fit(sample, starts, splits, settings)
+        self.steps, unseen = max(run.steps for run in runs), [run.unseen for run in runs]
+        if self.architecture is not LearnedSRA or not _has_signal(splits, runs):
+            return unseen
+        splits = [replace(split, partner=u) for split, u in zip(splits, unseen, strict=True)]
+        dense = self._build(DENSE)
+        judged = list(zip(splits, dense.fit(sample, starts, splits, settings), strict=True))
+        shares = [split.share(run.unseen) if run.steps else 0.0 for split, run in judged]
+        self.grow(shares, dense)
+        self.steps = max(self.steps, *(run.steps for _, run in judged))
+        return [s.blend(run.unseen, share) for (s, run), share in zip(judged, shares, strict=True)]
 
     def _balance(self, sample: Sample, threads: int) -> None:
         """Move the intercept until the scores add up to the outcomes."""
@@ -101,21 +130,6 @@ class Ensemble(nn.Module):
         shift = sample.balance(total)
         for network in self.networks:
             network.intercept.data += shift
-
-    def _start(self, network: Network, sample: Sample) -> None:
-        fit = fit_additive(self.encoding, sample)
-        network.start_from(fit.intercept + self.encoding.share @ fit.curves, fit.curves)
-
-    def _rows(self, sample: Sample, device: torch.device) -> Tensors:
-        cells = Cells(*(part.to(device) for part in sample.cells))
-        weight = sample.weight / sample.weight.mean()
-        y, w = (torch.from_numpy(v).to(device, torch.float32) for v in (sample.y, weight))
-        variance = float(np.cov(sample.y, aweights=weight, ddof=0))
-        context = torch.empty(self.context.width, len(sample), device=device)
-        for start in range(0, len(sample), CONTEXT_ROWS):
-            rows = slice(start, start + CONTEXT_ROWS)
-            context[:, rows] = self.context(sample.cells.rows(rows))
-        return Tensors(cells, context, y, w, sample.likelihood, variance)
 
     def read(self, values: Mapping[str, pd.Series], n_rows: int, threads: int) -> Reading:
         """Score rows, a chunk at a time."""
@@ -140,7 +154,25 @@ class Ensemble(nn.Module):
         # Padded, so that every row takes the same vector instructions whatever its batch.
         n_rows = cells.slot.shape[1]
         cells = Cells(*(nn.functional.pad(part, (0, -n_rows % ALIGNMENT)) for part in cells))
-        context = self.context(cells)
-        readings = [network.read(cells, context) for network in self.networks]
-        means = (torch.stack(parts).mean(0) for parts in zip(*readings, strict=True))
-        return [mean[..., :n_rows].numpy() for mean in means]
+        readings = zip(*self._weighted_readings(cells), strict=True)
+        return [sum(rest, first)[..., :n_rows].numpy() for first, *rest in readings]
+
+    def _weighted_readings(self, cells: Cells) -> Iterator[list[Tensor]]:
+        shares = iter(self.shares)
+        for pair in self.pairs:
+            context = pair.design.context(cells)
+            for network in pair.networks:
+                if share := next(shares):
+                    yield [part * share for part in network.read(cells, context)]
+
+
+def _has_signal(splits: Sequence[Validation], runs: Sequence[Run]) -> bool:
+    """Tell whether the sparse networks found enough for dense ones to be worth the time."""
+    guessing, start, end = np.sum(
+        [
+            list(map(split.loss, (split.outcomes.guess(), run.start, run.unseen)))
+            for split, run in zip(splits, runs, strict=True)
+        ],
+        axis=0,
+    )
+    return bool(end < max((1 - TELLING_GAIN) * start, LOW_NOISE * guessing))

@@ -16,10 +16,10 @@ from sklearn.utils import Tags
 from tabsra.core.errors import InputError
 from tabsra.core.objectives import QUANTITIES, Binary, Objective, quantity_objective
 from tabsra.model.base import Core
-from tabsra.model.ensemble import Architecture
 from tabsra.model.inputs import check_choice
 from tabsra.model.layers import gentle_sparsemax
 from tabsra.model.networks import FeatureAttention, FeatureAttentionMLP, LearnedSRA, PaperSRA
+from tabsra.model.pair import Architecture
 
 NORMALIZERS: dict[str, Callable] = {"softmax": torch.softmax, "sparsemax": gentle_sparsemax}
 OUTPUTS = {"additive": FeatureAttention, "mlp": FeatureAttentionMLP}

@@ -27,13 +27,19 @@ class Perceptrons(nn.Module):
 
     They map (inputs, rows) or (networks, inputs, rows) to (networks, outputs, rows).
     The last layer starts at zero, so the outputs are constant until the data says otherwise.
+    `dropout` is the share of the inputs that is dropped, and that of the hidden units.
     """
 
     def __init__(
-        self, count: int, widths: Sequence[int], dropout: float, rng: np.random.Generator
+        self,
+        count: int,
+        widths: Sequence[int],
+        dropout: tuple[float, float],
+        rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self.count, self.dropout, self.rng = count, dropout, rng
+        self.count = count
+        self.drop_inputs, self.drop_hidden = (Dropout(share, rng) for share in dropout)
         gains = [FIRST_GAIN] * (len(widths) - 2) + [0.0]
         self.layers = nn.ModuleList(
             _Layer(count, inputs, outputs, gain, rng)
@@ -42,16 +48,34 @@ class Perceptrons(nn.Module):
 
     def forward(self, units: Tensor) -> Tensor:
         *hidden, last = self.layers
-        units = units.expand(self.count, -1, -1)
+        units = self.drop_inputs(units).expand(self.count, -1, -1)
         for layer in hidden:
-            units = self._drop(layer(units).relu_())
+            units = self.drop_hidden(layer(units).relu_())
         return last(units)
 
-    def _drop(self, units: Tensor) -> Tensor:
-        if not (self.training and self.dropout):
+    @torch.no_grad()
+    def absorb(self, matrix: Tensor, mean: Tensor) -> None:
+        """Give for ``x`` what has so far been given for ``matrix @ (x - mean)``."""
+        weight, bias = self.layers[0].parameters()
+        bias.sub_(weight.copy_(weight @ matrix) @ mean)
+
+
+class Dropout(nn.Module):
+    """Each mask is a random stretch of one long one, as drawing it would take most of a step."""
+
+    def __init__(self, share: float, rng: np.random.Generator) -> None:
+        super().__init__()
+        self.share, self.rng, self.mask = share, rng, torch.empty(0)
+
+    def forward(self, units: Tensor) -> Tensor:
+        if not (self.training and self.share):
             return units
-        kept = torch.from_numpy(self.rng.random(units.shape, np.float32) >= self.dropout)
-        return units * (kept.to(units) / (1 - self.dropout))
+        size = units.numel()
+        if len(self.mask) < 2 * size:
+            kept = self.rng.random(2 * size, np.float32) >= self.share
+            self.mask = torch.from_numpy(kept).to(units) / (1 - self.share)
+        start = self.rng.integers(size)
+        return units * self.mask[start : start + size].view(units.shape)
 
 
 class _Layer(nn.Module):

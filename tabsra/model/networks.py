@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tabsra.model.capacity import Capacity
 from tabsra.model.context import Context
 from tabsra.model.curves import Curves, Slopes
 from tabsra.model.encoding import Cells, Encoding
 from tabsra.model.layers import Perceptrons, add_constants, random_parameter
 
-MEMBERS = 2
-HIDDEN = 32
 KEY_SIZE = 8
 NARROW = 32  # inputs; beyond this the paper's encoders, which grow as (inputs · d_k)², halve d_k
 
@@ -25,6 +24,13 @@ class Design(NamedTuple):
     context: Context
     n_heads: int
     dropout: float
+    capacity: Capacity
+
+    def perceptrons(self, inputs: int, outputs: int, rng: np.random.Generator) -> Perceptrons:
+        """Return one network with a hidden layer for each member."""
+        size = self.capacity
+        dropout = size.dropout, max(self.dropout, size.dropout)
+        return Perceptrons(size.members, [inputs, size.hidden, outputs], dropout, rng)
 
 
 class Terms(NamedTuple):
@@ -42,17 +48,16 @@ class Network(nn.Module):
     """What the forms share: the values and the intercept. They differ in how they attend."""
 
     additive = True
-    on_scale: Tensor
     #: The perceptrons that read the context.
     reader: Perceptrons
 
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         super().__init__()
         self.n_heads, self.n_columns = design.n_heads, len(design.encoding.columns)
+        self.capacity = design.capacity
         kind = Slopes if design.encoding.standard else Curves
         self.values = kind(design.encoding, design.n_heads, rng)
         self.intercept = nn.Parameter(torch.zeros(1))
-        add_constants(self, on_scale=design.context.on_scale.astype(float))
 
     def score(self, terms: Terms) -> Tensor:
         """Return (members, rows)."""
@@ -71,6 +76,7 @@ class Network(nn.Module):
     def start_from(self, intercept: float, curves: np.ndarray) -> None:
         """Reproduce a centred additive fit. Every head begins by counting each value by half."""
         self.get_buffer("values.start").copy_(torch.from_numpy(curves * 2 / self.n_heads))
+        self.get_buffer("values.tilt").mul_(self.capacity.tilt)
         nn.init.constant_(self.intercept, intercept)
 
 
@@ -79,8 +85,7 @@ class LearnedSRA(Network):
 
     def __init__(self, design: Design, rng: np.random.Generator) -> None:
         super().__init__(design, rng)
-        widths = [design.context.width, HIDDEN, self.n_heads * self.n_columns]
-        self.reader = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        self.reader = design.perceptrons(design.context.width, self.n_heads * self.n_columns, rng)
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
         attention = self.reader(context).sigmoid_().unflatten(1, (self.n_heads, self.n_columns))
@@ -97,7 +102,7 @@ class PaperSRA(Network):
         p = design.context.width
         self.d_k = KEY_SIZE if p <= NARROW else KEY_SIZE // 2
         widths = [p, p * self.d_k // 4, p * self.d_k // 2, p * self.d_k]
-        self.reader = Perceptrons(2 * self.n_heads, widths, design.dropout, rng)
+        self.reader = Perceptrons(2 * self.n_heads, widths, (0, design.dropout), rng)
         add_constants(self, home=design.context.home.numpy())
 
     def forward(self, cells: Cells, context: Tensor) -> Terms:
@@ -123,8 +128,7 @@ class FeatureAttention(Network):
     ) -> None:
         super().__init__(design, rng)
         self.normalise, self.key_size = normalise, 2 * KEY_SIZE
-        widths = [design.context.width, HIDDEN, self.n_heads * self.key_size]
-        self.reader = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        self.reader = design.perceptrons(design.context.width, self.n_heads * self.key_size, rng)
         shape = (2, 1, self.n_heads, self.n_columns, self.key_size)
         self.keys = random_parameter(rng, 0.5 / self.key_size**0.5, *shape)
         add_constants(self, is_free=np.array([[c.is_free] for c in design.encoding.columns]))
@@ -148,8 +152,7 @@ class FeatureAttentionMLP(FeatureAttention):
     ) -> None:
         super().__init__(design, rng, normalise)
         # With V_i = value · embedding, the pooling Σ a_i V_i and the first layer are one matrix.
-        widths = [self.n_heads * self.n_columns, HIDDEN, 1]
-        self.output = Perceptrons(MEMBERS, widths, design.dropout, rng)
+        self.output = design.perceptrons(self.n_heads * self.n_columns, 1, rng)
 
     def score(self, terms: Terms) -> Tensor:
         return super().score(terms) + self.remainder(terms)

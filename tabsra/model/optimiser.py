@@ -32,13 +32,10 @@ class Optimiser:
         self.parameters = list(named.values())
         self.weights = parameters_to_vector(self.parameters).detach()
         vector_to_parameters(self.weights, self.parameters)  # now views of the one vector
-        self.decay = _by_name(named, {".weight": decay})
-        self.rate = rate * _by_name(named, RATE_MULTIPLIERS)
-        self.threshold = self.full_threshold = self.rate * noise * _by_name(named, LASSO)
-        first = network.reader.layers[0].weight
-        self.reads_scale = parameters_to_vector(
-            torch.ones_like(p) * (network.on_scale if p is first else 0) for p in self.parameters
-        )
+        capacity = network.capacity
+        self.decay = _by_name(named, {".weight": decay + capacity.weight_decay})
+        self.rate = rate * capacity.rate * _by_name(named, RATE_MULTIPLIERS)
+        self.threshold = self.rate * noise * capacity.sparsity * _by_name(named, LASSO)
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
         self.average = self.weights.clone()
         self.steps = 0
@@ -61,14 +58,6 @@ class Optimiser:
         self.square.lerp_(gradient.square_(), 1 - SCALE_MEMORY)
         correction = (1 - SCALE_MEMORY**self.steps) ** 0.5 / (1 - MOMENTUM**self.steps)
         return (self.mean * correction).div_(self.square.sqrt().add_(1e-9))
-
-    def ease(self, share: float) -> None:
-        """Keep only a share of the lasso on the weights that read scales.
-
-        A threshold takes several ramps at once, each with little evidence of its own. A category
-        takes one weight, and most of them are noise.
-        """
-        self.threshold = self.full_threshold * (1 - (1 - share) * self.reads_scale)
 
     def swap(self) -> None:
         """Exchange the weights and their average."""

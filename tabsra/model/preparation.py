@@ -21,6 +21,7 @@ MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
 BATCH = 512
 MAX_BATCH = 4096
 EVENTS_PER_BATCH = 8
+BATCHES_PER_PASS = 128
 HELD_SHARE = 0.15
 
 
@@ -106,8 +107,9 @@ def _as_information(weight: np.ndarray) -> np.ndarray:
 
 
 def batch_size(sample: Sample) -> int:
-    """Return more rows where events are rare, so that each batch holds a few."""
-    return int(np.clip(EVENTS_PER_BATCH * len(sample) / max(1, sample.rarest()), BATCH, MAX_BATCH))
+    """Return more rows for a long table, and enough that each batch holds a few events."""
+    batches = min(BATCHES_PER_PASS, max(1, sample.rarest()) / EVENTS_PER_BATCH)
+    return int(np.clip(len(sample) / batches, BATCH, MAX_BATCH))
 
 
 class Holdout(NamedTuple):

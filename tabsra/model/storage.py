@@ -28,8 +28,8 @@ from tabsra.model.ensemble import Ensemble
 from tabsra.model.estimators import ESTIMATORS
 from tabsra.model.printed import Printed
 
-#: Format 1 had only the attention form, and no shift.
-FORMAT = 2
+#: Format 1 had only the attention form, and no shift. Formats 1 and 2 had no dense networks.
+FORMAT = 3
 TENSORS, RECORD = "model.safetensors", "model.json"
 _STATE = ("n_steps_", "target_mean_", "target_deviation_", "shift_", "form_")
 _STATE_OF_FORMAT_1 = {"shift_": 0.0, "form_": "attention"}
@@ -85,6 +85,7 @@ def _describe(model: Core) -> dict[str, Any]:
         "named": model.named_,
         "labels": [label if isinstance(label, int) else str(label) for label in model.columns_],
         "columns": [{"kind": type(c).__name__, **asdict(c)} for c in model.model_.columns],
+        "dense_shares": model.model_.dense_shares if isinstance(model.model_, Ensemble) else [],
         "trials": {form: trial.model_dump() for form, trial in model.trials_.items()},
         "scorecard": model.model_.scorecard.model_dump()
         if isinstance(model.model_, Printed)
@@ -114,6 +115,7 @@ def _rebuild(record: dict[str, Any], tensors: dict[str, torch.Tensor]) -> Core:
     if model.form_ == "attention":
         encoding = Encoding(columns, tensors.pop("mass").numpy(), model.encoding == "standard")
         fitted = model._build(encoding, np.random.default_rng(0))
+        fitted.grow(record.get("dense_shares", []))
         fitted.load_state_dict(tensors)
         fitted.steps = model.n_steps_
     else:

@@ -1,15 +1,15 @@
 """The training loop. A batch is a slice of tensors that were shuffled once.
 
-The *gain* is the log of the factor by which training has cut the held-out loss. It tells how much
-the columns interact, so as it grows, attention reads scales more freely. An *excess* over the gains
-of real tables means that there is little noise, and that fine detail repays the time: training then
-waits longer, and anneals longer with less shrinkage.
+The *gain* is the log of the factor by which training has cut the held-out loss. An *excess* over
+the gains of real tables means that there is little noise, and that fine detail repays the time:
+training then waits longer, and anneals longer with less shrinkage.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,17 +19,15 @@ from tabsra.model.encoding import Cells
 from tabsra.model.likelihood import Likelihood
 from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
+from tabsra.model.stopping import Validation
 
 USUAL_GAIN = 1.5
 CHECK_EVERY = 25  # steps
-PATIENCE = 50  # steps
-PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.15  # more of it, as shares of the best step
-MIN_PROGRESS = 1e-3  # the relative fall in the held-out loss that counts as better
+PATIENCE_SHARE, PATIENCE_PER_GAIN = 0.125, 0.15  # more patience, as shares of the best step
 MAX_STEPS = 2000
-ANNEALING, ANNEALING_PER_GAIN, MAX_ANNEALING = 0.3, 0.4, 2.0  # as shares of the steps before
+ANNEALING_PER_GAIN, MAX_ANNEALING = 0.4, 2.0  # as shares of the steps before
 ANNEALING_RATE = 0.7  # of the learning rate, from where it falls to zero
 LASSO_FADE_PER_GAIN = 0.12
-MIN_LASSO, TELLING_GAIN = 0.35, 0.1  # the share that is kept, and the gain that eases the rest
 L1_PENALTY = 0.005  # the cost of a contribution of 1
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
@@ -42,6 +40,16 @@ class Hyperparameters:
     weight_decay: float
     batch_size: int
     design_effect: float
+    device: torch.device
+    threads: int
+
+
+class Run(NamedTuple):
+    """The steps that were kept, and the held-out rows' totals: at first, and before annealing."""
+
+    steps: int
+    start: np.ndarray
+    unseen: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -78,81 +86,77 @@ class Tensors:
 
 @torch.enable_grad()
 def train(
-    network: Network, rows: Tensors, fitted: slice, held: slice, settings: Hyperparameters
-) -> tuple[int, np.ndarray]:
-    """Descend on ``fitted`` while ``held`` improves, then anneal on all rows.
-
-    Return the steps, and the totals of the held-out rows from before they were trained on.
-    """
-    size, fitted_rows = settings.batch_size, rows[fitted]
-    noise = min(1, size * settings.design_effect / len(fitted_rows)) ** 0.5
+    network: Network, rows: Tensors, validation: Validation, settings: Hyperparameters
+) -> Run:
+    """Descend while the held-out rows improve, then anneal on all rows."""
+    fitted, held = rows[validation.fitted], rows[validation.held]
+    size = int(settings.batch_size * network.capacity.batch)
+    noise = min(1, size * settings.design_effect / len(fitted)) ** 0.5
     optimiser = Optimiser(network, settings.learning_rate, settings.weight_decay, noise)
-    steps, excess = _descend(network, optimiser, fitted_rows.batches(size), rows[held])
-    unseen = _held_out_totals(network, optimiser, rows[held]).cpu().numpy()
+    patience = max(network.capacity.patience, len(fitted) // settings.batch_size)
+    run, excess = _descend(network, optimiser, fitted.batches(size), held, validation, patience)
     optimiser.threshold *= math.exp(-LASSO_FADE_PER_GAIN * excess)
-    annealing = int(steps * min(ANNEALING + ANNEALING_PER_GAIN * excess, MAX_ANNEALING))
+    share = min(network.capacity.annealing + ANNEALING_PER_GAIN * excess, MAX_ANNEALING)
+    annealing = int(run.steps * share)
     for left, batch in zip(range(annealing, 0, -1), rows.batches(size), strict=False):
-        optimiser.step(
-            _penalised_loss(network, batch), multiplier=ANNEALING_RATE * left / annealing
-        )
+        optimiser.step(_penalised_loss(network, batch), ANNEALING_RATE * left / annealing)
     optimiser.swap()
     network.eval()
-    return steps + annealing, unseen.astype(np.float64)
+    return run._replace(steps=run.steps + annealing)
 
 
 def _descend(
-    network: Network, optimiser: Optimiser, batches: Iterator[Tensors], held: Tensors
-) -> tuple[int, float]:
+    network: Network,
+    optimiser: Optimiser,
+    batches: Iterator[Tensors],
+    held: Tensors,
+    validation: Validation,
+    patience: int,
+) -> tuple[Run, float]:
     """Leave the network at its best averaged weights, which may be its first.
 
-    Return the step at which they were reached, and the gain beyond what is usual.
+    Also return the gain beyond what is usual.
     """
-    first_loss = best_loss = _held_out_loss(network, optimiser, held)
-    best_step, best_weights, excess = 0, optimiser.average.clone(), 0.0
-    while optimiser.steps < _last_step(best_step, excess):
+    start = _held_out_totals(network, optimiser, held)
+    first = best = Run(0, start, start)
+    first_weights = best_weights = optimiser.average.clone()
+    first_loss = best_loss = validation.loss(start)
+    excess = 0.0
+    while optimiser.steps < _last_step(best.steps, patience, excess):
         for batch in islice(batches, CHECK_EVERY):
             optimiser.step(_penalised_loss(network, batch))
-        loss = _held_out_loss(network, optimiser, held)
-        if loss < best_loss * (1 - MIN_PROGRESS):
-            best_loss, best_step, best_weights = loss, optimiser.steps, optimiser.average.clone()
-            gain = math.log((first_loss + 1e-12) / (loss + 1e-12))
-            excess = max(0, gain - USUAL_GAIN)
-            optimiser.ease(_lasso_share(gain, excess))
+        totals = _held_out_totals(network, optimiser, held)
+        if (loss := validation.loss(totals)) < best_loss * (1 - validation.min_progress):
+            best, best_loss = Run(optimiser.steps, start, totals), loss
+            best_weights = optimiser.average.clone()
+            excess = max(0, math.log((first_loss + 1e-12) / (loss + 1e-12)) - USUAL_GAIN)
+    if not validation.is_better(best.unseen, start):
+        best, best_weights = first, first_weights
     optimiser.restart(best_weights)
-    return best_step, excess
+    return best, excess
 
 
-def _lasso_share(gain: float, excess: float) -> float:
-    """Return the share of the lasso to apply. Noise-free data gets all: that sharpens switches."""
-    return min(1, MIN_LASSO + (1 - MIN_LASSO) * math.exp(-gain / TELLING_GAIN) + excess)
-
-
-def _last_step(best_step: int, excess: float) -> float:
-    patience = PATIENCE + best_step * (PATIENCE_SHARE + PATIENCE_PER_GAIN * excess)
-    return min(best_step + patience, MAX_STEPS)
+def _last_step(best_step: int, patience: int, excess: float) -> float:
+    return min(patience + best_step * (1 + PATIENCE_SHARE + PATIENCE_PER_GAIN * excess), MAX_STEPS)
 
 
 def _penalised_loss(network: Network, batch: Tensors) -> Tensor:
     terms = network(batch.cells.packed(), batch.context)
+    loss = batch.loss(network.score(terms))
+    # Where events are rare the loss is shallow, and the full cost would flatten the model.
+    if not (cost := L1_PENALTY * network.capacity.sparsity * min(1, 4 * batch.variance)):
+        return loss
     # A small cost on every head's contribution turns "nearly off" into off.
     size = (terms.attention.sum(0) * terms.values.abs()).sum()
-    # Where events are rare the loss is shallow, and the full cost would flatten the model.
-    cost = L1_PENALTY * min(1, 4 * batch.variance) / (len(terms.attention) * len(batch))
-    return batch.loss(network.score(terms)).add(size, alpha=cost)
-
-
-def _held_out_loss(network: Network, optimiser: Optimiser, held: Tensors) -> float:
-    totals = _held_out_totals(network, optimiser, held)
-    y, weight, total = (part.cpu().double().numpy() for part in (held.y, held.weight, totals))
-    return float(weight @ held.likelihood.losses(y, total) / len(y))
+    return loss.add(size, alpha=cost / (len(terms.attention) * len(batch)))
 
 
 @torch.no_grad()
-def _held_out_totals(network: Network, optimiser: Optimiser, held: Tensors) -> Tensor:
+def _held_out_totals(network: Network, optimiser: Optimiser, held: Tensors) -> np.ndarray:
     optimiser.swap()
     network.eval()
     parts = (held[start : start + CHUNK] for start in range(0, len(held), CHUNK))
     score = torch.cat([network.score(network(part.cells, part.context)).mean(0) for part in parts])
     optimiser.swap()
     network.train()
-    return score
+    return score.cpu().double().numpy()
