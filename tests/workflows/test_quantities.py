@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from scipy.special import expit
 from sklearn.metrics import d2_tweedie_score, r2_score
 
 from tabsra.config.operations import source_at
+from tabsra.web.inventory import serving
 from tabsra.workflows.explain import write_case_sheet
 from tabsra.workflows.preview import write_preview
 from tabsra.workflows.workspace import Workspace
@@ -19,6 +21,7 @@ from tests.support import (
     dataset,
     draw,
     evidence_of,
+    free_port,
     insured,
     total_by_workbook,
     train,
@@ -189,6 +192,15 @@ def test_claims_out_of_proportion_to_the_exposure_raise_no_alert(counts, events)
     outcome = watch(counts, batch, version=1)
     assert "not in proportion" in checks_of(outcome)["experience.exposure"]["message"]
     assert "experience.exposure" not in [check.id for check in outcome.findings]
+
+
+def test_the_inventory_names_each_batchs_own_metric(counts, events):
+    amend(counts, objective=None)
+    tested = evidence_of(watch(counts, BATCH, version=1))["back_test"]
+    with serving([counts.path], "127.0.0.1", free_port(), "a:b") as address:
+        page = httpx.get(address, auth=("a", "b"), trust_env=False).text
+    assert f"D² {tested['skill']['value']:.3f}" in page
+    assert f"(expected {tested['expected_mean']:.4g})" in page
 
 
 def test_a_changed_risk_fails_the_back_test(counts, events):

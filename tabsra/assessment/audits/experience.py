@@ -173,11 +173,12 @@ def _large_outcomes(rows: Rows) -> Iterator[Check]:
     totals = np.bincount(np.unique(rows.unit, return_inverse=True)[1], rows.volume * rows.y)
     share, n = np.sort(totals)[-MIN_REPORTED:].sum() / totals.sum(), int((totals > 0).sum())
     if share > max(_HEAVY_SHARE, _HEAVY_MULTIPLE * MIN_REPORTED / n):
+        cases = "training case" if rows.groups is None else "independent training case"
         yield note(
             "experience.large_outcomes",
             "A few large outcomes",
             len(rows),
-            f"Of {count(n, 'training case')} with an outcome above zero, the {MIN_REPORTED} "
+            f"Of {count(n, cases)} with an outcome above zero, the {MIN_REPORTED} "
             f"largest make up {percent(share, 0)} of the total. The level of the predictions, and "
             "every test of it, hangs on such cases.",
             "Consider capping the outcomes in the data, and adding a load for the excess.",

@@ -15,7 +15,7 @@ from tabsra.core.formatting import listing
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, deviation, mean, p_above, p_differs
 from tabsra.data.schema import printable
-from tabsra.scoring.protocols import Scores
+from tabsra.scoring.protocols import Explains, Scores
 
 _MAX_INPUTS, _PER_SEARCH = 60, 2
 #: The share of the most rows that an audit may use, among which segments are looked for.
@@ -172,6 +172,8 @@ def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
     max_ratio = subject.policy.max_segment_error_ratio
     by_bias = off / max_bias >= worst.error_ratio / max_ratio
     error = "deviance" if subject.objective.is_relative else "squared error"
+    scorecard = subject.model.scorecard if isinstance(subject.model, Explains) else None
+    is_additive = bool(scorecard and not scorecard.switches)
     found = (
         f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
         f"{write(worst.observed.value)} occurred; its {error} there is "
@@ -188,5 +190,6 @@ def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
         worst="fail" if worst.confirmed else "warn",
         concern="The model does badly on one kind of case.",
         fact=found if worst.past_limit else "On fresh rows, no suspect segment is past the limits.",
-        action="Send such cases to a person, or add inputs or rows that describe them.",
+        action="Send such cases to a person, or add inputs or rows that describe them."
+        + " A scorecard lets no inputs act together: try `model.form: switches`." * is_additive,
     )
