@@ -19,6 +19,7 @@ class Capacity:
     dropout: float  # of the context, and of the hidden units
     whitened: bool
     patience: int  # steps
+    progress: float  # over the root of the held-out rows: the relative fall in loss that counts
     annealing: float  # as a share of the steps before
 
 
@@ -35,6 +36,7 @@ SPARSE = Capacity(
     dropout=0.0,
     whitened=False,
     patience=50,
+    progress=0.05,
     annealing=0.3,
 )
 DENSE = Capacity(
@@ -49,6 +51,7 @@ DENSE = Capacity(
     weight_decay=0.4,
     dropout=0.1,
     whitened=True,
-    patience=125,
+    patience=100,
+    progress=0.3,
     annealing=1.0,
 )

@@ -45,6 +45,8 @@ class Context(nn.Module):
         unit = np.where(is_read, home, self.n_units)  # a spare unit takes what is not read
         add_constants(self, home=home, unit=unit, value=value[None], rise=rise[None])
         add_constants(self, **_ramps(encoding, capacity, home, value))
+        #: The units that are scales of more than two values.
+        self.scales = [int(home[k.start]) for column, k in encoding.scales if column.n_knots > 2]
         self.width = self.n_units + len(self.ramp_source)
 
     def units(self, cells: Cells) -> Tensor:

@@ -21,9 +21,10 @@ from tabsra.model.threads import run_jobs
 from tabsra.model.training import CHUNK, Hyperparameters, Run
 
 MIN_EVENTS = 7  # so that the held-out rows have one
-#: Dense networks are tried if attention cuts the additive fit's loss by this share, or if no more
-#: than that share of the loss of guessing is left.
-TELLING_GAIN, LOW_NOISE = 0.03, 1 / 3
+#: The share of the additive fit's loss that attention must save on classes, for dense networks to
+#: be tried. A quantity says more in each row, and any gain will do.
+TELLING_GAIN = 0.08
+LOW_NOISE = 1 / 3  # or the share of the loss of guessing that may be left
 CHUNKS_PER_THREAD = 2
 ALIGNMENT = 64  # rows
 
@@ -117,11 +118,13 @@ class Ensemble(nn.Module):
             return unseen
         splits = [replace(split, partner=u) for split, u in zip(splits, unseen, strict=True)]
         dense = self._build(DENSE)
-        judged = list(zip(splits, dense.fit(sample, starts, splits, settings), strict=True))
-        shares = [split.share(run.unseen) if run.steps else 0.0 for split, run in judged]
+        shares = [0.0] * len(splits)
+        for index, run in enumerate(dense.fit(sample, starts, splits, settings)):
+            if run.steps:
+                shares[index], unseen[index] = splits[index].blend(run.unseen)
+                self.steps = max(self.steps, run.steps)
         self.grow(shares, dense)
-        self.steps = max(self.steps, *(run.steps for _, run in judged))
-        return [s.blend(run.unseen, share) for (s, run), share in zip(judged, shares, strict=True)]
+        return unseen
 
     def _balance(self, sample: Sample, threads: int) -> None:
         """Move the intercept until the scores add up to the outcomes."""
@@ -168,11 +171,10 @@ class Ensemble(nn.Module):
 
 def _has_signal(splits: Sequence[Validation], runs: Sequence[Run]) -> bool:
     """Tell whether the sparse networks found enough for dense ones to be worth the time."""
-    guessing, start, end = np.sum(
-        [
-            list(map(split.loss, (split.outcomes.guess(), run.start, run.unseen)))
-            for split, run in zip(splits, runs, strict=True)
-        ],
-        axis=0,
+    losses = (
+        [split.loss(totals) for totals in (split.outcomes.guess(), run.start, run.unseen)]
+        for split, run in zip(splits, runs, strict=True)
     )
-    return bool(end < max((1 - TELLING_GAIN) * start, LOW_NOISE * guessing))
+    guessing, start, end = map(sum, zip(*losses, strict=True))
+    gain = TELLING_GAIN if splits[0].outcomes.likelihood.objective.classes else 0
+    return end < max((1 - gain) * start, LOW_NOISE * guessing)

@@ -14,6 +14,8 @@ from tabsra.model.threads import run_jobs
 
 #: A form's loss may be above the best one's by this share of it, and by so many standard errors.
 MATERIAL_SHARE, STANDARD_ERRORS = 0.015, 0.5
+#: Where outcomes are mostly chance, that share gives way to this one of the loss that is saved.
+MAX_SHARE_OF_SAVED = 0.1
 #: Where there is next to no noise, it may always be above by this share of the loss of guessing.
 MIN_MARGIN = 0.001
 #: A printed form has few values to learn, so more rows would gain it far less than those margins.
@@ -59,10 +61,12 @@ def compare_forms(
     means = {form: np.average(loss, weights=weight) for form, loss in losses.items()}
     best = min((form for form in totals if form in allowed), key=means.__getitem__)
     guessing = held.loss(held.guess())
+    saved = max(0, guessing - means[best])
+    material = min(MATERIAL_SHARE * means[best], MAX_SHARE_OF_SAVED * saved)
     unit, trials = np.arange(len(held)) if group is None else group, {}
     for form in FORMS:
         error = variance_of_mean(losses[form] - losses[best], weight, unit) ** 0.5
-        margin = max(MATERIAL_SHARE * means[best] + STANDARD_ERRORS * error, MIN_MARGIN * guessing)
+        margin = max(material + STANDARD_ERRORS * error, MIN_MARGIN * guessing)
         trials[form] = FormTrial(
             rows=len(held),
             explained=1 - means[form] / (guessing or 1),

@@ -121,12 +121,12 @@ def _descend(
     first = best = Run(0, start, start)
     first_weights = best_weights = optimiser.average.clone()
     first_loss = best_loss = validation.loss(start)
-    excess = 0.0
+    excess, progress = 0.0, network.capacity.progress / len(held) ** 0.5
     while optimiser.steps < _last_step(best.steps, patience, excess):
         for batch in islice(batches, CHECK_EVERY):
             optimiser.step(_penalised_loss(network, batch))
         totals = _held_out_totals(network, optimiser, held)
-        if (loss := validation.loss(totals)) < best_loss * (1 - validation.min_progress):
+        if (loss := validation.loss(totals)) < best_loss * (1 - progress):
             best, best_loss = Run(optimiser.steps, start, totals), loss
             best_weights = optimiser.average.clone()
             excess = max(0, math.log((first_loss + 1e-12) / (loss + 1e-12)) - USUAL_GAIN)
