@@ -131,14 +131,20 @@ BINARY_SUITE = (
     *("credit_data", "email_spam", "health_insurance", "lending_club"),
     *("taxi_tips", "hypothyroid", "remote_work", "benefits"),
 )
+REGRESSION_SUITE = (
+    *("diamonds", "hotel_rates", "concrete", "power_plant"),
+    *("protein", "wages", "doctor_contacts", "cpu_activity"),
+)
 
 
 @cache
 def load_suite(name: str, folder: Path) -> Dataset:
-    """Read one of the suite's binary tables, with its own three folds."""
+    """Read one of the suite's tables, with its own three folds."""
     frame = pd.read_parquet(folder / "suite" / f"{name}.parquet")
-    y, fold = pd.factorize(frame.pop("target"), sort=True)[0], frame.pop("fold").to_numpy()
-    return Dataset(name, frame, y, fold=fold)
+    y, fold = frame.pop("target"), frame.pop("fold").to_numpy()
+    if name in REGRESSION_SUITE:
+        return Dataset(name, frame, y.to_numpy(float), "R²", fold)
+    return Dataset(name, frame, pd.factorize(y, sort=True)[0], fold=fold)
 
 
 @cache

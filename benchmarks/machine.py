@@ -13,7 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import version
 
-LIBRARIES = ("torch", "xgboost", "interpret", "sklearn", "pytorch_tabnet", "pandas", "numpy")
+LIBRARIES = (
+    *("torch", "catboost", "lightgbm", "xgboost", "interpret"),
+    *("sklearn", "pytorch_tabnet", "pandas", "numpy"),
+)
 
 
 @contextmanager

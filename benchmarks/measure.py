@@ -84,10 +84,15 @@ def version(library: str) -> str:
 _distributions = cache(metadata.packages_distributions)
 
 
-def _outputs(model: Model, fitted: Any, split: Split, explain: bool) -> Outputs:
+def predict(fitted: Any, split: Split) -> np.ndarray:
+    """The test rows' predictions, or their probabilities."""
     X = split.X_test
-    predictions = fitted.predict(X) if split.regression else fitted.predict_proba(X)[:, 1]
-    return Outputs(predictions, model.contributions(fitted, X) if explain else None)
+    return fitted.predict(X) if split.regression else fitted.predict_proba(X)[:, 1]
+
+
+def _outputs(model: Model, fitted: Any, split: Split, explain: bool) -> Outputs:
+    contributions = model.contributions(fitted, split.X_test) if explain else None
+    return Outputs(predict(fitted, split), contributions)
 
 
 def _path(model: Model, split: Split, folder: Path, explain: bool) -> Path:

@@ -74,6 +74,7 @@ XGBOOST = Model(
     "xgboost",
     peers.XGBoost.contributions,
 )
+CATBOOST = Model("CatBoost", peers.catboost, {}, "catboost")
 EBM = Model("EBM", peers.ebm, {}, "interpret", slow=True)
 OPTBINNING = Model("optbinning", peers.optbinning, {}, "optbinning", slow=True)
 LINEAR = Model(

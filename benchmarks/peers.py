@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import xgboost
+from joblib import effective_n_jobs
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -74,6 +75,22 @@ def optbinning(split: Split) -> Any:
     # It takes text only as NumPy objects.
     as_objects = FunctionTransformer(lambda X: X.astype(dict.fromkeys(text, object)))
     return make_pipeline(as_objects, Scorecard(bins, LogisticRegression()))
+
+
+def catboost(split: Split) -> Pipeline:
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    text = list(split.X_train.select_dtypes(exclude=["number", "bool"]))
+    kind = CatBoostRegressor if split.regression else CatBoostClassifier
+    model = kind(
+        cat_features=text, thread_count=effective_n_jobs(None), verbose=0, allow_writing_files=False
+    )
+    # It takes no missing value in a category.
+    return make_pipeline(FunctionTransformer(_named_gaps, kw_args={"columns": text}), model)
+
+
+def _named_gaps(X: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    return X.astype(dict.fromkeys(columns, object)).fillna(dict.fromkeys(columns, "missing"))
 
 
 class XGBoost:

@@ -15,15 +15,19 @@ from benchmarks.sections import (
     cases,
     commands,
     forms,
+    motor,
     paper_accuracy,
     reinforced,
     robustness,
     speed,
+    suite,
     synthetic,
     wide,
 )
 
 SECTIONS: dict[str, Callable[[Bench], Findings]] = {
+    "suite": suite.run,
+    "motor": motor.run,
     "accuracy": accuracy.main_sets,
     "check": accuracy.check_sets,
     "categorical": accuracy.categorical_tables,

@@ -28,7 +28,7 @@ def _targets(seconds: dict, rates: dict) -> list[Target]:
     above_shap = rates[TABSRA.name] / rates["TreeSHAP"]
     return [
         Target("Fit time: EBM's over ours", below_ebm, "at least", 25, "{:.1f}×"),
-        Target("Fit time: ours over XGBoost's", above_xgboost, "at most", 3, "{:.2f}×"),
+        Target("Fit time: ours over XGBoost's", above_xgboost, "at most", 1, "{:.2f}×"),
         Target(
             "Explained rows a second: ours over TreeSHAP's", above_shap, "at least", 100, "{:.1f}×"
         ),

@@ -29,21 +29,19 @@ class GlassBox(Refits):
     project: Project
 
     @classmethod
-    def fit(cls, rows: Rows, project: Project, by_unit: bool = True, **overrides: Any) -> Self:
-        """Train on these rows alone. Versions of format 1 were not fitted `by_unit`."""
-        return cls._fit(rows, project, by_unit, overrides, every=False)[0]
+    def fit(cls, rows: Rows, project: Project, **overrides: Any) -> Self:
+        """Train on these rows alone."""
+        return cls._fit(rows, project, overrides, every=False)[0]
 
     @classmethod
     def fit_forms(cls, rows: Rows, project: Project, **overrides: Any) -> dict[Form, Self]:
         """Train every form that the model has. The one that the project takes comes first."""
-        models = cls._fit(rows, project, True, overrides | {"form": "auto"}, every=True)
+        models = cls._fit(rows, project, overrides | {"form": "auto"}, every=True)
         wanted = project.model.form
         return {m.form: m for m in sorted(models, key=lambda model: model.form != wanted)}
 
     @classmethod
-    def _fit(
-        cls, rows: Rows, project: Project, by_unit: bool, overrides: dict, every: bool
-    ) -> list[Self]:
+    def _fit(cls, rows: Rows, project: Project, overrides: dict, every: bool) -> list[Self]:
         controls = project.controls.only(set(rows.X)).in_units(project.scale[1])
         settings = project.model.model_dump(include=_SETTINGS, exclude_none=True) | {
             "special": {name: v for name, v in project.special.items() if name in rows.X},
@@ -60,21 +58,19 @@ class GlassBox(Refits):
             }
         kind = _FAMILIES[project.model.kind] + ("Classifier" if has_classes else "Regressor")
         estimator = ESTIMATORS[kind](**settings | overrides)
-        y, groups = rows.y.astype(int if has_classes else float), rows.unit if by_unit else None
+        y = rows.y.astype(int if has_classes else float)
         models = [
             cls(each, project)
-            for each in estimator._fit_forms(rows.X, y, rows.weight, groups, every)
+            for each in estimator._fit_forms(rows.X, y, rows.weight, rows.unit, every)
         ]
         if not all(np.isfinite(model.total(rows.X.head(1000))).all() for model in models):
             raise InputError("Training diverged. Lower `model.learning_rate`.")
         return models
 
-    def refit(
-        self, rows: Rows, seed: int, project: Project | None = None, by_unit: bool = True
-    ) -> Self:
+    def refit(self, rows: Rows, seed: int, project: Project | None = None) -> Self:
         tuned = {key: v for key, v in self.estimator.get_params().items() if key in _SETTINGS}
         same = tuned | {"form": self.form, "random_state": seed}
-        return self.fit(rows, project or self.project, by_unit, **same)
+        return self.fit(rows, project or self.project, **same)
 
     @property
     def form(self) -> Form:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,9 @@ class Ensemble(nn.Module):
     @property
     def size(self) -> tuple[int, int, int]:
         """The heads, the curves of each column, and the weights."""
-        weights = sum(parameter.numel() for parameter in self.parameters())
-        return self.n_heads, self.n_heads * len(self.networks), weights
+        used = list(compress(self.networks, self.shares))
+        weights = sum(p.numel() for network in used for p in network.parameters())
+        return self.n_heads, self.n_heads * len(used), weights
 
     @property
     def additive(self) -> bool:
@@ -94,9 +96,7 @@ class Ensemble(nn.Module):
     def intercept(self) -> float:
         return float(np.dot(self.shares, [network.intercept.item() for network in self.networks]))
 
-    def fit(
-        self, sample: Sample, holdout: Holdout, settings: Hyperparameters
-    ) -> list[np.ndarray]:
+    def fit(self, sample: Sample, holdout: Holdout, settings: Hyperparameters) -> list[np.ndarray]:
         """Train on rows in the holdout's order; return each split's held-out totals, if any."""
         unseen = []
         if (len(sample) < MIN_ROWS or sample.rarest() < MIN_EVENTS) and not self.encoding.standard:

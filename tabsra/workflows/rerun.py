@@ -1,5 +1,7 @@
 """Fitting a stored version again, to show that it can be reproduced."""
 
+from importlib import metadata
+
 import numpy as np
 
 from tabsra.core.errors import InputError
@@ -27,6 +29,11 @@ def rerun(space: Workspace, number: int) -> Rerun:
     """Split the version's own copy of the data again, and fit with its settings and seed."""
     version = space.version(number)
     project, folder = space.settings(version.run), space.checked(version)
+    if (release := version.run.event.libraries["tabsra"]) != metadata.version("tabsra"):
+        raise InputError(
+            f"Version {number} was trained by tabsra {release}, and training differs between "
+            f"releases. To fit it again, use {release} on a copy of the store from before the upgrade."
+        )
     if SNAPSHOT not in version.run.event.files:
         raise InputError(f"Version {number} has no copy of its data: `storage.snapshots` was off.")
     if faults := space.registry.damage(version.run, [SNAPSHOT]):
@@ -35,7 +42,7 @@ def rerun(space: Workspace, number: int) -> Rerun:
     scorer, day = Scorer.load(folder, stored, space.project), version.run.time.date()
     frame = snapshot(space, version)
     _, rows, split = split_as_stored(frame, project, list(scorer.schema), scorer.format, day)
-    again = stored.refit(rows.take(split.is_train), project.model.seed, by_unit=scorer.format > 1)
+    again = stored.refit(rows.take(split.is_train), project.model.seed)
     before, now = (model.scores(rows.take(split.is_test)) for model in (stored, again))
     largest = float(np.abs(now - before).max())
     is_same = largest <= TOLERANCE * before.std()

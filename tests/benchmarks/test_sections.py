@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.sections import calibration, cases, synthetic, wide
+from benchmarks.datasets import Split
+from benchmarks.sections import calibration, cases, suite, synthetic, wide
 
 
 @pytest.mark.parametrize(
@@ -65,3 +66,9 @@ def test_a_composite_is_never_a_real_row():
     identical = rows.assign(age=1)
     with pytest.raises(ValueError, match="is a real row"):
         cases.composite(identical, identical)
+
+
+@pytest.mark.parametrize(("metric", "expected"), [("AUC", 0.25), ("R²", 1.5**0.5)])
+def test_the_suites_error_is_one_minus_auc_or_the_rmse(metric, expected):
+    split = Split(None, None, None, np.array([0, 0, 1, 1]), metric)
+    assert suite.error(split, np.array([0, 2, 1 - 1e-9, 1 + 2**0.5])) == pytest.approx(expected)

@@ -143,6 +143,12 @@ def test_screening_drops_noise_but_keeps_a_column_that_only_switches(rng, monoto
     assert (model.explain(X).contributions[model.screened_out_] == 0).all(axis=None)
 
 
+def test_screening_keeps_a_switch_whose_two_ends_act_alike(rng, brief):
+    X = gaussian(rng, 2000, 80)
+    y = X.x1 * np.where(X.x2.abs() > 0.67, 2, 0) + rng.normal(size=len(X))
+    assert "x2" not in TabSRALinearRegressor(random_state=0).fit(X, y).screened_out_
+
+
 def test_screening_can_be_turned_off(rng, brief):
     X = gaussian(rng, 200, 40)
     assert TabSRALinearRegressor(screening=False, random_state=0).fit(X, X.x1).screened_out_ == []

@@ -23,10 +23,11 @@ def stores(tmp_path):
     return shutil.copytree(ROOT / "tests/stores/format-1", tmp_path / "stores")
 
 
-def test_it_verifies_and_is_reproduced(stores, tabsra):
+def test_it_verifies_and_names_the_release_that_can_fit_it_again(stores, tabsra):
     assert tabsra("verify", stores / "copies/project.yaml")[0] == 0
-    status, output, _ = tabsra("verify", stores / "loans/project.yaml", "--rerun", 1, "--json")
-    assert (status, json.loads(output)["rerun"]["reproduced"]) == (0, True)
+    assert tabsra("verify", stores / "loans/project.yaml")[0] == 0
+    status, _, errors = tabsra("verify", stores / "loans/project.yaml", "--rerun", 1)
+    assert (status, "trained by tabsra 0.1.0" in errors) == (2, True)
 
 
 def test_its_missing_reference_value_gives_way_to_a_real_answer(stores):

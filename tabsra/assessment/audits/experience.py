@@ -181,5 +181,5 @@ def _large_outcomes(rows: Rows) -> Iterator[Check]:
             f"Of {count(n, cases)} with an outcome above zero, the {MIN_REPORTED} "
             f"largest make up {percent(share, 0)} of the total. The level of the predictions, and "
             "every test of it, hangs on such cases.",
-            "Consider capping the outcomes in the data, and adding a load for the excess.",
+            "Check the level against a longer record of large losses.",
         )
