@@ -28,7 +28,7 @@ def run(bench: Bench) -> Findings:
 
 
 def error(split: Split, predictions: np.ndarray) -> float:
-    """1 − AUC, or the RMSE."""
+    """One minus the AUC, or the RMSE."""
     if split.regression:
         return float(root_mean_squared_error(split.y_test, predictions))
     return float(1 - roc_auc_score(split.y_test, predictions))

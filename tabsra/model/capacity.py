@@ -37,7 +37,7 @@ SPARSE = Capacity(
     whitened=False,
     patience=50,
     progress=0.05,
-    annealing=0.3,
+    annealing=0.5,
 )
 DENSE = Capacity(
     members=1,
@@ -52,6 +52,6 @@ DENSE = Capacity(
     dropout=0.1,
     whitened=True,
     patience=100,
-    progress=0.3,
+    progress=0.15,
     annealing=1.0,
 )

@@ -24,7 +24,7 @@ from tabsra.model.training import CHUNK, Hyperparameters, Run
 MIN_EVENTS = 7  # so that the held-out rows have one
 #: The share of the additive fit's loss that attention must save on classes, for dense networks to
 #: be tried. A quantity says more in each row, and any gain will do.
-TELLING_GAIN = 0.08
+TELLING_GAIN = 0.06
 LOW_NOISE = 1 / 3  # or the share of the loss of guessing that may be left
 CHUNKS_PER_THREAD = 2
 ALIGNMENT = 64  # rows

@@ -62,7 +62,7 @@ class Pair:
         cells = Cells(*(part.to(device) for part in sample.cells))
         weight = sample.weight / sample.weight.mean()
         y, w = (torch.from_numpy(v).to(device, torch.float32) for v in (sample.y, weight))
-        variance = float(np.cov(sample.y, aweights=weight, ddof=0))
+        variance = float(np.cov(sample.y, aweights=weight, ddof=0)) / sample.likelihood.scale**2
         context = torch.empty(self.design.context.width, len(sample), device=device)
         for start in range(0, len(sample), CONTEXT_ROWS):
             rows = slice(start, start + CONTEXT_ROWS)

@@ -34,11 +34,13 @@ class Validation:
         return min(blends, key=lambda blend: self.outcomes.loss(blend[1]))
 
     def is_better(self, totals: np.ndarray, start: np.ndarray) -> bool:
-        """Tell whether totals beat the partner's, or else the start's, by a standard error.
+        """Tell whether totals add to the partner's, or else beat the start by a standard error.
 
-        Where costs have a heavy tail, one row can make the whole gain.
+        Where costs have a heavy tail, one row can make the whole gain over the start.
         """
-        held, rival = self.outcomes, start if self.partner is None else self.partner
-        before, after = (held.likelihood.losses(held.y, t) for t in (rival, self.blend(totals)[1]))
+        held = self.outcomes
+        if self.partner is not None:
+            return self.loss(totals) < held.loss(self.partner)
+        before, after = (held.likelihood.losses(held.y, t) for t in (start, totals))
         variance = variance_of_mean(before - after, held.weight, np.arange(len(held)))
         return bool(np.average(before - after, weights=held.weight) > variance**0.5)

@@ -28,7 +28,8 @@ MAX_STEPS = 2000
 ANNEALING_PER_GAIN, MAX_ANNEALING = 0.4, 2.0  # as shares of the steps before
 ANNEALING_RATE = 0.7  # of the learning rate, from where it falls to zero
 LASSO_FADE_PER_GAIN = 0.12
-L1_PENALTY = 0.005  # the cost of a contribution of 1
+L1_PENALTY = 0.005  # the cost of a contribution of 1, for outcomes with a variance of 1
+MAX_L1_FACTOR = 4
 CHUNK = 1024  # rows that are scored at once, to stay in the processor's cache
 
 
@@ -61,7 +62,7 @@ class Tensors:
     y: Tensor
     weight: Tensor
     likelihood: Likelihood
-    variance: float  # of the target, over all rows
+    variance: float  # of the target, over all rows and on the standard scale
 
     def __len__(self) -> int:
         return len(self.y)
@@ -143,12 +144,16 @@ def _last_step(best_step: int, patience: int, excess: float) -> float:
 def _penalised_loss(network: Network, batch: Tensors) -> Tensor:
     terms = network(batch.cells.packed(), batch.context)
     loss = batch.loss(network.score(terms))
-    # Where events are rare the loss is shallow, and the full cost would flatten the model.
-    if not (cost := L1_PENALTY * network.capacity.sparsity * min(1, 4 * batch.variance)):
+    if not (cost := network.capacity.sparsity * _l1_penalty(batch.variance)):
         return loss
     # A small cost on every head's contribution turns "nearly off" into off.
     size = (terms.attention.sum(0) * terms.values.abs()).sum()
     return loss.add(size, alpha=cost / (len(terms.attention) * len(batch)))
+
+
+def _l1_penalty(variance: float) -> float:
+    """Follow the noise. The loss of a rare event is shallow, and that of a rare count is steep."""
+    return L1_PENALTY * min(4 * variance, max(1, math.sqrt(variance)), MAX_L1_FACTOR)
 
 
 @torch.no_grad()

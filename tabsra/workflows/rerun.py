@@ -32,7 +32,7 @@ def rerun(space: Workspace, number: int) -> Rerun:
     if (release := version.run.event.libraries["tabsra"]) != metadata.version("tabsra"):
         raise InputError(
             f"Version {number} was trained by tabsra {release}, and training differs between "
-            f"releases. To fit it again, use {release} on a copy of the store from before the upgrade."
+            f"releases. To fit it again, use {release} on a copy of the store as it was then."
         )
     if SNAPSHOT not in version.run.event.files:
         raise InputError(f"Version {number} has no copy of its data: `storage.snapshots` was off.")
