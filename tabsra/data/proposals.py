@@ -60,7 +60,9 @@ def propose_roles(
 ) -> dict[str, Any]:
     """Propose the keys of a project file that give columns a role, but for those `dropped`."""
     target = project.target
-    frame = table.drop(columns=[target, *dropped, *filter(None, [project.exposure])])
+    frame = table.drop(
+        columns=[target, *dropped, *filter(None, [project.exposure, project.weight])]
+    )
     frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
     protected = [name for name in frame if roles.seems_protected(name)]
     unfit = [n for n, values in frame.items() if n not in protected and roles.why_unfit(values)]

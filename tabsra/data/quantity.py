@@ -16,7 +16,7 @@ _FAR_FROM_ZERO = 3
 def infer_objective(y: np.ndarray, has_exposure: bool) -> tuple[str, str]:
     """Name the objective whose predictions keep to the range of these outcomes, and say why."""
     if (y < 0).any():
-        return "squared", "some outcomes are negative"
+        return "squared", f"the outcome is negative in {count(int((y < 0).sum()), 'row')}"
     if (y <= 1).all() and not has_exposure:
         return "fraction", "all outcomes lie from 0 to 1"
     if y.any() and not (y % 1).any() and np.quantile(y[y > 0], _SOME) <= _SMALL:
@@ -53,6 +53,8 @@ def require_in_range(y: np.ndarray, project: Project) -> None:
     if len(outside := y[~objective.admits(y)]):
         other = f"`objective: {infer_objective(y, bool(project.exposure))[0]}`"
         mend = f"Correct them, or set {other}."
+        if objective.admits(y / 100).all():
+            mend = f"Correct them, or divide percentages by 100, or set {other}."
         if not outside.any():
             mend = f"Set {other} for all rows, or `ignore: 0` for the size of those above 0."
         raise InputError(

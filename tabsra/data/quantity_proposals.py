@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tabsra.config import Project
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import count
 from tabsra.core.records import MIN_REPORTED
 from tabsra.data.quantity import infer_objective
 from tabsra.data.roles import words_of
@@ -22,6 +24,11 @@ _EXPOSURE = re.compile(
 _COUNT = re.compile(
     r"\b(?:n|nb|nr|no|num|number|count|cnt)\b|^(?:n|num)?(?:claims|visits|accidents)$|^nclaim"
 )
+_AVERAGE = re.compile(
+    r"\b(?:freq|frequency|rate|ratio|per|avg|average|mean|severity|lgd|pure premium|burning cost)\b"
+)
+#: A fraction with so few outcomes out of its range is more likely faulty than something else.
+_STRAY = 0.01
 #: Another outcome is above 0 in at least so many of the rows in which it or the target is, and one
 #: of the two is all but never above 0 alone. That tells only where many outcomes are 0.
 _TOGETHER, _ALONE, _MANY_ZEROS = 0.5, 0.005, 0.5
@@ -76,6 +83,15 @@ def other_outcomes(frame: pd.DataFrame, target: pd.Series) -> Iterator[str]:
             yield str(name)
 
 
+def _refuse_stray_fractions(y: np.ndarray, target: str) -> None:
+    outside = int(((y < 0) | (y > 1)).sum())
+    if 0 < outside <= _STRAY * np.count_nonzero(y) and (y % 1).any():
+        raise InputError(
+            f"{target!r} lies from 0 to 1 in all but {count(outside, 'row')}. If it is a fraction, "
+            "cap those at 0 and 1 in the data. Otherwise name its `--objective`."
+        )
+
+
 def propose_quantity(
     table: pd.DataFrame, project: Project, finds_exposure: bool
 ) -> QuantityProposal:
@@ -87,11 +103,14 @@ def propose_quantity(
     times, events, exposure = exposures(frame), event_counts(frame, target), project.exposure
     if not len(y):  # `prepare` says why
         return QuantityProposal()
+    if not (project.objective_name or exposure):
+        _refuse_stray_fractions(y, project.target)
     name, why = infer_objective(y, bool(exposure))
     reasons = {"objective": "the options say so" if project.objective_name else why}
     objective = project.with_objective(name).objective
     if exposure and not (project.objective_name or objective.is_multiplicative):
         return QuantityProposal()  # `prepare` says why
+    role = "exposure"
     if exposure:
         reasons["exposure"] = "the options say so"
     elif finds_exposure and objective.is_multiplicative:
@@ -101,11 +120,14 @@ def propose_quantity(
         reasons["exposure"] = (
             f"it counts what {project.target} is the amount of" if per_event else "its name says so"
         )
+        if _AVERAGE.search(words_of(project.target)):
+            role = "weight"
+            reasons[role] = f"{project.target} is named like an average over it, and not a total"
     dropped = dict.fromkeys(times * objective.is_multiplicative, "it is a time at risk")
     given_away = other_outcomes(frame, target) if objective.is_relative else ()
     dropped |= dict.fromkeys(
         given_away, f"it is above 0 in much the same rows as {project.target}, so gives that away"
     )
     dropped.pop(exposure or "", None)
-    settings = {"objective": objective.name} | ({"exposure": exposure} if exposure else {})
+    settings = {"objective": objective.name} | ({role: exposure} if exposure else {})
     return QuantityProposal(settings, {key: reasons[key] for key in settings}, dropped)

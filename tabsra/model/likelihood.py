@@ -42,11 +42,8 @@ class Likelihood:
     def link(self, score: float) -> float:
         return float(self.objective.link(score)) / self.scale
 
-    def inverse_link(self, total: np.ndarray) -> np.ndarray:
-        return self.objective.inverse_link(total * self.scale)
-
     def losses(self, y: np.ndarray, total: np.ndarray) -> np.ndarray:
-        return self.objective.losses(y, self.inverse_link(total))
+        return self.objective.losses(y, self.objective.inverse_link(total * self.scale))
 
     def derivatives(
         self, total: np.ndarray, y: np.ndarray, weight: np.ndarray

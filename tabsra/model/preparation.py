@@ -23,7 +23,6 @@ MAX_BATCH = 4096
 EVENTS_PER_BATCH = 8
 BATCHES_PER_PASS = 128
 HELD_SHARE = 0.15
-CAP_ITERATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,6 @@ class Prepared:
         style: Style = "standard" if standard else "learned"
         columns = [declared.column(series, weight, style) for series in values.values()]
         sample = Sample(y, _as_information(weight), likelihood, cells=locate(columns, values))
-        if likelihood.objective.is_multiplicative and not standard:
-            sample = _capped(sample, sample.weigh(columns, standard))
         has_repeats = group is not None and group.max() + 1 < len(y)
         if group is not None and (has_repeats or np.ptp(weight)):
             sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
@@ -82,21 +79,6 @@ class Prepared:
         columns = [self.declared.column(v, np.ones(len(v)), "printed") for v in people]
         outcomes, controls = self.sample.outcomes, self.declared.controls
         return Problem(columns, self.values, outcomes, controls, max_switches, units)
-
-
-def _capped(sample: Sample, encoding: Encoding) -> Sample:
-    """Cap the outcomes that lie far above a rough fit, and spread their excess over all.
-
-    One loss of a thousand times the usual would else pass for an effect of each of its values.
-    The cap is Huber's: of n outcomes above 0, none keeps over 1/√n of the squared residuals.
-    """
-    total = fit_additive(encoding, sample, SWEEPS[2:]).score
-    residual, cap = sample.derivatives(total)[0], np.inf
-    for _ in range(CAP_ITERATIONS):
-        cap = np.linalg.norm(residual.clip(max=cap)) / np.count_nonzero(sample.y) ** 0.25
-    fitted = sample.likelihood.inverse_link(total)
-    y = sample.y - (sample.y - fitted) * (1 - cap / residual.clip(cap))
-    return replace(sample, y=y * sample.mean / np.average(y, weights=sample.weight))
 
 
 def _by_sandwich(sample: Sample, encoding: Encoding, group: np.ndarray) -> Sample:

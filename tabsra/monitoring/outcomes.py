@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration
+from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration, level_check
 from tabsra.assessment.audits.cutoff import OperatingPoint
 from tabsra.assessment.audits.disparities import Group
 from tabsra.assessment.audits.experience import ActualAgainstExpected, assess_experience
@@ -153,6 +153,7 @@ def back_test(
     unknown = int(found.y.isna().sum()) - found.too_young
     facts: dict[str, Any] = {"known": len(rows), "too_young": found.too_young, "unknown": unknown}
     facts |= {"as_of": found.as_of, "events": events, "tested_skill": before}
+    scored = replace(batch, rows=rows.sample(objective.audit_rows), dispersion=tested.dispersion)
     if len(rows) < project.policy.min_batch_rows or rows.too_few_outcomes(project):
         cases = count(len(rows), "case")
         cases += "" if events is None else f", with {count(events, 'event')}"
@@ -160,8 +161,8 @@ def back_test(
             cases += f", with {counts({k: v.sum() for k, v in objective.kinds(rows.y).items()})}"
         why = f"Outcomes are final for {cases}: too few to test accuracy."
         why, mend = f"{why} {found.fault}".strip(), _IF_KNOWN_LATER * (found.too_young > unknown)
-        return BackTest(**facts, checks=[not_assessable(_ID, _TITLE, len(rows), why, mend)])
-    scored = replace(batch, rows=rows.sample(objective.audit_rows), dispersion=tested.dispersion)
+        untested = not_assessable(_ID, _TITLE, len(rows), why, mend)
+        return BackTest(**facts, checks=[untested, *_shortfall(scored)])
     now = estimate(scored.metric(scored.scores), most=1)
     calibration = assess_calibration(scored, [g.high for g in tested.grades[:-1]])
     checks = [_accuracy_check(now, before, len(rows), project), *calibration.checks]
@@ -181,6 +182,17 @@ def back_test(
         calibration=calibration,
         checks=checks,
     )
+
+
+def _shortfall(batch: Scored[Scores]) -> list[Check]:
+    """Test the level alone where enough claims were due: too few of them is then the finding."""
+    policy = batch.project.policy
+    if len(batch.rows) < policy.min_batch_rows or not batch.objective.is_multiplicative:
+        return []
+    if (ratio := batch.experience.ratio()).n < policy.min_events:
+        return []
+    shift = {key: batch.objective.link(value) for key, value in ratio.estimate()}
+    return [level_check(Estimate(**shift), batch)]
 
 
 def _accuracy_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:

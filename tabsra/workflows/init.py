@@ -64,7 +64,7 @@ def draft_project(
     settings |= propose_event(table.frame[target], given, is_quantity)
     quantity = propose_quantity(table.frame, parse_project(settings, "the options"), exposure)
     settings |= quantity.settings
-    project = project.model_copy(update={"exposure": settings.get("exposure")})
+    project = project.model_copy(update={key: settings.get(key) for key in ("exposure", "weight")})
     settings |= propose_roles(table.frame, project, quantity.dropped)
     settings |= _notation(sheet, table, settings)
     table = project_table(sheet, project := parse_project(settings, "the options"))

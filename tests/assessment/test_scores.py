@@ -142,8 +142,9 @@ def test_a_model_that_hangs_on_small_differences_fails_the_stress():
     frame = gaussians()
     frame["x2"] = frame["x1"] + 0.1 * frame["x2"]
     frame["y"] = 10 * (frame["x2"] - frame["x1"]) + 0.2 * frame.pop("x5")
-    found = statuses("stress", subject(frame, model={"encoding": "standard"}))
-    assert found["stress.noise"] == found["stress.gaps"] == "fail"
+    noise, gaps, _ = run_audit("stress", subject(frame, model={"encoding": "standard"})).checks
+    assert noise.status == gaps.status == "fail"
+    assert ["for x1" in noise.message, "for x2" in noise.message] == [True, True]
 
 
 def test_a_model_that_is_poor_at_one_end_fails_in_a_shifted_population(clean):

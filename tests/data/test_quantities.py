@@ -104,3 +104,25 @@ def test_init_proposes_both_and_keeps_the_other_outcome_out(tmp_path, given, obj
     project = load_project(tmp_path / "m.yaml")
     assert (project.objective_name, project.exposure, project.id) == (objective, exposure, "IDpol")
     assert list(draft.data.schema) == ["power", "licence", "area", "noise"]
+
+
+def drafted(folder, frame, target):
+    frame.to_csv(folder / "m.csv", index=False)
+    return draft_project(str(folder / "m.csv"), folder / "m.yaml", {"target": target}).data
+
+
+def test_init_does_not_divide_a_rate_by_its_exposure_again(tmp_path):
+    frame = COUNTS.rename(columns={"years": "exposure"})
+    data = drafted(
+        tmp_path, frame.assign(frequency=frame.pop("y") / frame["exposure"]), "frequency"
+    )
+    train = COUNTS[~data.is_test]
+    assert (data.project.exposure, data.project.weight) == (None, "exposure")
+    assert data.train.mean(data.train.y) == pytest.approx(train["y"].sum() / train["years"].sum())
+
+
+def test_init_asks_about_a_fraction_with_a_few_outcomes_above_one(tmp_path):
+    frame = insured("fraction", 3000)[0]
+    frame.loc[:4, "y"] = 1.03
+    with pytest.raises(InputError, match="from 0 to 1 in all but 5 rows"):
+        drafted(tmp_path, frame, "y")

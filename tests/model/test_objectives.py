@@ -47,24 +47,14 @@ def test_the_prediction_is_the_rate_for_one_unit_of_exposure():
 
 
 @pytest.mark.parametrize("form", ["attention", "scorecard"])
-def test_one_giant_loss_raises_the_level_and_not_the_price_of_its_like(form):
-    frame = policies(5000)
-    cost = draw("gamma", true_total(frame), None).to_numpy().copy()
-    model = TabSRALinearRegressor(objective="gamma", form=form, random_state=0)
-    before = model.fit(frame[INPUTS], cost).predict(frame[INPUTS])
-    cost[0] += cost.sum()
-    change = model.fit(frame[INPUTS], cost).predict(frame[INPUTS]) / before
-    assert change.mean() == pytest.approx(2, rel=0.03)
-    assert change[0] == pytest.approx(2, rel=0.25)
-
-
-def test_large_outcomes_that_the_inputs_foretell_are_not_capped():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(5000, 1))
-    truth = np.exp(2 * x[:, 0])
-    model = TabSRALinearRegressor(objective="gamma", random_state=0)
-    model.fit(x, truth * rng.gamma(10, 0.1, len(x)))
-    assert model.predict([[-2], [0], [2.5]]) == pytest.approx(np.exp([-4, 0, 5]), rel=0.15)
+def test_a_class_whose_risk_is_large_losses_pays_for_them(form):
+    frame, rng = policies(24_000), np.random.default_rng(0)
+    coast = np.asarray(frame["area"] == "Coast")
+    cost = rng.gamma(2 * rng.poisson(0.12, len(frame)), 1000)
+    cost *= np.where(coast & (rng.random(len(cost)) < 0.03), 100, 1)
+    model = TabSRALinearRegressor(objective="tweedie", form=form, random_state=0)
+    expected = model.fit(frame[INPUTS], cost).predict(frame[INPUTS])
+    assert expected[coast].sum() == pytest.approx(cost[coast].sum(), rel=0.15)
 
 
 def test_auto_takes_an_interaction_that_saves_little_of_a_counts_deviance():

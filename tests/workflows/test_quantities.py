@@ -211,6 +211,14 @@ def test_a_changed_risk_fails_the_back_test(counts, events):
     assert {checks[id]["status"] for id in ("outcomes.skill", "experience.inputs")} == {"fail"}
 
 
+def test_a_feed_without_any_claim_fails_unless_few_were_due(counts, events):
+    checks = checks_of(watch(counts, BATCH.assign(y=0), version=1))
+    assert checks["calibration.intercept"]["status"] == "fail"
+    assert "too high" in checks["calibration.intercept"]["message"]
+    few = BATCH.head(300).assign(y=0, years=0.01)
+    assert "calibration.intercept" not in checks_of(watch(counts, few, version=1))
+
+
 def test_outcomes_that_have_no_rate_are_left_out_and_named(counts, events):
     batch = BATCH.copy()
     batch.loc[:1, "y"], batch.loc[2:4, "years"] = -1, 0

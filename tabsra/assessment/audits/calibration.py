@@ -68,7 +68,7 @@ def assess_calibration(subject: Scored[Scores], bounds: list[float]) -> Calibrat
     if subject.objective.is_relative:
         slope = subject.experience.widened(slope)
     grades = back_test_grades(subject, bounds) if subject.cutoff else []
-    checks = [_slope_check(slope, subject), _level_check(intercept, subject)]
+    checks = [_slope_check(slope, subject), level_check(intercept, subject)]
     checks += grade_checks(grades, subject.policy) if grades else []
     curve = list(_curve(subject))
     return Calibration(checks=checks, curve=curve, slope=slope, intercept=intercept, grades=grades)
@@ -100,7 +100,8 @@ def _slope_check(slope: Estimate, subject: Scored[Scores]) -> Check:
     )
 
 
-def _level_check(intercept: Estimate, subject: Scored[Scores]) -> Check:
+def level_check(intercept: Estimate, subject: Scored[Scores]) -> Check:
+    """Test the mean score against the mean outcome."""
     rows, write, policy = subject.rows, subject.objective.write, subject.policy
     predicted, observed = (rows.mean(v) for v in (subject.expected, rows.y))
     limit, per_unit = getattr(policy, subject.objective.intercept_limit), ""

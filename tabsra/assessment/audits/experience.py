@@ -139,7 +139,7 @@ def _check(
         for where, inside in sets
         if rows.count_units(inside) >= least and len(inside) < len(rows)
     ]
-    if not tested:
+    if len(tested) < 2:
         why = f"No two groups of {least} or more cases can be told apart."
         return not_assessable(id, title, len(rows), why).as_note()
     material, widest = [t for t in tested if t[0] > limit], max(tested, key=lambda t: t[0])
@@ -170,16 +170,15 @@ def _check(
 
 def _large_outcomes(rows: Rows) -> Iterator[Check]:
     """Remark on a total that a few cases decide."""
-    totals = np.bincount(np.unique(rows.unit, return_inverse=True)[1], rows.volume * rows.y)
+    totals = rows.volume * rows.y
     share, n = np.sort(totals)[-MIN_REPORTED:].sum() / totals.sum(), int((totals > 0).sum())
     if share > max(_HEAVY_SHARE, _HEAVY_MULTIPLE * MIN_REPORTED / n):
-        cases = "training case" if rows.groups is None else "independent training case"
         yield note(
             "experience.large_outcomes",
             "A few large outcomes",
             len(rows),
-            f"Of {count(n, cases)} with an outcome above zero, the {MIN_REPORTED} "
+            f"Of {count(n, 'training row')} with an outcome above zero, the {MIN_REPORTED} "
             f"largest make up {percent(share, 0)} of the total. The level of the predictions, and "
             "every test of it, hangs on such cases.",
-            "Check the level against a longer record of large losses.",
+            "Consider capping the outcomes in the data, and adding a load for the excess.",
         )

@@ -141,7 +141,7 @@ def _small_groups(columns: list[Disparities], subject: Subject[Scores]) -> Itera
     if total:
         rest = [f"{count(unnamed, 'group')} of under {MIN_REPORTED} cases"] * bool(unnamed)
         why = f"There are too few independent test cases to judge {listing(named + rest, 4)}."
-        action = "Collect more cases from them, or review their decisions by hand."
+        action = "Collect more cases from them, or review those cases by hand."
         id, title = "fairness.small_groups", "Fairness: small groups"
         check = not_assessable(id, title, total, why, action)
         yield check if share > subject.policy.max_untested_share else check.as_note()

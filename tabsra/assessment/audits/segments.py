@@ -120,8 +120,10 @@ def _search(
             yield abs(level) if both_ways else level, listing(rule), inside
         if (left := tree.children_left[node]) >= 0:
             split, right = conditions[tree.feature[node]], tree.children_right[node]
-            yield from nodes(left, [*rule, split.if_false], inside & ~split.holds)
-            yield from nodes(right, [*rule, split.if_true], inside & split.holds)
+            sides = (left, split.if_false, ~split.holds), (right, split.if_true, split.holds)
+            for child, words, holds in sides:
+                still_needed = rule if (holds & ~inside).any() else []
+                yield from nodes(child, [*still_needed, words], inside & holds)
 
     ranked = sorted(nodes(0, [], np.ones(len(signal), bool)), key=lambda found: -found[0])
     return ((rule, inside) for level, rule, inside in islice(ranked, _PER_SEARCH) if level > 0)
@@ -174,11 +176,10 @@ def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
     error = "deviance" if subject.objective.is_relative else "squared error"
     scorecard = subject.model.scorecard if isinstance(subject.model, Explains) else None
     is_additive = bool(scorecard and not scorecard.switches)
-    found = (
-        f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
-        f"{write(worst.observed.value)} occurred; its {error} there is "
-        f"{worst.error_ratio:.1f} times the usual."
-    )
+    found = f"Where {worst.rule}, it predicts {write(worst.predicted)} and "
+    found += f"{write(worst.observed.value)} occurred"
+    if worst.error_ratio > 1:
+        found += f"; its {error} there is {worst.error_ratio:.1f} times that of like scores"
     return judge(
         _ID,
         _TITLE,
@@ -189,7 +190,9 @@ def _check(segments: list[Segment], n: int, subject: Subject[Scores]) -> Check:
         p_value=worst.p_value,
         worst="fail" if worst.confirmed else "warn",
         concern="The model does badly on one kind of case.",
-        fact=found if worst.past_limit else "On fresh rows, no suspect segment is past the limits.",
+        fact=f"{found}."
+        if worst.past_limit
+        else "On fresh rows, no suspect segment is past the limits.",
         action="Send such cases to a person, or add inputs or rows that describe them."
         + " A scorecard lets no inputs act together: try `model.form: switches`." * is_additive,
     )

@@ -48,7 +48,7 @@ def audit(subject: Subject[Predicts]) -> Stress:
         flipped = subject.declines(totals) != subject.declined
         flips = subject.cutoff and Rate.of(flipped, subject.rows).estimate()
         scenarios.append(_scenario(name.capitalize(), own, other, decisions_changed=flips))
-        checks.append(_loss_check(key, name, as_is, own, subject))
+        checks.append(_with_cause(_loss_check(key, name, as_is, own, subject), changed, subject))
     for name, tilt in _populations(subject):
         y, weights = subject.rows.y, subject.weights * tilt
         own, other = (subject.objective.primary(y, s, weights) for s in (subject.scores, binned))
@@ -111,6 +111,20 @@ def _loss_check(
         fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
         action="Check the inputs' quality before each decision, and set a fallback.",
     )
+
+
+def _with_cause(check: Check, damaged: pd.DataFrame, subject: Subject[Predicts]) -> Check:
+    """Add to a finding the leading inputs whose damage alone costs most."""
+    if check.status not in ("warn", "fail"):
+        return check
+    rows, objective, left = subject.rows, subject.objective, {}
+    for name in subject.importance.nlargest(_CANDIDATES).index:
+        totals = subject.model.total(rows.X.assign(**{name: damaged[name].array}))
+        left[name] = objective.primary(rows.y, objective.inverse_link(totals), rows.weight[None])[0]
+    worst = sorted(left, key=left.__getitem__)[:2]
+    alone = listing(f"{left[name]:.3f} for {subject.project.label(name)}" for name in worst)
+    more = f" With one leading input affected at a time, the lowest are {alone}."
+    return check.model_copy(update={"message": check.message + more})
 
 
 def _shift_check(
