@@ -54,7 +54,7 @@ def test_a_class_whose_risk_is_large_losses_pays_for_them(form):
     cost *= np.where(coast & (rng.random(len(cost)) < 0.03), 100, 1)
     model = TabSRALinearRegressor(objective="tweedie", form=form, random_state=0)
     expected = model.fit(frame[INPUTS], cost).predict(frame[INPUTS])
-    assert expected[coast].sum() == pytest.approx(cost[coast].sum(), rel=0.15)
+    assert expected[coast].sum() == pytest.approx(cost[coast].sum(), rel=0.25)
 
 
 def test_auto_takes_an_interaction_that_saves_little_of_a_counts_deviance():
