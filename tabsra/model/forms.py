@@ -14,7 +14,7 @@ from tabsra.model.threads import run_jobs
 
 #: A form's loss may be above the best one's by this share of it, and by so many standard errors.
 MATERIAL_SHARE, STANDARD_ERRORS = 0.015, 0.5
-#: Where outcomes are mostly chance, that share gives way to this one of the loss that is saved.
+#: Most of a count's or a cost's deviance is chance, so there it is at most this of what is saved.
 MAX_SHARE_OF_SAVED = 0.1
 #: Where there is next to no noise, it may always be above by this share of the loss of guessing.
 MIN_MARGIN = 0.001
@@ -61,8 +61,9 @@ def compare_forms(
     means = {form: np.average(loss, weights=weight) for form, loss in losses.items()}
     best = min((form for form in totals if form in allowed), key=means.__getitem__)
     guessing = held.loss(held.guess())
-    saved = max(0, guessing - means[best])
-    material = min(MATERIAL_SHARE * means[best], MAX_SHARE_OF_SAVED * saved)
+    material = MATERIAL_SHARE * means[best]
+    if held.likelihood.objective.is_relative:
+        material = min(material, MAX_SHARE_OF_SAVED * max(0, guessing - means[best]))
     unit, trials = np.arange(len(held)) if group is None else group, {}
     for form in FORMS:
         error = variance_of_mean(losses[form] - losses[best], weight, unit) ** 0.5
