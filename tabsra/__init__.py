@@ -14,6 +14,7 @@ _HOMES = {
     "TabSRALinearClassifier": "model.estimators",
     "TabSRALinearRegressor": "model.estimators",
     "load_model": "model.storage",
+    "load_scorer": "workflows.workspace",
     "read_table": "data.reader",
     "save_model": "model.storage",
 }

@@ -172,13 +172,6 @@ class Scorecard(Record):
         """For a switched input, return the position in `curves` of each case's curve."""
         return branch_of([s.where for s in self.switches if s.input == name], answers.__getitem__)
 
-    def contribution(self, name: str, answers: Mapping[str, Answers]) -> np.ndarray:
-        """Return what one input adds to each case's total."""
-        main, *others = (curve(answers[name]) for curve in self.curves(name))
-        if not others:
-            return main
-        return np.array([main, *others])[self.branches(name, answers), np.arange(len(main))]
-
 
 def branch_of(conditions: list[Condition], answers: Callable[[str], Answers]) -> np.ndarray:
     """Number each case by the first condition that it meets, from 1; 0 if it meets none."""

@@ -45,14 +45,18 @@ def typed(
     flags: Collection[str] = (),
 ) -> Table:
     """Type a sheet in the project's notation. In the columns `flags`, yes is 1 and no is 0."""
-    codes: dict[str, Mapping[str, float]] = dict.fromkeys(flags, TRUTHS)
-    for name, special in project.special.items():
-        codes[name] = {
-            **codes.get(name, {}),
-            **{str(code_as_written(c)).lower(): c for c in special},
-        }
+    codes = number_words(project, flags)
     notation = project.decimal, project.dates, project.date_origin
     return type_columns(sheet, kinds, *notation, units, codes)
+
+
+def number_words(project: Project, flags: Collection[str]) -> dict[str, Mapping[str, float]]:
+    """Return, by column, the words in lower case that stand for numbers."""
+    words: dict[str, Mapping[str, float]] = dict.fromkeys(flags, TRUTHS)
+    for name, special in project.special.items():
+        own = {str(code_as_written(code)).lower(): code for code in special}
+        words[name] = {**words.get(name, {}), **own}
+    return words
 
 
 def require_column(frame: pd.DataFrame, key: str, name: str) -> None:

@@ -245,6 +245,10 @@ class Column(Distribution):
             return self.meanings.get(value, code_name(value))
         return number(value, 6)
 
+    def is_missing(self, values: pd.Series) -> np.ndarray:
+        """Mark the values that the model takes for missing, as it does an infinite one."""
+        return np.asarray(~np.isfinite(values) if self.is_number else values.isna())
+
     def is_unusual(self, values: pd.Series) -> np.ndarray:
         """Mark what training never saw: a new category, a first NaN, a number out of range."""
         if not self.is_number:

@@ -1,7 +1,6 @@
 """A project's estimator behind the model protocols. Nothing else reaches into an estimator."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +9,12 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.errors import InputError
-from tabsra.core.scorecard import Form, FormTrial, Scorecard
+from tabsra.core.scorecard import Form, FormTrial
 from tabsra.data import Rows
 from tabsra.model.estimators import ESTIMATORS
 from tabsra.model.storage import load_model, save_model
 from tabsra.scoring.protocols import Refits
+from tabsra.scoring.stored_model import StoredModel
 
 _FAMILIES = {"tabsra": "TabSRALinear", "feature-attention": "FeatureAttention"}
 _SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay", "device"}
@@ -22,11 +22,15 @@ _SETTINGS |= {"form", "max_switches"}
 
 
 @dataclass(frozen=True, repr=False)
-class GlassBox(Refits):
+class GlassBox(StoredModel, Refits):
     """One of the four estimators, fitted as a project says."""
 
-    estimator: Any
-    project: Project
+    estimator: Any = field(kw_only=True)
+
+    @classmethod
+    def of(cls, estimator: Any, project: Project) -> Self:
+        frozen, shift = estimator._frozen, float(estimator.shift_)
+        return cls(frozen, project, estimator.columns_, shift, estimator=estimator)
 
     @classmethod
     def fit(cls, rows: Rows, project: Project, **overrides: Any) -> Self:
@@ -60,7 +64,7 @@ class GlassBox(Refits):
         estimator = ESTIMATORS[kind](**settings | overrides)
         y = rows.y.astype(int if has_classes else float)
         models = [
-            cls(each, project)
+            cls.of(each, project)
             for each in estimator._fit_forms(rows.X, y, rows.weight, rows.unit, every)
         ]
         if not all(np.isfinite(model.total(rows.X.head(1000))).all() for model in models):
@@ -79,28 +83,6 @@ class GlassBox(Refits):
     @property
     def trials(self) -> dict[Form, FormTrial]:
         return dict(self.estimator.trials_)
-
-    @cached_property
-    def scorecard(self) -> Scorecard | None:
-        return self.estimator.scorecard_
-
-    @property
-    def shift(self) -> float:
-        return float(self.estimator.shift_)
-
-    @property
-    def intercept(self) -> float:
-        return float(self.estimator.intercept_)
-
-    @property
-    def unused(self) -> list[str]:
-        return list(self.estimator.screened_out_)
-
-    def total(self, X: pd.DataFrame) -> np.ndarray:
-        return np.asarray(self.estimator._score(X))
-
-    def explain(self, X: pd.DataFrame) -> pd.DataFrame:
-        return self.estimator.explain(X).contributions
 
     def explain_without_pull(self, X: pd.DataFrame, name: str) -> pd.DataFrame:
         """For feature attention, undo the softmax's effect of one input's weight on the others."""
@@ -140,4 +122,4 @@ class GlassBox(Refits):
     @classmethod
     def load(cls, folder: Path, project: Project) -> Self:
         """Read what `save` wrote."""
-        return cls(load_model(folder), project)
+        return cls.of(load_model(folder), project)

@@ -12,8 +12,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import softmax
 
-from tabsra.model.columns import EncodedColumn
-from tabsra.model.encoding import Encoding, Sample, line, normal_scores, ranks, slot_totals
+from tabsra.model.encoding import Encoding, line, normal_scores, ranks, slot_totals
+from tabsra.model.sample import Sample
+from tabsra.runtime.columns import EncodedColumn
 
 # The share of a Newton step that each sweep takes. Short steps let correlated columns share an
 # effect; with full ones, whichever came first would take it all.

@@ -17,8 +17,9 @@ import pandas as pd
 from tabsra.core.scorecard import Condition, branch_of
 from tabsra.model import shapes
 from tabsra.model.additive import MAX_STEP, PRIOR_FLOOR, VARIANCES, Effect
-from tabsra.model.columns import EncodedColumn
-from tabsra.model.encoding import Outcomes, ranks, slot_totals
+from tabsra.model.encoding import ranks, slot_totals
+from tabsra.model.sample import Outcomes
+from tabsra.runtime.columns import EncodedColumn
 
 #: The shares of a Newton step in the first sweeps, in which every curve is monotone and stays.
 WARM_UP = (0.25, 0.5, 0.7)

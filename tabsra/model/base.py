@@ -20,6 +20,7 @@ from tabsra.model.encoding import Encoding
 from tabsra.model.ensemble import Ensemble
 from tabsra.model.fitted import Fitted
 from tabsra.model.forms import try_forms
+from tabsra.model.freezing import freeze
 from tabsra.model.inputs import (
     as_exposure,
     as_groups,
@@ -34,6 +35,7 @@ from tabsra.model.preparation import Prepared, batch_size, hold_out
 from tabsra.model.printed import Printed
 from tabsra.model.threads import serial_operations
 from tabsra.model.training import Hyperparameters
+from tabsra.model.weights import Weights
 
 # By encoding, for the settings that default to None.
 HEADS = {"learned": 4, "standard": 1}
@@ -146,7 +148,7 @@ class Core(Fitted):
 
     def _fit_models(
         self, rows: Prepared, every: bool, threads: int
-    ) -> tuple[dict[Form, Ensemble | Printed], dict[Form, FormTrial]]:
+    ) -> tuple[dict[Form, Weights | Printed], dict[Form, FormTrial]]:
         """Fit the form that is asked for; for `auto`, try all three, and put the winner first."""
         posed = self.max_switches, (self.target_mean_, self.target_deviation_)
         if len(rows.encoding.columns) > (rows.declared.controls.max_inputs or np.inf):
@@ -162,13 +164,13 @@ class Core(Fitted):
         )
         unseen = ensemble.fit(sample[holdout.order], holdout, settings)
         if self.form == "attention" or not self._can_be_printed():
-            return {"attention": ensemble}, {}
+            return {"attention": ensemble.weights()}, {}
         problem = rows.problem(*posed)
         trials = try_forms(problem, holdout, unseen, rows.group, threads) if unseen else {}
         barred = {*problem.controls.forms(), *(f for f, trial in trials.items() if trial.is_worse)}
         wanted = sorted(FORMS, key=barred.__contains__)[: None if every else 1]
         printed = problem.fit_only(wanted)
-        return {form: printed.get(form, ensemble) for form in wanted}, trials
+        return {form: printed.get(form) or ensemble.weights() for form in wanted}, trials
 
     def _can_be_printed(self) -> bool:
         return False
@@ -209,17 +211,18 @@ class Core(Fitted):
 
     def _build(self, encoding: Encoding, rng: np.random.Generator) -> Ensemble:
         n_heads = int(self.n_heads or HEADS[self.encoding])
-        return Ensemble(encoding, self._architecture(), n_heads, self.dropout, rng)
+        normalizer = self.get_params().get("normalizer")
+        return Ensemble(encoding, self._architecture(), n_heads, self.dropout, normalizer, rng)
 
     def _adopt(
-        self, form: Form, model: Ensemble | Printed, labels: list[Hashable], named: bool
+        self, form: Form, model: Weights | Printed, labels: list[Hashable], named: bool
     ) -> None:
         """Set the fitted attributes that follow from the model and the training columns."""
         used = {column.name for column in model.columns}
         self.form_, self.model_, self.columns_, self.named_ = form, model, labels, named
         self.n_features_in_, self.n_steps_ = len(labels), model.steps
         self.n_heads_, self.n_curves_, self.n_parameters_ = model.size
-        self.learning_rate_ = self._learning_rate()
+        self.learning_rate_, self._unscaled = self._learning_rate(), freeze(model)
         self.screened_out_ = [label for label in labels if str(label) not in used]
         if isinstance(model, Printed):  # which is on the link's own scale
             self.target_mean_, self.target_deviation_ = 0.0, 1.0

@@ -4,16 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tabsra.model.columns import EncodedColumn
-from tabsra.model.encoding import Cells, Encoding, line, normal_scores, ranks
+from tabsra.model.basis import WAVES, rate_multipliers, smooth_shapes
+from tabsra.model.encoding import Encoding
 from tabsra.model.layers import add_constants, random_parameter
+from tabsra.model.sample import Cells
+from tabsra.runtime.columns import EncodedColumn
 
-WAVES = 3
-KNOT_RATE_MULTIPLIER = (
-    0.05  # of a single knot's free value; the smooth shapes move many knots at once
-)
-HALF_RATE_ROWS = 200  # a slot with this many rows learns at half the rate
-MANY_LEVELS = 12  # a column with this many categories learns at the full rate
 LINE_TILT = 0.5
 
 
@@ -36,19 +32,13 @@ class Curves(nn.Module):
 
     def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
         super().__init__()
-        mass, shapes, multiplier = (
-            encoding.mass,
-            _smooth_shapes(encoding),
-            _rate_multipliers(encoding),
-        )
+        mass = encoding.mass
+        shapes, multiplier = smooth_shapes(encoding), rate_multipliers(encoding)
         add_constants(
             self, shapes=shapes, multiplier=multiplier, owner=encoding.owner, share=encoding.share
         )
-        self.monotone = [(knots, c.direction) for c, knots in encoding.scales if c.direction]
-        pairs = zip(encoding.columns, encoding.spans, strict=True)
-        self.bounded = [(column, span) for column, span in pairs if column.missing_bound]
-        on_curve = np.array([column.n_knots > 1 for column in encoding.columns])[encoding.owner]
-        add_constants(self, is_known=(mass > 0) | encoding.is_knot & on_curve)
+        self.monotone, self.bounded = encoding.monotone, encoding.bounded
+        add_constants(self, is_known=encoding.is_known)
         self.register_buffer("start", torch.zeros(len(mass)))
         self.register_buffer(
             "tilt", torch.from_numpy(_tilts(encoding, shapes, multiplier, n_heads, rng))
@@ -83,29 +73,6 @@ def _highest(values: Tensor, column: EncodedColumn) -> Tensor:
     return values.amax(1)
 
 
-def _smooth_shapes(encoding: Encoding) -> np.ndarray:
-    """Return a line, a line in normal scores, and ever fainter waves: (shapes, slots)."""
-    shapes = np.zeros((2 + WAVES, len(encoding.mass)))
-    order = np.arange(1, WAVES + 1)[:, None]
-    for column, knots in encoding.scales:
-        mass = encoding.mass[knots]
-        waves = np.cos(np.pi * (order + 1) * ranks(mass)) / order
-        shapes[:, knots] = np.vstack([line(column, mass), normal_scores(mass), waves]) / 2
-    return shapes
-
-
-def _rate_multipliers(encoding: Encoding) -> np.ndarray:
-    """Return how fast each slot's free value learns: slowly where there are few rows.
-
-    It is also slow in a column with few categories. That is more often a switch than the thing
-    switched, and an interaction is credited to whichever of the two columns offers it first.
-    """
-    n_levels = np.bincount(encoding.owner, ~encoding.is_knot & (encoding.mass > 0))
-    variety = np.minimum(n_levels / MANY_LEVELS, 1)[encoding.owner] ** 2
-    support = encoding.mass / (encoding.mass + HALF_RATE_ROWS)
-    return support * np.where(encoding.is_knot, KNOT_RATE_MULTIPLIER, variety)
-
-
 def _tilts(
     encoding: Encoding,
     shapes: np.ndarray,
@@ -137,16 +104,12 @@ class Slopes(nn.Module):
     def __init__(self, encoding: Encoding, n_heads: int, rng: np.random.Generator) -> None:
         super().__init__()
         is_knot = encoding.is_knot
-        is_level = ~is_knot & (encoding.mass > 0)
-        direction = np.array([column.direction for column in encoding.columns])[encoding.owner]
-        add_constants(self, direction=direction * is_knot, is_knot=is_knot, is_level=is_level)
+        add_constants(
+            self, direction=encoding.direction, is_knot=is_knot, is_level=encoding.is_level
+        )
         self.beta = random_parameter(rng, 0.01, n_heads, len(is_knot))
 
     def forward(self, cells: Cells) -> Tensor:
         """Return (heads, columns, rows)."""
         beta = torch.where(self.direction == 0, self.beta, self.direction * self.beta.abs())
         return cells.read(beta * self.is_level, beta * self.is_knot)
-
-    def inputs(self, cells: Cells) -> Tensor:
-        """Return ``x``: (1, columns, rows)."""
-        return cells.read(self.is_level[None].float(), self.is_knot[None].float())

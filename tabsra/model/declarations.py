@@ -11,7 +11,8 @@ import pandas as pd
 from tabsra.config.controls import Controls
 from tabsra.core.errors import InputError
 from tabsra.core.records import MIN_REPORTED
-from tabsra.model.columns import (
+from tabsra.model.inputs import check_choice, find_columns, headers
+from tabsra.runtime.columns import (
     BinnedColumn,
     CategoricalColumn,
     EncodedColumn,
@@ -19,7 +20,7 @@ from tabsra.model.columns import (
     RoundedColumn,
     StandardColumn,
 )
-from tabsra.model.inputs import check_choice, find_columns, headers, holds_numbers
+from tabsra.runtime.values import holds_numbers
 
 DIRECTIONS = {"increasing": 1, "decreasing": -1}
 MIN_LEVEL_ROWS = 2

@@ -10,7 +10,7 @@ from tabsra.config.columns import code_number
 from tabsra.config.controls import MISSING, Edit, Selection
 from tabsra.core.errors import InputError
 from tabsra.core.scorecard import ON_SCALE, Answers, Condition, Curve, Scorecard, Term, directions
-from tabsra.model.columns import EncodedColumn, loose
+from tabsra.runtime.columns import EncodedColumn, loose
 
 
 def edited(

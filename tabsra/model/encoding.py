@@ -1,69 +1,11 @@
-"""From a raw frame to tensors.
+"""The slots of all columns in one sequence, and how the training rows are spread over them."""
 
-Tensors here are laid out as (columns, rows): a column's cells are contiguous, a batch is a slice,
-and sums over columns vectorise. The slots of all columns are numbered in one sequence.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
-from typing import NamedTuple, Self
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-import torch
 from scipy.special import ndtri
-from torch import Tensor
 
-from tabsra.model.columns import EncodedColumn, mean_and_deviation
-from tabsra.model.likelihood import Likelihood
-
-
-class Cells(NamedTuple):
-    """Where each cell lies. Both are (columns, rows)."""
-
-    slot: Tensor
-    amount: Tensor
-
-    def rows(self, rows: slice | np.ndarray) -> "Cells":
-        return Cells(self.slot[:, rows], self.amount[:, rows])
-
-    def packed(self) -> "Cells":
-        """Copy a slice's slots together once, rather than at every read."""
-        return Cells(self.slot.contiguous(), self.amount)
-
-    def read(self, value: Tensor, rise: Tensor) -> Tensor:
-        """Return ``value + amount * rise`` at each cell: (k, slots) to (k, columns, rows)."""
-        index = self.slot.reshape(1, -1).expand(len(value), -1)
-        shape = (len(value), *self.slot.shape)
-        return torch.addcmul(
-            value.gather(1, index).view(shape), rise.gather(1, index).view(shape), self.amount
-        )
-
-
-class Reading(NamedTuple):
-    """What the model makes of some rows, on the scale of the standardised target."""
-
-    contributions: np.ndarray  # (columns, rows)
-    attention: np.ndarray  # (columns, rows)
-    remainder: np.ndarray  # what an MLP adds to the intercept and the contributions: (rows,)
-
-
-def spans(columns: Sequence[EncodedColumn]) -> list[slice]:
-    """Return the range of slots that belongs to each column."""
-    edges = accumulate((column.n_slots for column in columns), initial=0)
-    return [slice(start, stop) for start, stop in pairwise(edges)]
-
-
-def locate(columns: Sequence[EncodedColumn], values: Mapping[str, pd.Series]) -> Cells:
-    """Locate every cell of the columns."""
-    n_rows = len(values[columns[0].name])
-    slot = np.empty((len(columns), n_rows), dtype=np.int64)
-    amount = np.empty((len(columns), n_rows), dtype=np.float32)
-    for index, (column, span) in enumerate(zip(columns, spans(columns), strict=True)):
-        own_slot, amount[index] = column.locate(values[column.name])
-        np.add(own_slot, span.start, out=slot[index])
-    return Cells(torch.from_numpy(slot), torch.from_numpy(amount))
+from tabsra.runtime.columns import EncodedColumn, mean_and_deviation, spans
 
 
 def slot_totals(
@@ -109,69 +51,37 @@ class Encoding:
         return np.concatenate([np.arange(c.n_slots) < c.n_knots for c in self.columns])
 
     @property
+    def is_level(self) -> np.ndarray:
+        """Marks the slots off a scale that some row had."""
+        return ~self.is_knot & (self.mass > 0)
+
+    @property
+    def is_known(self) -> np.ndarray:
+        """Marks the slots that can have a value: those that some row had, and a curve's knots."""
+        on_curve = np.array([column.n_knots > 1 for column in self.columns])[self.owner]
+        return (self.mass > 0) | self.is_knot & on_curve
+
+    @property
+    def direction(self) -> np.ndarray:
+        """1 or -1 at each knot of a monotone column, and else 0."""
+        return np.array([column.direction for column in self.columns])[self.owner] * self.is_knot
+
+    @property
+    def monotone(self) -> list[tuple[slice, int]]:
+        """The knots of each monotone column, with its direction."""
+        return [(knots, column.direction) for column, knots in self.scales if column.direction]
+
+    @property
+    def bounded(self) -> list[tuple[EncodedColumn, slice]]:
+        """Each column whose missing value is bounded, with its slots."""
+        return [
+            (c, span) for c, span in zip(self.columns, self.spans, strict=True) if c.missing_bound
+        ]
+
+    @property
     def share(self) -> np.ndarray:
         """The mass of each slot, as a share of its column's."""
         return self.mass / np.bincount(self.owner, self.mass)[self.owner]
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """The targets of some rows, as they are trained on."""
-
-    y: np.ndarray
-    weight: np.ndarray
-    likelihood: Likelihood
-    design_effect: float = 1.0  # rows that are worth one independent case
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return replace(self, y=self.y[rows], weight=self.weight[rows])
-
-    def derivatives(self, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.likelihood.derivatives(total, self.y, self.weight)
-
-    def loss(self, total: np.ndarray) -> float:
-        return float(self.weight @ self.likelihood.losses(self.y, total) / self.weight.sum())
-
-    def guess(self) -> np.ndarray:
-        """Return the totals of a model without inputs."""
-        return np.full(len(self), self.likelihood.link(self.mean))
-
-    def balance(self, total: np.ndarray) -> float:
-        """Return what must be added to every total for the scores to add up to the outcomes."""
-        return self.likelihood.shift_to(self.mean, total, self.weight)
-
-    @property
-    def mean(self) -> float:
-        return float(np.average(self.y, weights=self.weight))
-
-    def rarest(self) -> float:
-        """Return the number of events: of a class, or of rows off the lowest or highest outcome."""
-        return min((self.y > self.y.min()).sum(), (self.y < self.y.max()).sum())
-
-
-@dataclass(frozen=True)
-class Sample(Outcomes):
-    """Located rows with their targets."""
-
-    cells: Cells = field(kw_only=True)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> Self:
-        return replace(super().__getitem__(rows), cells=self.cells.rows(rows))
-
-    @property
-    def outcomes(self) -> Outcomes:
-        return Outcomes(self.y, self.weight, self.likelihood, self.design_effect)
-
-    def weigh(self, columns: list[EncodedColumn], standard: bool) -> Encoding:
-        """Count the rows in each slot of the columns."""
-        n_slots = spans(columns)[-1].stop
-        amounts = self.cells.amount.numpy() * (not standard)  # a z-score is not a share
-        pairs = zip(self.cells.slot.numpy(), amounts, strict=True)
-        mass = sum((slot_totals(*pair, self.weight, n_slots) for pair in pairs), np.zeros(n_slots))
-        return Encoding(columns, mass, standard)
 
 
 def ranks(mass: np.ndarray) -> np.ndarray:

@@ -12,16 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from tabsra.core.errors import InputError
 from tabsra.core.objectives import Objective
 from tabsra.core.scorecard import Scorecard, Switch
-from tabsra.model.curves import Slopes
-from tabsra.model.encoding import Reading, locate
-from tabsra.model.ensemble import Ensemble
-from tabsra.model.inputs import (
-    as_frame,
-    find_columns,
-    headers,
-)
+from tabsra.model.inputs import as_frame, find_columns, headers
 from tabsra.model.printed import Printed
-from tabsra.model.threads import serial_operations
+from tabsra.model.weights import Weights
+from tabsra.runtime.columns import locate
+from tabsra.runtime.frozen import Frozen, Reading, laid_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,7 +46,8 @@ class Explanation:
 class Fitted(BaseEstimator):
     """The fitted attributes, and all that follows from them."""
 
-    model_: Ensemble | Printed
+    model_: Weights | Printed
+    _unscaled: Frozen
     columns_: list[Hashable]
     named_: bool
     n_features_in_: int
@@ -68,8 +64,13 @@ class Fitted(BaseEstimator):
         return hasattr(self, "model_")
 
     @property
+    def _frozen(self) -> Frozen:
+        """The model as the runtime evaluates it, on the scale of the link."""
+        return self._unscaled.rescaled(self.target_mean_ + self.shift_, self.target_deviation_)
+
+    @property
     def intercept_(self) -> float:
-        return self.target_mean_ + self.target_deviation_ * self.model_.intercept + self.shift_
+        return self._frozen.intercept
 
     @property
     def scorecard_(self) -> Scorecard | None:
@@ -100,7 +101,7 @@ class Fitted(BaseEstimator):
         table = self._locate(X)
         self._require_additive()
         reading = self._read(table)
-        contributions = table.label(self._on_link_scale(reading))
+        contributions = table.label(reading.contributions)
         return Explanation(contributions, table.label(reading.attention), self.intercept_)
 
     def attention(self, X: Any) -> pd.DataFrame:
@@ -117,10 +118,11 @@ class Fitted(BaseEstimator):
         """
         table = self._locate(X)
         reading, model = self._read(table), self.model_
-        if isinstance(model, Ensemble) and isinstance(slopes := model.networks[0].values, Slopes):
-            inputs = slopes.inputs(locate(model.columns, table.values))
-            return table.label(reading.attention * inputs[0].numpy())
-        return table.label(reading.contributions)
+        if isinstance(model, Weights) and (encoding := model.encoding).standard:
+            slot, amount = locate(model.columns, table.values)
+            x = encoding.is_level[slot] + amount * encoding.is_knot[slot]
+            return table.label(reading.attention * x)
+        return table.label(reading.contributions / self.target_deviation_)
 
     def plot_curves(self, columns: Any = None) -> "Figure":
         """Draw the curves of some columns, or of all that are in use, with Matplotlib.
@@ -130,7 +132,7 @@ class Fitted(BaseEstimator):
         from tabsra.model import plots
 
         check_is_fitted(self)
-        model, used = self.model_, [column.name for column in self.model_.columns]
+        model, used = self.model_, self._frozen.names
         self._require_additive()
         names = used if columns is None else list(map(str, np.atleast_1d(columns)))
         if absent := [name for name in names if name not in used]:
@@ -138,7 +140,7 @@ class Fitted(BaseEstimator):
         series = (
             plots.printed_series(model.scorecard, name)
             if isinstance(model, Printed)
-            else plots.average_series(model, name, self.target_deviation_)
+            else plots.average_series(self._frozen, model.encoding, name)
             for name in names
         )
         return plots.curves_figure(
@@ -161,7 +163,7 @@ class Fitted(BaseEstimator):
         )
 
     def _require_additive(self) -> None:
-        if not self.model_.additive:
+        if not self._frozen.additive:
             raise InputError(
                 "With output='mlp' the score is not a sum of contributions, so there are none to "
                 "give. Call attention(X) for the weights, or fit with output='additive'."
@@ -169,16 +171,10 @@ class Fitted(BaseEstimator):
 
     def _score(self, X: Any) -> np.ndarray:
         reading = self._read(self._locate(X))
-        # Summed in float64 from the very numbers that `explain` gives, so that the two agree.
-        start = self.intercept_ + self.target_deviation_ * reading.remainder
-        return sum(self._on_link_scale(reading), start)
-
-    def _on_link_scale(self, reading: Reading) -> np.ndarray:
-        return np.multiply(reading.contributions, self.target_deviation_, dtype=np.float64)
+        return self._frozen.totals(reading)
 
     def _read(self, table: "_Table") -> Reading:
-        with serial_operations() as threads:
-            return self.model_.read(table.values, len(table.frame), threads)
+        return self._frozen.read(table.values, len(table.frame))
 
     def _locate(self, X: Any) -> "_Table":
         """Find the model's columns: by name if it was fitted on a frame and gets one."""
@@ -207,7 +203,4 @@ class _Table:
     values: dict[str, pd.Series]
 
     def label(self, values: np.ndarray) -> pd.DataFrame:
-        """Lay (model's columns, rows) out like the frame, with zeros in its other columns."""
-        full = np.zeros(self.frame.shape[::-1])
-        full[self.positions] = values
-        return pd.DataFrame(full.T, self.frame.index, self.frame.columns, copy=False)
+        return laid_out(values, self.frame, self.positions)

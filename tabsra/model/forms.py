@@ -7,9 +7,9 @@ import numpy as np
 
 from tabsra.core.scorecard import FORMS, Form, FormTrial
 from tabsra.core.statistics import variance_of_mean
-from tabsra.model.encoding import Outcomes
 from tabsra.model.preparation import Holdout
 from tabsra.model.problem import Problem
+from tabsra.model.sample import Outcomes
 from tabsra.model.threads import run_jobs
 
 #: A form's loss may be above the best one's by this share of it, and by so many standard errors.

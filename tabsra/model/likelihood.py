@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tabsra.core.objectives import Objective, Squared
-from tabsra.model.columns import mean_and_deviation
+from tabsra.runtime.columns import mean_and_deviation
 
 MIN_DEVIATION = 1e-6
 

@@ -1,4 +1,4 @@
-"""The torch modules. Each scores a row as ``b + Σ attention · value``, over heads and columns."""
+"""The torch modules that are trained. Each scores a row as ``b + Σ attention · value``."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from tabsra.model.capacity import Capacity
 from tabsra.model.context import Context
 from tabsra.model.curves import Curves, Slopes
-from tabsra.model.encoding import Cells, Encoding
+from tabsra.model.encoding import Encoding
 from tabsra.model.layers import Perceptrons, add_constants, random_parameter
+from tabsra.model.sample import Cells
 
 KEY_SIZE = 8
 NARROW = 32  # inputs; beyond this the paper's encoders, which grow as (inputs · d_k)², halve d_k
@@ -47,7 +48,6 @@ class Terms(NamedTuple):
 class Network(nn.Module):
     """What the forms share: the values and the intercept. They differ in how they attend."""
 
-    additive = True
     #: The perceptrons that read the context.
     reader: Perceptrons
 
@@ -62,16 +62,6 @@ class Network(nn.Module):
     def score(self, terms: Terms) -> Tensor:
         """Return (members, rows)."""
         return (terms.attention * terms.values).sum((1, 2)) + self.intercept
-
-    def remainder(self, terms: Terms) -> Tensor:
-        """Return the part of the score that belongs to no column: (members, rows)."""
-        return terms.values.new_zeros(1, terms.values.shape[-1])
-
-    def read(self, cells: Cells, context: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the members' mean contributions, attention and remainder."""
-        terms = self(cells, context)
-        attention = terms.attention.mean(0)
-        return (attention * terms.values).sum(0), attention.mean(0), self.remainder(terms).mean(0)
 
     def start_from(self, intercept: float, curves: np.ndarray) -> None:
         """Reproduce a centred additive fit. Every head begins by counting each value by half."""
@@ -145,8 +135,6 @@ class FeatureAttention(Network):
 class FeatureAttentionMLP(FeatureAttention):
     """Feature attention with an MLP after the pooling, beside a direct path to the score."""
 
-    additive = False
-
     def __init__(
         self, design: Design, rng: np.random.Generator, normalise: Callable[[Tensor, int], Tensor]
     ) -> None:
@@ -155,7 +143,5 @@ class FeatureAttentionMLP(FeatureAttention):
         self.output = design.perceptrons(self.n_heads * self.n_columns, 1, rng)
 
     def score(self, terms: Terms) -> Tensor:
-        return super().score(terms) + self.remainder(terms)
-
-    def remainder(self, terms: Terms) -> Tensor:
-        return self.output((terms.attention * terms.values).flatten(1, 2))[:, 0]
+        pooled = (terms.attention * terms.values).flatten(1, 2)
+        return super().score(terms) + self.output(pooled)[:, 0]

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from tabsra.model.additive import Additive
-from tabsra.model.encoding import Cells, Sample
 from tabsra.model.networks import Design, Network
+from tabsra.model.sample import Cells, Sample
 from tabsra.model.stopping import Validation
 from tabsra.model.threads import run_jobs
 from tabsra.model.training import Hyperparameters, Run, Tensors, train

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tabsra.core.formatting import count, exact, listing, number, number_range
 from tabsra.core.scorecard import Scorecard, Term
-from tabsra.model.columns import BinnedColumn, CategoricalColumn, EncodedColumn, StandardColumn
-from tabsra.model.encoding import Cells
-from tabsra.model.ensemble import Ensemble
+from tabsra.model.encoding import Encoding
+from tabsra.runtime.columns import BinnedColumn, CategoricalColumn, EncodedColumn, StandardColumn
+from tabsra.runtime.frozen import Frozen
 
 COLOURS = ("#17406d", "#d98a00", "#555555", "#5aa7d6")
 PER_ROW, MAX_LEVELS, MAX_STEPS, CONTEXT_ROWS = 3, 12, 12, 200
@@ -58,10 +57,9 @@ def _level_names(term: Term | EncodedColumn) -> list[str]:
     ]
 
 
-def average_series(ensemble: Ensemble, name: str, deviation: float) -> Iterator[Series]:
+def average_series(model: Frozen, encoding: Encoding, name: str) -> Iterator[Series]:
     """Yield an input's mean contribution, with each other input drawn as often as in training."""
-    encoding, rng = ensemble.encoding, np.random.default_rng(0)
-    index = [column.name for column in encoding.columns].index(name)
+    rng, index = np.random.default_rng(0), model.names.index(name)
     column, span = encoding.columns[index], encoding.spans[index]
     slots, amounts, x = (
         np.arange(span.start, span.stop),
@@ -82,10 +80,8 @@ def average_series(ensemble: Ensemble, name: str, deviation: float) -> Iterator[
     slot = np.tile(drawn, len(slots))
     amount = np.zeros(slot.shape, dtype=np.float32)
     slot[index], amount[index] = slots.repeat(CONTEXT_ROWS), amounts.repeat(CONTEXT_ROWS)
-    own = ensemble.read_cells(
-        Cells(torch.from_numpy(slot), torch.from_numpy(amount))
-    ).contributions[index]
-    means, names = deviation * own.reshape(len(slots), -1).mean(axis=1), _level_names(column)
+    own = model.read_located((slot, amount), slot.shape[1]).contributions[index]
+    means, names = own.reshape(len(slots), -1).mean(axis=1), _level_names(column)
     if isinstance(column, BinnedColumn):
         names = [*map(number_range, [None, *column.edges], [*column.edges, None]), *names]
     n_line = len(means) - len(names)

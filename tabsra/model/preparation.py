@@ -12,9 +12,10 @@ from tabsra.core.errors import InputError
 from tabsra.core.statistics import once_per_unit
 from tabsra.model.additive import SWEEPS, fit_additive
 from tabsra.model.declarations import Declarations, Style
-from tabsra.model.encoding import Encoding, Sample, locate
+from tabsra.model.encoding import Encoding
 from tabsra.model.likelihood import Likelihood
 from tabsra.model.problem import Problem
+from tabsra.model.sample import Cells, Sample
 from tabsra.model.screening import WIDE, screen
 
 MIN_ROWS = 40  # with fewer, held-out rows could not tell attention from noise
@@ -49,7 +50,7 @@ class Prepared:
         values = {str(name): series for name, series in frame.items()}
         style: Style = "standard" if standard else "learned"
         columns = [declared.column(series, weight, style) for series in values.values()]
-        sample = Sample(y, _as_information(weight), likelihood, cells=locate(columns, values))
+        sample = Sample(y, _as_information(weight), likelihood, cells=Cells.of(columns, values))
         has_repeats = group is not None and group.max() + 1 < len(y)
         if group is not None and (has_repeats or np.ptp(weight)):
             sample = _by_sandwich(sample, sample.weigh(columns, standard), group)
@@ -70,7 +71,7 @@ class Prepared:
 
     def only(self, names: Collection[str]) -> Self:
         columns = [column for column in self.encoding.columns if column.name in names]
-        sample = replace(self.sample, cells=locate(columns, self.values))
+        sample = replace(self.sample, cells=Cells.of(columns, self.values))
         return replace(self, encoding=sample.weigh(columns, self.encoding.standard), sample=sample)
 
     def problem(self, max_switches: int, units: tuple[float, float]) -> Problem:

@@ -12,11 +12,13 @@ from tabsra.config.controls import Controls, RequiredSwitch
 from tabsra.core.errors import InputError
 from tabsra.core.scorecard import FORMS, Form
 from tabsra.model.backfitting import Backfit
-from tabsra.model.columns import CategoricalColumn, EncodedColumn
 from tabsra.model.edits import condition_of, edited
-from tabsra.model.encoding import Outcomes
-from tabsra.model.printed import Printed, term_of, write_down
+from tabsra.model.freezing import freeze
+from tabsra.model.printed import Printed
+from tabsra.model.sample import Outcomes
 from tabsra.model.switch_search import Search
+from tabsra.model.writing import term_of, write_down
+from tabsra.runtime.columns import CategoricalColumn, EncodedColumn
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,9 @@ class Problem:
 
     def totals(self, model: Printed) -> np.ndarray:
         """Score these rows, on the scale of their outcomes."""
-        parts = model.read(self.values, len(self.outcomes)).contributions
-        return np.asarray(model.intercept + parts.sum(axis=0) - self.units[0]) / self.units[1]
+        frozen = freeze(model)
+        totals = frozen.totals(frozen.read(self.values, len(self.outcomes)))
+        return (totals - self.units[0]) / self.units[1]
 
     def _printed(self, fit: Backfit) -> Printed:
         model = write_down(fit, fit.used() | self.controls.needed, *self.units)

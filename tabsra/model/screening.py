@@ -15,7 +15,8 @@ from scipy.stats import false_discovery_control
 
 from tabsra.model.additive import fit_additive
 from tabsra.model.context import Context
-from tabsra.model.encoding import Encoding, Sample
+from tabsra.model.encoding import Encoding
+from tabsra.model.sample import Sample
 
 WIDE = 30  # columns
 FALSE_DISCOVERY_RATE = 0.3  # lenient: a useless column costs less than a lost one

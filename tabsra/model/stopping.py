@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabsra.core.statistics import variance_of_mean
-from tabsra.model.encoding import Outcomes
+from tabsra.model.sample import Outcomes
 
 SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 

@@ -11,7 +11,7 @@ import numpy as np
 from tabsra.core.records import MIN_REPORTED
 from tabsra.core.scorecard import ON_SCALE, Condition
 from tabsra.model.backfitting import Backfit
-from tabsra.model.columns import BinnedColumn, CategoricalColumn, EncodedColumn
+from tabsra.runtime.columns import BinnedColumn, CategoricalColumn, EncodedColumn
 
 RANGES, LEVELS = 10, 20  # the most bins of each kind, in a histogram of one column
 MAX_SWITCHED = 40  # only so many inputs, the strongest, are tried for a second curve

@@ -15,10 +15,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tabsra.model.encoding import Cells
 from tabsra.model.likelihood import Likelihood
 from tabsra.model.networks import Network
 from tabsra.model.optimiser import Optimiser
+from tabsra.model.sample import Cells
 from tabsra.model.stopping import Validation
 
 USUAL_GAIN = 1.5

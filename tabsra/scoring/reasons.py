@@ -47,13 +47,30 @@ class Reference(Record):
         choose = np.argmax if worst else np.argmin
         return {name: schema[name].answers[choose(risks)] for name, risks in self.risks.items()}
 
+    def standards(self, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return these inputs' mean contributions, and which are conditioning: (inputs, 1)."""
+        usual = np.reshape([self.contributions[name] for name in names], (-1, 1))
+        return usual, np.isin(names, self.conditioning)[:, None]
+
+    def can_count(self, values: pd.Series, column: Column) -> np.ndarray:
+        """Mark the values that may be a reason."""
+        if values.name not in self.risks:
+            return np.zeros(len(values), dtype=bool)
+        return ~self.is_best(values, column)
+
     def is_best(self, values: pd.Series, column: Column) -> np.ndarray:
         """Mark the values that no real answer betters, on average over the group."""
         risks = np.array(self.risks[str(values.name)])
         is_best = risks <= risks.min() + _TIE
         if not column.grid:
             return np.asarray(values.isin(np.array(column.answers, dtype=object)[is_best]))
-        return np.interp(values, column.grid, is_best, left=0, right=0) == 1
+        # A number between two of the grid's is among the best if both are.
+        x, ends = values.to_numpy(float), np.pad(is_best, 1)
+        after, before = (
+            np.searchsorted(column.grid, x) + 1,
+            np.searchsorted(column.grid, x, "right"),
+        )
+        return np.asarray(ends[before] & ends[after])
 
 
 def fit_reference(model: Explains, data: Dataset, cutoff: Cutoff) -> Reference:
@@ -142,6 +159,29 @@ class Reasons:
     against_best: np.ndarray
 
 
+class Shortfalls:
+    """How far cases trail the reference group in each input. Arrays are (inputs, cases)."""
+
+    def __init__(self, excess: np.ndarray, can_count: np.ndarray, conditioning: np.ndarray) -> None:
+        self.size = np.where(can_count, excess, 0.0)
+        self.least = _least(self.size)
+        self.is_conditioning = conditioning & can_count
+
+    def weights(self, relief: np.ndarray) -> np.ndarray:
+        """Weigh each input as a reason. It is none, and 0, unless mending it brings `relief`."""
+        gravity = np.where(self.is_conditioning, np.maximum(self.size, relief), self.size)
+        return np.where(np.minimum(gravity, relief) > self.least, gravity, 0.0)
+
+
+def weights_against_best(relief: np.ndarray) -> np.ndarray:
+    """Weigh the inputs of cases that trail the group in nothing, by what the best answer gains."""
+    return np.where(relief > _least(relief), relief, 0.0)
+
+
+def _least(amounts: np.ndarray) -> np.ndarray:
+    return _NEGLIGIBLE * np.maximum(amounts.max(0), 1e-3)
+
+
 def principal_reasons(
     model: Explains,
     schema: Schema,
@@ -150,37 +190,28 @@ def principal_reasons(
     contributions: np.ndarray,
 ) -> Reasons:
     """Rank the reasons of declined cases. Only a case that no answer can improve has none."""
-    signed = model.project.sign * contributions
-    risk, can_count = signed.sum(axis=1), np.zeros(X.shape, dtype=bool)
-    for j, (name, values) in enumerate(X.items()):
-        if name in reference.risks:
-            can_count[:, j] = ~reference.is_best(values, schema[name])
-    shortfall = (signed - np.array([reference.contributions[name] for name in X])) * can_count
-    is_conditioning = X.columns.isin(reference.conditioning) & can_count
-    relief = np.full(X.shape, np.nan)
-    least = _NEGLIGIBLE * shortfall.max(axis=1, keepdims=True, initial=1e-3)
-    weight = np.where(shortfall > least, shortfall, 0.0)
-    untried = _largest(weight) | is_conditioning
+    signed = model.project.sign * contributions.T
+    risk, can_count = signed.sum(0), np.array([reference.can_count(X[n], schema[n]) for n in X])
+    usual, conditioning = reference.standards(list(X))
+    shortfalls = Shortfalls(signed - usual, can_count, conditioning)
+    relief = np.where(shortfalls.is_conditioning, 0, np.inf)  # infinite until it is tried
+    untried = _largest(weight := shortfalls.weights(relief)) | shortfalls.is_conditioning
     # A reason that fails its re-scoring makes room for the next, which is then tried too.
     while untried.any():
         relief[untried] = _relief(model, reference.values, X, risk, untried)
-        gravity = np.where(is_conditioning, np.fmax(shortfall, relief), shortfall)
-        weight = np.where((gravity > least) & ~(relief <= least), gravity, 0.0)
-        untried = _largest(weight) & np.isnan(relief)
-    against_best = np.asarray(~weight.any(axis=1))
-    if (untried := can_count & against_best[:, None]).any():
-        best = reference.extremes(schema)
-        relief[untried] = weight[untried] = _relief(model, best, X, risk, untried)
-        least = _NEGLIGIBLE * weight.max(axis=1, keepdims=True, initial=1e-3)
-        weight[untried & (weight <= least)] = 0
-    order = np.argsort(-weight, axis=1, kind="stable")[:, :MAX_REASONS]
-    weight, relief = (np.take_along_axis(a, order, 1) for a in (weight, relief))
-    return Reasons(np.where(weight > 0, order, -1), np.nan_to_num(relief), against_best)
+        untried = _largest(weight := shortfalls.weights(relief)) & np.isinf(relief)
+    against_best, relief = np.asarray(~weight.any(0)), np.nan_to_num(relief, posinf=0)
+    if (untried := can_count & against_best).any():
+        relief[untried] = _relief(model, reference.extremes(schema), X, risk, untried)
+        weight = np.where(against_best, weights_against_best(relief * untried), weight)
+    order = np.argsort(-weight, axis=0, kind="stable")[:MAX_REASONS]
+    weight, relief = (np.take_along_axis(a, order, 0) for a in (weight, relief))
+    return Reasons(np.where(weight > 0, order, -1).T, relief.T, against_best)
 
 
 def _largest(weight: np.ndarray) -> np.ndarray:
-    place = min(MAX_REASONS, weight.shape[1])
-    return np.asarray((weight >= np.partition(weight, -place)[:, [-place]]) & (weight > 0))
+    place = min(MAX_REASONS, len(weight))
+    return np.asarray((weight >= np.partition(weight, -place, 0)[-place]) & (weight > 0))
 
 
 def _relief(
@@ -190,7 +221,7 @@ def _relief(
     risk: np.ndarray,
     trials: np.ndarray,
 ) -> np.ndarray:
-    """Score each marked (case, input) again, with that input at its entry in `values`."""
-    cases, inputs = np.nonzero(trials)
+    """Score each marked (input, case) again, with that input at its entry in `values`."""
+    inputs, cases = np.nonzero(trials)
     changed = with_cells(X.iloc[cases], inputs[:, None] == np.arange(X.shape[1]), values)
     return np.asarray(risk[cases] - model.project.sign * model.contributions(changed).sum(axis=1))

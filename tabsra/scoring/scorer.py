@@ -16,6 +16,7 @@ from tabsra.core.records import FORMAT, Stored
 from tabsra.data import Dataset, Schema
 from tabsra.data.quantity import usable_exposure
 from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
+from tabsra.data.reader.values import text
 from tabsra.data.reading import declared_units, typed
 from tabsra.scoring.cutoff import Cutoff, choose_cutoff
 from tabsra.scoring.protocols import Explains
@@ -98,6 +99,16 @@ class Scorer:
         flags = [name for name, column in self.schema.items() if column.is_flag]
         return typed(wanted, kinds, self.project, self.units, flags)
 
+    def read_inputs(
+        self, sheet: Sheet, also: Mapping[str, Kind | None]
+    ) -> tuple[Table, pd.DataFrame, dict[str, np.ndarray]]:
+        """Type a batch, take the model's inputs, and mark those cells that could not be read."""
+        self.require_inputs(sheet)
+        table, cells = self.read(sheet, also), respell_columns(sheet, self.schema).cells
+        X = self.inputs(table.frame)
+        names = (name for name in table.unreadable if name in X)
+        return table, X, {n: np.asarray(X[n].isna() & text(cells[n]).notna()) for n in names}
+
     def require_inputs(self, sheet: Sheet) -> None:
         """Refuse a batch that lacks an input in use."""
         found = respell_columns(sheet, self.schema).cells.columns
@@ -118,13 +129,14 @@ class Scorer:
         One that the model does not use may be absent, and is then empty.
         """
         frame = frame.reindex(columns=list(self.schema))
-        return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
+        return pd.DataFrame({name: self.spelled(frame[name]) for name in self.schema}, copy=False)
 
     def exposure(self, frame: pd.DataFrame) -> pd.Series:
         """Take the exposure from a typed batch. It is missing where there is no valid one."""
         return usable_exposure(frame.reindex(columns=[self.project.exposure]).iloc[:, 0])
 
-    def _input(self, values: pd.Series) -> pd.Series:
+    def spelled(self, values: pd.Series) -> pd.Series:
+        """Spell one input's categories as in training."""
         bins = self.schema[str(values.name)].bins
         return values if bins.kind == "number" else categories(values, [*bins.common, *bins.rare])
 
@@ -210,17 +222,22 @@ class Scorer:
             phrases += found
         return positions, phrases
 
+    def expects(self, name: str) -> bool:
+        """Tell whether an input's being missing is no usual answer."""
+        return None not in self.schema[name].levels or self.project.about(name).required
+
     def _unknown(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> np.ndarray:
         """Mark the cells that are unreadable, or missing where that is not a usual answer.
 
-        A case without any input is never a usual one.
+        A case without any of the inputs in use is never a usual one.
         """
         unknown = np.zeros(X.shape, dtype=bool, order="F")
+        is_empty, unused = np.ones(len(X), dtype=bool), self.model.unused
         for j, (name, column) in enumerate(self.schema.items()):
-            if None not in column.levels or self.project.about(name).required:
-                unknown[:, j] = ~np.isfinite(X[name]) if column.is_number else X[name].isna()
-            unknown[:, j] |= unreadable.get(name, False)
-        return unknown | X.isna().all(axis=1).to_numpy()[:, None]
+            missing = column.is_missing(X[name])
+            unknown[:, j] = missing & self.expects(name) | unreadable.get(name, False)
+            is_empty &= missing | (name in unused)
+        return unknown | is_empty[:, None]
 
     def _unusual(self, X: pd.DataFrame, unreadable: Mapping[str, np.ndarray]) -> pd.Categorical:
         """Name, per case, the inputs in use whose values training never saw."""

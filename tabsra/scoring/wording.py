@@ -20,6 +20,7 @@ PhraseKind = Literal["high", "low", "missing", "value"]
 #: A number this near to the middle of the training values, by rank, is neither high nor low.
 _MIDDLE = 0.05
 UNREADABLE = "could not be read"
+_NO_WORDING = Wording()
 
 
 class Phrase(NamedTuple):
@@ -64,6 +65,12 @@ class Phrasebook:
         text, names = fold(self.texts.single.text), map(fold, self.column.bins.common)
         return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in names)
 
+    @property
+    def landmarks(self) -> list[float]:
+        """The numbers between which one phrase serves all values, or else quotes each."""
+        grid, special = self.column.grid, self.column.bins.special
+        return [*grid, *special, *self._named_numbers, *(self._middle if grid else [])]
+
     def unreadable(self) -> Phrase:
         """Word a value that was given, but could not be read."""
         return Phrase(f"{self.label} {UNREADABLE}", self.texts.code, "missing", False)
@@ -102,20 +109,21 @@ class Phrasebook:
             return self.column.meanings.get(value, code_name(value))
         if self._is_flag and value in (0, 1):
             return "yes" if value else "no"
-        return with_unit(number(value, 6), self.project.about(self.name).unit)
+        return with_unit(number(value, 6), self._unit)
 
     def _own(self, value: Value, kind: PhraseKind) -> Wording:
         """Find the project's wording, if it is known to be about such a value."""
-        by_value = {fold(key): wording for key, wording in self.texts.by_value.items()}
+        by_value = self._by_value
         written = code_as_written(value) if isinstance(value, float) else value
-        for key in ([] if value is None else [fold(written)]) + [kind] * (kind != "value"):
+        keys = [fold(written)] if by_value and value is not None else []
+        for key in keys + [kind] * (kind != "value"):
             if key in by_value:
                 return by_value[key]
         single = self.texts.single
         if not single.text or not isinstance(value, str):
-            return single if kind == self.adverse_side else Wording()
+            return single if kind == self.adverse_side else _NO_WORDING
         named = Wording(text=f"{single.text}: {value}", code=single.code)
-        return Wording() if self.names_a_category else named
+        return _NO_WORDING if self.names_a_category else named
 
     def _sides(self, values: pd.Series, reference: Reference) -> np.ndarray:
         """Give 1 to a number that is too high, -1 to one that is too low, and 0 to any other.
@@ -129,15 +137,29 @@ class Phrasebook:
         x, grid, usual = values.to_numpy(float), np.array(column.grid), reference.values[self.name]
         excess = np.array(reference.risks[self.name])
         excess -= excess[column.grid.index(usual)]  # type: ignore[arg-type]
-        rank = np.interp(x, grid, column.ranks, left=0, right=1)
+        low, high = self._middle
         after, before = grid.searchsorted(x), grid.searchsorted(x, "right") - 1
         own = np.maximum(*(excess.take(nearest, mode="clip") for nearest in (before, after)))
         counts, least = np.arange(1, len(grid) + 1), own.clip(0) / 2
         above = np.append((excess[::-1].cumsum() / counts)[::-1], np.inf)[after]
         below = np.append(excess.cumsum() / counts, np.inf)[before]
-        side[(x > usual) & (self._is_flag | (rank > 0.5 + _MIDDLE) & (above > least))] = 1
-        side[(x < usual) & (self._is_flag | (rank < 0.5 - _MIDDLE) & (below > least))] = -1
+        side[(x > usual) & (self._is_flag | (x > high) & (above > least))] = 1
+        side[(x < usual) & (self._is_flag | (x < low) & (below > least))] = -1
         return np.asarray(side * is_quantity(values, column.bins.special))
+
+    @cached_property
+    def _unit(self) -> str:
+        return self.project.about(self.name).unit
+
+    @cached_property
+    def _middle(self) -> list[float]:
+        """The ends of the numbers that are neither high nor low."""
+        ends = np.interp([0.5 - _MIDDLE, 0.5 + _MIDDLE], self.column.ranks, self.column.grid)
+        return [float(f"{end:.12g}") for end in ends]
+
+    @cached_property
+    def _by_value(self) -> dict[str, Wording]:
+        return {fold(key): wording for key, wording in self.texts.by_value.items()}
 
     @cached_property
     def _is_flag(self) -> bool:

@@ -22,7 +22,6 @@ from tabsra.scoring.cases import Case, explain_case
 from tabsra.scoring.counterfactual import nearest_counterfactual
 from tabsra.scoring.cutoff import Cutoff
 from tabsra.scoring.scorer import REFER, Scorer
-from tabsra.workflows.score import read_inputs
 from tabsra.workflows.workspace import Workspace
 
 _MAX_STEPS = 12  # as many as leave room for all else on one page
@@ -93,7 +92,7 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
     model, name = scorer.model, scorer.project.exposure
-    table, case, unreadable = read_inputs(scorer, row, {name: "number"} if name else {})
+    table, case, unreadable = scorer.read_inputs(row, {name: "number"} if name else {})
     exposure = next(iter(scorer.exposure(table.frame).dropna()), None)
     unusual = scorer.decide(case, unreadable=unreadable)["unusual_inputs"].dropna()
     explained, counterfactual = explain_case(scorer, case, _MAX_STEPS, unreadable), None

@@ -1,13 +1,12 @@
 """Scoring a batch of any size, a piece at a time, unless it is broken."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
@@ -18,15 +17,14 @@ from tabsra.core.checks import Check, findings, verdict_of
 from tabsra.core.files import replacing, sha256_of_file
 from tabsra.core.formatting import count, counts, listing
 from tabsra.core.stages import timed
-from tabsra.data.reader import Kind, Sheet, Table, respell_columns
-from tabsra.data.reader.values import text
+from tabsra.data.reader import Sheet, respell_columns
 from tabsra.data.reader.writing import require_writable_kind, write_pieces
 from tabsra.data.sources import Fetched, fetch
 from tabsra.monitoring.rules import BatchRules
 from tabsra.monitoring.tolerance import Tally
 from tabsra.registry.events import BatchScored, ScoringCounts
 from tabsra.registry.history import Version
-from tabsra.scoring.scorer import DECLINE, REFER, Scorer
+from tabsra.scoring.scorer import DECLINE, REFER
 from tabsra.workflows.cluster import dask_client
 from tabsra.workflows.workspace import Workspace, read_scorer
 
@@ -104,7 +102,7 @@ class _Job:
 
     def _table(self, rules: BatchRules, sheet: Sheet) -> pa.Table:
         scorer = rules.scorer
-        table, X, unreadable = read_inputs(scorer, sheet, rules.kinds)
+        table, X, unreadable = scorer.read_inputs(sheet, rules.kinds)
         decided = scorer.decide(X, self.contributions, unreadable, scorer.exposure(table.frame))
         self.seen.faults.update(rules.count(table, X))
         self.seen.decisions.update(decided["decision"].value_counts().to_dict())
@@ -125,17 +123,6 @@ class _Job:
         else:
             named = {str(key) if key not in {"row", *columns, *stamp} else "id": pa.array(ids)}
         return pa.table(named | {name: columns.pop(name) for name in first} | stamp | columns)
-
-
-def read_inputs(
-    scorer: Scorer, sheet: Sheet, also: Mapping[str, Kind | None]
-) -> tuple[Table, pd.DataFrame, dict[str, np.ndarray]]:
-    """Type a batch, take the model's inputs, and mark those cells that could not be read."""
-    scorer.require_inputs(sheet)
-    table, cells = scorer.read(sheet, also), respell_columns(sheet, scorer.schema).cells
-    X = scorer.inputs(table.frame)
-    names = (name for name in table.unreadable if name in X)
-    return table, X, {n: np.asarray(X[n].isna() & text(cells[n]).notna()) for n in names}
 
 
 class _BrokenError(Exception):

@@ -22,6 +22,7 @@ from tabsra.report.evidence import EVIDENCE, StoredEvidence
 
 if TYPE_CHECKING:
     from tabsra.data.sources import Fetched
+    from tabsra.scoring.decider import Decider
     from tabsra.scoring.scorer import Scorer
 
 CARD, REPORT, SIGN_OFF, PAGE = "card.pdf", "report.pdf", "sign-off.pdf", "drift.html"
@@ -100,6 +101,12 @@ class Workspace:
         """Load a version's model with the settings in force, unless its files have changed."""
         return read_scorer(self.checked(version), self.settings(version.card), self.project)
 
+    def decider(self, version: Version) -> "Decider":
+        """Load a version for single cases."""
+        from tabsra.scoring.decider import Decider
+
+        return Decider(self.scorer(version), version.number, version.status)
+
     def checked(self, version: Version) -> Path:
         """Return a version's folder. If its files have changed, raise an alert and refuse it."""
         with self.alerting(version, "tabsra", "the stored model"):
@@ -163,9 +170,27 @@ class Workspace:
             raise InputError(f"{why} {other}, or remove the file.")
 
 
+def load_scorer(project_file: str | PathLike[str], version: int | None = None) -> "Decider":
+    """Load a stored version, to decide single cases with its `decide`. No torch is imported.
+
+    Parameters
+    ----------
+    project_file : str or Path
+    version : int, optional
+        By default the one that is approved now. The result does not follow later approvals.
+
+    Raises
+    ------
+    InputError
+        If there is no such version, or if its files or the ledger have been changed.
+    """
+    space = Workspace.open(project_file)
+    return space.decider(space.version(version))
+
+
 def read_scorer(folder: Path, settings: Project, current: Project) -> "Scorer":
     """Load a stored model, without checking its files."""
-    from tabsra.model.adapter import GlassBox  # imports torch
+    from tabsra.model.saved import load_stored  # imports pandas
     from tabsra.scoring.scorer import Scorer
 
-    return Scorer.load(folder, GlassBox.load(folder, settings), current)
+    return Scorer.load(folder, load_stored(folder, settings), current)

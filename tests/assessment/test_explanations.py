@@ -9,6 +9,7 @@ import pytest
 from tabsra.assessment.audits import run_audit
 from tabsra.assessment.audits.switches import find_switches
 from tabsra.data import Column
+from tabsra.model.adapter import GlassBox
 from tabsra.scoring.what_if import Neighbours
 from tests.support import ATTENTION, applicants, gaussians, project_for, statuses, subject
 
@@ -20,17 +21,12 @@ def clean():
 
 def tampered(model, change):
     """Keep the model's scores, and let it tell another story about them."""
-    honest = model.model.estimator
 
-    class Liar:
-        def __getattr__(self, name):
-            return getattr(honest, name)
-
+    class Liar(GlassBox):
         def explain(self, X):
-            explanation = honest.explain(X)
-            return replace(explanation, contributions=change(explanation.contributions.copy(), X))
+            return change(super().explain(X).copy(), X)
 
-    return replace(model, model=replace(model.model, estimator=Liar()))
+    return replace(model, model=Liar.of(model.model.estimator, model.project))
 
 
 def test_the_lipschitz_estimate_of_a_line_is_its_slope():

@@ -12,6 +12,7 @@ from tabsra.assessment.audits.calibration import Grade, grade_checks
 from tabsra.config import Policy
 from tabsra.core.checks import holm_adjusted
 from tabsra.core.statistics import Rate
+from tabsra.model.adapter import GlassBox
 from tests.support import (
     ATTENTION,
     applicants,
@@ -148,14 +149,11 @@ def test_a_model_that_hangs_on_small_differences_fails_the_stress():
 
 
 def test_a_model_that_is_poor_at_one_end_fails_in_a_shifted_population(clean):
-    class PoorForHighDebt:
-        def __getattr__(self, name):
-            return getattr(clean.model.estimator, name)
+    class PoorForHighDebt(GlassBox):
+        def total(self, X):
+            return super().total(X) - 3 * (X["debt"] > 50).to_numpy()
 
-        def _score(self, X):
-            return clean.model.total(X) - 3 * (X["debt"] > 50).to_numpy()
-
-    poor = replace(clean, model=replace(clean.model, estimator=PoorForHighDebt()))
+    poor = replace(clean, model=PoorForHighDebt.of(clean.model.estimator, clean.project))
     assert statuses("stress", poor)["stress.shift"] == "fail"
 
 

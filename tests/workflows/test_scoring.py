@@ -17,7 +17,7 @@ from tabsra.data.reader import Sheet
 from tabsra.demo.portfolio import loans
 from tabsra.monitoring.rules import BatchRules
 from tabsra.registry.alerts import open_alerts
-from tabsra.workflows.score import read_inputs, score_file
+from tabsra.workflows.score import score_file
 from tabsra.workflows.workspace import Workspace
 from tests.support import amend, applicants, checks_of, train, watch, write_project
 
@@ -151,7 +151,7 @@ def test_a_case_without_any_input_is_referred_though_each_is_often_missing(tmp_p
     frame[inputs] = frame[inputs].mask(np.random.default_rng(0).random((3000, 6)) < 0.05)
     train(write_project(tmp_path, frame))
     scorer = rules_of(Workspace.open(tmp_path / "project.yaml")).scorer
-    X = read_inputs(scorer, Sheet(pd.DataFrame(np.nan, [0], inputs)), {})[1]
+    X = scorer.read_inputs(Sheet(pd.DataFrame(np.nan, [0], inputs)), {})[1]
     assert scorer.decide(X)["decision"].tolist() == ["refer"]
 
 
@@ -211,7 +211,7 @@ def test_rows_out_equal_rows_in_and_each_number_points_at_its_case(space, files)
     assert scores.index.tolist() == list(expected)
     assert done.rows + sum(done.skipped.values()) == sum(map(len, files))
     scorer = space.scorer(space.version(1))
-    truth = scorer.model.score(read_inputs(scorer, Sheet(inputs[:12]), {})[1])
+    truth = scorer.model.score(scorer.read_inputs(Sheet(inputs[:12]), {})[1])
     for row, case in expected.items():
         assert case is None or scores[row] == pytest.approx(truth[case], abs=1e-6)
 

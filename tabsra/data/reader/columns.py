@@ -19,7 +19,7 @@ Kind = Literal["number", "date", "category", "key"]
 
 _SAMPLE, _MOSTLY, _MAX_STEPS = 2000, 0.9, 20
 #: The model computes in single precision, where a larger number is infinite.
-_LARGEST = float(np.finfo("float32").max)
+LARGEST = float(np.finfo("float32").max)
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,7 +67,7 @@ def type_columns(
             values, unreadable[name], found[name] = numbers(
                 cells, sheet.decimal, decimal, units.get(name), codes.get(name, {})
             )
-            columns[name] = np.where(abs(values) > _LARGEST, np.copysign(np.inf, values), values)
+            columns[name] = np.where(abs(values) > LARGEST, np.copysign(np.inf, values), values)
         elif kind == "date":
             columns[name] = times = dates(cells, order, origin)
             unreadable[name] = int(text(cells[times.isna()]).count())

@@ -19,7 +19,8 @@ TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 #: Stands for a cell that holds a list, a record or bytes.
 OPAQUE = "(not a single value)"
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n"])
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?", r"\n")
+_MISSING = pa.array(MISSING_WORDS)
 #: These mean "no number", but are real categories in a column of text.
 NO_NUMBER = ("-", "–", "—", ".", "none")
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "wahr", "ja", "vrai", "oui"], 1)

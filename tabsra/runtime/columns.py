@@ -12,9 +12,10 @@ way to the next. The amount is zero off the scale.
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -22,10 +23,7 @@ import pandas as pd
 
 from tabsra.core.records import MIN_REPORTED
 from tabsra.core.scorecard import Answers
-from tabsra.model.inputs import (
-    as_categories,
-    as_numbers,
-)
+from tabsra.runtime.values import as_categories, as_numbers
 
 QUANTILE_KNOTS = 48
 ROUND_KNOTS = 24  # the same for a column that is printed
@@ -82,6 +80,11 @@ class NumericColumn(_Constrained):
     @property
     def n_slots(self) -> int:
         return self.n_knots + len(self.special) + 1
+
+    @property
+    def bends(self) -> list[float]:
+        """The numbers between which the amount is linear, and beyond which it is flat."""
+        return self._ruler[0].tolist()
 
     def answers(self, values: pd.Series) -> Answers:
         return Answers.of_numbers(as_numbers(values), self.special)
@@ -165,6 +168,10 @@ class BinnedColumn(NumericColumn):
 
     reach = 0.0
 
+    @property
+    def bends(self) -> list[float]:
+        return self.edges
+
     def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.searchsorted(self.edges, numbers, "right"), np.zeros(len(numbers))
 
@@ -180,9 +187,13 @@ class StandardColumn(NumericColumn):
         mean, deviation = mean_and_deviation(numbers, weight)
         return {"knots": [mean], "deviation": deviation}
 
+    @property
+    def bends(self) -> list[float]:
+        return [self.knots[0] + side * MAX_DEVIATIONS * self.deviation for side in (-1, 0, 1)]
+
     def _place(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        mean, reach = self.knots[0], MAX_DEVIATIONS * self.deviation
-        z_score = (numbers.clip(mean - reach, mean + reach) - mean) / self.deviation
+        low, mean, high = self.bends
+        z_score = (numbers.clip(low, high) - mean) / self.deviation
         return np.zeros(len(numbers), dtype=np.int64), z_score
 
 
@@ -258,6 +269,24 @@ def loose(label: str) -> str:
 
 
 EncodedColumn = NumericColumn | CategoricalColumn
+
+
+def spans(columns: Sequence[EncodedColumn]) -> list[slice]:
+    """Return the range of slots that belongs to each column."""
+    edges = accumulate((column.n_slots for column in columns), initial=0)
+    return [slice(start, stop) for start, stop in pairwise(edges)]
+
+
+def locate(
+    columns: Sequence[EncodedColumn], values: Mapping[str, pd.Series]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each cell's slot, among those of all the columns, and its amount: (columns, rows)."""
+    shape = len(columns), len(values[columns[0].name])
+    slot, amount = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    for index, (column, span) in enumerate(zip(columns, spans(columns), strict=True)):
+        own_slot, amount[index] = column.locate(values[column.name])
+        np.add(own_slot, span.start, out=slot[index])
+    return slot, amount
 
 
 def mean_and_deviation(numbers: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
