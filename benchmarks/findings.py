@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
+from scipy.stats import gmean
+
+MEAN = "Geometric mean"
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,13 @@ def targets_table(targets: list[Target]) -> str:
 def table(rows: dict, label: str) -> pd.DataFrame:
     """A frame from `{row: {column: value}}`, with `label` over the rows' names."""
     return pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name=label))
+
+
+def with_mean(rows: dict[str, dict[str, float]]) -> pd.DataFrame:
+    """A frame with a row for each data set, and last their geometric mean."""
+    frame = table(rows, "Data")
+    frame.loc[MEAN] = gmean(frame.to_numpy())
+    return frame
 
 
 def _result(target: Target) -> str:

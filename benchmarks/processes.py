@@ -1,14 +1,18 @@
 """The time and peak memory of a real `tabsra` process, stage by stage."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -28,6 +32,13 @@ class Usage:
 class Command(Usage):
     stages: dict[str, Usage] = field(default_factory=dict)
     result: dict[str, Any] = field(default_factory=dict)
+
+
+@contextmanager
+def workshop() -> Iterator[Path]:
+    """Yield a scratch folder, with a Prefect home of its own."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PREFECT_HOME=folder):
+        yield Path(folder)
 
 
 def tabsra(folder: Path, *arguments: object) -> Command:

@@ -1,4 +1,4 @@
-# PostgreSQL, the Prefect server, the inventory and one worker. See docs/deployment.md.
+# PostgreSQL, the Prefect server, the inventory, one worker and the decision service. See docs/deployment.md.
 name: tabsra
 
 x-image: &image
@@ -57,6 +57,19 @@ services:
     command: [prefect, worker, start, --pool, tabsra, --type, process, --limit, "2"]
     depends_on:
       server: {condition: service_healthy}
+
+  api:
+    <<: *client
+    command: [tabsra, api, project.yaml, --host, 0.0.0.0, --port, "4400"]
+    environment:
+      TABSRA_API_KEY: "${TABSRA_API_KEY:?choose one}"
+      TABSRA_REGISTRY: "postgresql://tabsra:${POSTGRES_PASSWORD:?choose one}@postgres:5432/tabsra"
+    ports: ["127.0.0.1:4400:4400"]
+    depends_on:
+      postgres: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:4400/health')"]
+      interval: 10s
 
 volumes:
   postgres:

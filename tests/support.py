@@ -301,3 +301,9 @@ def watch(space, batch, **options):
     batch.to_csv(space.folder / "batch.csv", index=False)
     (outcome,) = monitor.fn(str(space.path), "batch.csv", **options)
     return outcome
+
+
+def cases_of(n=60, seed=3, shift=0.0):
+    """Return applications as a caller would send them, with all that two versions need."""
+    frame = applicants(n, seed, shift).drop(columns="bad")
+    return frame.assign(savings=frame["noise"] * 100).to_dict("records")

@@ -1,9 +1,7 @@
 """The commands and flows as their users run them: whole processes, from start to result."""
 
 import json
-import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +19,7 @@ from benchmarks.datasets import Dataset
 from benchmarks.findings import Findings, Target, markdown, table
 from benchmarks.models import EBM, XGBOOST
 from benchmarks.portfolios import portfolio, write_portfolio
-from benchmarks.processes import TABSRA, Command, Usage, tabsra
+from benchmarks.processes import TABSRA, Command, Usage, tabsra, workshop
 from tabsra.registry.events import CaseExplained
 from tabsra.workflows.monitor import MonitoringRound
 from tabsra.workflows.workspace import Workspace
@@ -34,7 +32,7 @@ DECIDE = ("--by", "validator", "--reason", "benchmark")
 
 def sizes(bench: Bench) -> Findings:
     """Take a generated table of each size through every command."""
-    with _workshop() as folder:
+    with workshop() as folder:
         _trained(folder, 1_000, 5)  # creates Prefect's database, as a machine's first run does
         found = {size: _life_cycle(folder / f"{size[0]}x{size[1]}", *size) for size in SIZES}
     named = {f"{rows:,} × {columns}": commands for (rows, columns), commands in found.items()}
@@ -55,7 +53,7 @@ def sizes(bench: Bench) -> Findings:
 def whole_run(bench: Bench) -> Findings:
     """Time `tabsra run` on Credit Default against EBM's fit alone, a new card and a preview."""
     (data,) = bench.load(["Credit Default"])
-    with _workshop() as folder:
+    with workshop() as folder:
         source = bench.data.absolute() / "credit_default.csv.gz"
         tabsra(folder, "init", source, "--target", "default payment next month", "--out", "p.yaml")
         first = tabsra(folder, "run", "p.yaml").seconds
@@ -83,7 +81,7 @@ def whole_run(bench: Bench) -> Findings:
 
 def streaming(bench: Bench) -> Findings:
     """Score ten million rows with reasons, beside TreeSHAP on trees fitted to the same table."""
-    with _workshop() as folder:
+    with workshop() as folder:
         _trained(folder, 50_000, STREAMED_COLUMNS)
         write_portfolio(folder / "large.parquet", STREAMED_ROWS, STREAMED_COLUMNS, seed=2)
         ours = tabsra(
@@ -126,7 +124,7 @@ def deployments(bench: Bench) -> Findings:
         "monitor": batch,
     }
     seconds: dict[str, dict[str, float]] = {name: {} for name in flows}
-    with _workshop() as folder:
+    with workshop() as folder:
         names = {f"p{rows}": rows for rows in (1_000, 100_000)}
         for name, rows in names.items():
             _drafted(folder / name, rows, 10, name)
@@ -140,7 +138,7 @@ def deployments(bench: Bench) -> Findings:
 def history(bench: Bench) -> Findings:
     """Time a ledger write and an idle scheduled monitor, on a short record and on a long one."""
     event, written, idle = CaseExplained(data_sha256="0" * 64, out_sha256="1" * 64), [], []
-    with _workshop() as folder:
+    with workshop() as folder:
         _trained(folder, 1_000, 10)
         tabsra(folder, "approve", "p.yaml", 1, *DECIDE, "--override")
         _amend(folder / "p.yaml", "monitor: {batches: in, outcomes: batch.parquet}")
@@ -179,13 +177,6 @@ def _monitor_without_pages(space: Workspace, batches: int) -> None:
 
 def _amend(project: Path, line: str) -> None:
     project.write_text(f"{project.read_text()}{line}\n")
-
-
-@contextmanager
-def _workshop() -> Iterator[Path]:
-    """Yield a scratch folder, with a Prefect home of its own."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, PREFECT_HOME=folder):
-        yield Path(folder)
 
 
 def _drafted(folder: Path, rows: int, columns: int, name: str = "p") -> Command:

@@ -1,23 +1,20 @@
 """Fit time and explained rows per second. Every ratio is of times taken in this run."""
 
 import numpy as np
-import pandas as pd
-from scipy.stats import gmean
 
 from benchmarks import datasets, measure
 from benchmarks.bench import Bench, log
 from benchmarks.datasets import Dataset, Split
-from benchmarks.findings import Findings, Target, markdown, table
+from benchmarks.findings import MEAN, Findings, Target, markdown, with_mean
 from benchmarks.models import EBM, TABSRA, XGBOOST, Model
 
-MEAN = "Geometric mean"
 OURS_FIRST, EBM_FIRST = "TabSRALinear, first fold", "EBM, first fold"
 
 
 def run(bench: Bench) -> Findings:
     sets = bench.load(datasets.MAIN)
-    rates = _with_mean({data.name: _explain_rates(data.folds[0]) for data in sets})
-    seconds = _with_mean({data.name: _fit_seconds(data, bench.quick) for data in sets})
+    rates = with_mean({data.name: _explain_rates(data.folds[0]) for data in sets})
+    seconds = with_mean({data.name: _fit_seconds(data, bench.quick) for data in sets})
     tables = {"fit-time": markdown(seconds), "explain-speed": markdown(rates, "{:,.0f}")}
     return Findings(tables, _targets(seconds.to_dict("index")[MEAN], rates.to_dict("index")[MEAN]))
 
@@ -62,9 +59,3 @@ def _explain_rate(model: Model, split: Split) -> float:
     while sum(seconds) < 0.5:
         seconds.append(measure.timed(lambda: model.contributions(fitted, split.X_test))[1])
     return len(split.X_test) / min(seconds)
-
-
-def _with_mean(rows: dict[str, dict[str, float]]) -> pd.DataFrame:
-    frame = table(rows, "Data")
-    frame.loc[MEAN] = gmean(frame.to_numpy())
-    return frame

@@ -31,7 +31,8 @@ _MAKE_AND_USE = (
     use.export,
 )
 _DECIDE = govern.approve, govern.reject, govern.rollback, govern.close_alert
-for command in (*_MAKE_AND_USE, govern.versions, govern.verify, *_DECIDE, install.serve):
+_SERVE = install.serve, install.api, use.shadow
+for command in (*_MAKE_AND_USE, govern.versions, govern.verify, *_DECIDE, *_SERVE):
     app.command()(command)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
@@ -98,10 +98,10 @@ def prefect_server(*preload: str) -> Iterator[None]:
         yield
 
 
-def run_flow(modules: Sequence[str], name: str, space: Workspace, **parameters: Any) -> RunResult:
+def run_flow(modules: Sequence[str], name: str, space: Workspace, **parameters: Any) -> Any:
     """Run a flow of the first of these modules."""
     with prefect_server(*modules):
         from tabsra.flows.governed import result_of
 
         flow = getattr(import_module(modules[0]), name)
-        return cast(RunResult, result_of(flow, project_file=str(space.path), **parameters))
+        return result_of(flow, project_file=str(space.path), **parameters)

@@ -1,6 +1,9 @@
-"""The commands that show or run a whole installation: `demo` and `serve`."""
+"""The commands that show or run a whole installation: `demo`, `serve` and `api`."""
 
+import gc
+import logging
 import sys
+from contextlib import suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
@@ -10,9 +13,14 @@ import typer
 
 from tabsra.cli.console import AsJson, finish, prefect_server, say, showing_progress
 from tabsra.cli.train import RUN_MODULES, RUN_STAGES
-from tabsra.workflows.workspace import Workspace
+from tabsra.core.network import listen
+from tabsra.core.secrets import given_or_kept
+from tabsra.workflows.workspace import Workspace, require_distinct
 
 Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder.")]
+Projects = Annotated[list[Path], typer.Argument(metavar="PROJECT...", help="Project files.")]
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+API_KEY = "TABSRA_API_KEY"
 
 
 def demo(folder: Folder = None, as_json: AsJson = False) -> None:
@@ -32,8 +40,8 @@ def demo(folder: Folder = None, as_json: AsJson = False) -> None:
 
 
 def serve(
-    projects: Annotated[list[Path], typer.Argument(metavar="PROJECT...", help="Project files.")],
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    projects: Projects,
+    host: Host = "127.0.0.1",
     port: Annotated[int, typer.Option(help="The port of Prefect's UI and API.")] = 4200,
     inventory_port: Annotated[int, typer.Option(help="The port of the inventory.")] = 4300,
     pool: Annotated[str | None, typer.Option(help="Leave the runs to this work pool.")] = None,
@@ -61,3 +69,34 @@ def serve(
         sys.stdout.flush()
 
     run_installation(spaces, host, port, inventory_port, pool, ready)
+
+
+def api(
+    projects: Projects,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 4400,
+    as_json: AsJson = False,
+) -> None:
+    """Answer requests for decisions over HTTP, with each project's approved version."""
+    require_distinct(spaces := [Workspace.open(project) for project in projects])
+    listener, url = listen(host, port)
+    key, key_file = given_or_kept(API_KEY, Path(typer.get_app_dir("tabsra"), "api-key"))
+    from tabsra.api.following import Follower, log
+    from tabsra.api.service import Service, run
+
+    followers = [Follower(space) for space in spaces]
+    for follower in followers:
+        follower.refresh()
+    service, models = Service(followers, key), {f.name: f.state for f in followers}
+    finish(
+        as_json,
+        {"url": url, "key_file": key_file, "models": models},
+        *(f"POST {url}/models/{name}/decisions  {state}" for name, state in models.items()),
+        f"The key is in {key_file or API_KEY}. Press Ctrl-C to stop.",
+    )
+    sys.stdout.flush()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    gc.freeze()  # so that no sweep of the libraries' objects holds a request up
+    with suppress(KeyboardInterrupt):
+        run(service.app, listener)

@@ -1,4 +1,4 @@
-"""The commands that use a stored version: `score`, `explain`, `monitor` and `export`."""
+"""The commands that use a version: `score`, `explain`, `monitor`, `export` and `shadow`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,9 +19,10 @@ from tabsra.cli.console import (
 )
 from tabsra.config.operations import source_at
 from tabsra.registry.access import system_account
+from tabsra.registry.events import Output
 from tabsra.workflows.workspace import Workspace
 
-MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.model.adapter", "tabsra.report.interactive")
+MONITOR_MODULES = ("tabsra.flows.monitor", "tabsra.report.interactive")
 
 
 def score(
@@ -48,8 +49,8 @@ def score(
 
 def explain(
     project: ProjectFile,
-    data: Data,
-    id: Annotated[str, typer.Option(help="The case's id; without an id column, its row number.")],
+    id: Annotated[str, typer.Option(help="The case's id, or else its row or its decision_id.")],
+    data: Annotated[str, typer.Argument(help="The table; by default the service's log.")] = "",
     version: VersionOption = None,
     out: Annotated[Path | None, typer.Option(help="The PDF; by default in the store.")] = None,
     as_json: AsJson = False,
@@ -58,17 +59,20 @@ def explain(
     space = Workspace.open(project)
     space.version(version)
     with showing_progress("Explain the case"):
-        from tabsra.workflows.explain import write_case_sheet
+        from tabsra.workflows.explain import write_case_sheet, write_logged_sheet
 
-        out = out and out.expanduser()
-        sheet, path = write_case_sheet(space, source_at(data), id, version, out)
+        out, remarks = out and out.expanduser(), list[str]()
+        if data:
+            sheet, path = write_case_sheet(space, source_at(data), id, version, out)
+        else:
+            sheet, path, *remarks = write_logged_sheet(space, id, version, out)
     result = {"version": sheet.version, "status": sheet.status, "report": path}
-    finish(as_json, result, f"Case sheet: {path}")
+    finish(as_json, result, *remarks, f"Case sheet: {path}")
 
 
 def monitor(
     project: ProjectFile,
-    data: Data,
+    data: Annotated[str, typer.Argument(help="The batch; by default all that is new.")] = "",
     outcomes: Annotated[str, typer.Option(help="A table with the id and the target.")] = "",
     version: VersionOption = None,
     by: By = "",
@@ -77,29 +81,67 @@ def monitor(
     """Report a batch's data faults, drift and, where they are known, its outcomes."""
     space = Workspace.open(project)
     number = space.version(version).number
-    paths = {"data": _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
+    paths = {"data": data and _absolute(data), "outcomes": outcomes and _absolute(outcomes)}
     with showing_progress("Start Prefect", 12):
         result = run_flow(MONITOR_MODULES, "monitor", space, version=number, by=by, **paths)
-    report(result, f"{space.project.name}, version {number} on {Path(data).name}", as_json)
+    if result is None:
+        return finish(as_json, {"verdict": None}, "No new batch has arrived.")
+    batch = Path(data).name if data else "the new batch with the worst verdict"
+    return report(result, f"{space.project.name}, version {result.version} on {batch}", as_json)
 
 
 def export(
     project: ProjectFile,
-    out: Annotated[Path, typer.Option(help="The .xlsx file to write.")],
+    out: Annotated[Path, typer.Option(help="The .onnx, .sql or .xlsx file to write.")],
     version: VersionOption = None,
+    dialect: Annotated[
+        str, typer.Option(help="For SQL: duckdb (default), postgres, sqlite...")
+    ] = "",
+    table: Annotated[str, typer.Option(help="The table that SQL reads; by default `cases`.")] = "",
+    check_on: Annotated[
+        str, typer.Option(help="env:VARIABLE with the URL of a server to try SQL on.")
+    ] = "",
     by: By = "",
     as_json: AsJson = False,
 ) -> None:
-    """Write the whole model as a workbook, from which every score can be worked out."""
+    """Write the whole model as ONNX, SQL or a workbook. ONNX and SQL are first run on probes."""
     space = Workspace.open(project)
     space.version(version)
     with showing_progress("Load the model"):
-        from tabsra.workflows.export import export_model
+        from tabsra.workflows.export import SqlOptions, export_model
 
-        out = out.expanduser().absolute()
-        done = export_model(space, out, by.strip() or system_account(), version)
+        given = {
+            k: v for k, v in {"dialect": dialect, "table": table, "check_on": check_on}.items() if v
+        }
+        out, sql = out.expanduser().absolute(), SqlOptions(**given) if given else None
+        done, event = export_model(space, out, by.strip() or system_account(), version, sql)
     result = {"version": done.number, "status": done.status, "out": out}
-    finish(as_json, result, f"Version {done.number} ({done.status}): {out}")
+    result |= event.model_dump(include={"target", "run_on", "probes", "largest_difference"})
+    lines = [f"Version {done.number} ({done.status}): {out}"]
+    if event.probes:
+        lines.append(
+            f"Run on {event.run_on}, it decides {event.probes:,} probe cases as tabsra does. The "
+            f"largest difference in a number is {event.largest_difference:.1e}."
+        )
+    finish(as_json, result, *lines)
+
+
+def shadow(
+    project: ProjectFile,
+    version: Annotated[int | None, typer.Option(help="By default the newest candidate.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A .csv or .parquet for the cases.")] = None,
+    by: By = "",
+    as_json: AsJson = False,
+) -> None:
+    """Let a candidate decide the cases in the service's log, and say which decisions differ."""
+    space = Workspace.open(project)
+    with showing_progress("Decide the cases again"):
+        from tabsra.workflows.shadow import shadow as run_in_shadow
+
+        out = out and out.expanduser().absolute()
+        number, event, lines = run_in_shadow(space, by.strip() or system_account(), version, out)
+    result = event.model_dump(exclude={*Output.model_fields}) | {"version": number, "out": out}
+    finish(as_json, result, *lines, *[f"Cases: {out}"] * bool(out))
 
 
 def _absolute(address: str) -> str:

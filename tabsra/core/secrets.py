@@ -2,11 +2,14 @@
 
 import os
 import re
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import unquote
 
 from tabsra.core.errors import InputError, failure_class
+from tabsra.core.files import replacing
 
 #: Reads a Prefect Secret block by its name. The flows supply it.
 BlockReader = Callable[[str], str]
@@ -20,6 +23,16 @@ def reveal(name: str, read_block: BlockReader | None = None) -> str:
     if kind == "env" and os.environ.get(key):
         return os.environ[key]
     raise InputError(f"The credentials `{name}` are not set here.")
+
+
+def given_or_kept(variable: str, path: Path) -> tuple[str, Path | None]:
+    """Return a variable's secret or else that in a private file, made if need be, and that file."""
+    if given := os.environ.get(variable):
+        return given, None
+    if not (path.exists() and path.read_text().strip()):
+        with replacing(path) as partial:
+            partial.write_text(secrets.token_urlsafe(18))
+    return path.read_text().strip(), path
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from tabsra.config import Policy, Project
 from tabsra.core.checks import Check, Status, judge, not_assessable
@@ -147,4 +147,4 @@ def chi_square(reference: np.ndarray, current: np.ndarray) -> float:
     expected = counts.sum(axis=1) * counts.sum(axis=0).min() / counts.sum()
     thin = max((expected < _MIN_EXPECTED).sum(), (expected.cumsum() < _MIN_EXPECTED).sum() + 1)
     pooled = np.vstack([counts[:thin].sum(axis=0), counts[thin:]])
-    return float(stats.chi2_contingency(pooled).pvalue) if len(pooled) > 1 else 1.0
+    return float(scipy.stats.chi2_contingency(pooled).pvalue) if len(pooled) > 1 else 1.0

@@ -9,8 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from tabsra.config import Project
 from tabsra.core.checks import Check, not_assessable
@@ -68,8 +67,8 @@ def find_units(same: np.ndarray, key: pd.Series | None, y: np.ndarray | None = N
     if key is None:
         return np.asarray(pd.Series(own).groupby(twins).transform("first"))
     keys, n = pd.factorize(own)[0], len(own)
-    links = coo_array((np.ones(n, bool), (keys, n + twins)), (2 * n, 2 * n))
-    joined = connected_components(links, directed=False)[1][keys]
+    links = scipy.sparse.coo_array((np.ones(n, bool), (keys, n + twins)), (2 * n, 2 * n))
+    joined = scipy.sparse.csgraph.connected_components(links, directed=False)[1][keys]
     largest = max(np.bincount(keys).max(initial=0), np.bincount(twins).max(initial=0))
     if np.bincount(joined).max(initial=0) > max(_LARGEST_CHAIN * n, 2 * largest):
         return own
@@ -84,7 +83,7 @@ def design_effect(codes: np.ndarray, unit: np.ndarray | None) -> float:
     if unit is None:
         return 1.0
     units = pd.factorize(unit)[0]
-    cells = coo_array((np.ones(len(codes)), (units, pd.factorize(codes)[0]))).tocsr()
+    cells = scipy.sparse.coo_array((np.ones(len(codes)), (units, pd.factorize(codes)[0]))).tocsr()
     sizes, share = cells.sum(axis=1), cells.sum(axis=0) / len(codes)
     if len(share) == 1:
         return float(sizes @ sizes / len(codes))

@@ -148,12 +148,12 @@ def _query(query: str, url: str, folder: Path, scratch: Path) -> Path:
         names, rows = list(result.keys()), sorted(map(tuple, result), key=repr)
     columns = list(zip(*rows, strict=True)) or [()] * len(names)
     path = scratch / "query.parquet"
-    pyarrow.parquet.write_table(pa.table(list(map(_column, columns)), names), path)
+    pyarrow.parquet.write_table(pa.table(list(map(column_of, columns)), names), path)
     return path
 
 
-def _column(values: Sequence[object]) -> pa.Array:
-    """Keep the database's type, and so all digits. Mixed types, as SQLite allows, become text."""
+def column_of(values: Sequence[object]) -> pa.Array:
+    """Keep the values' type, and so all digits. Mixed types, as SQLite allows, become text."""
     with suppress(pa.ArrowException, TypeError, OverflowError):
         return pa.array(values)
     return pa.array([None if value is None else cell_text(value) for value in values])

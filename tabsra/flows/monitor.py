@@ -24,7 +24,8 @@ def monitor(
 
     Args:
         project_file: The path of the project file.
-        data: One batch: a file, folder, glob or URL. Leave it empty for the project's new batches.
+        data: One batch: a file, folder, glob or URL. Leave it empty for the project's new batches,
+            and the decisions that the service has logged.
         outcomes: A table with the id and the target. Leave it empty for the project's own.
         version: The version to compare with. Leave it empty for the approved one.
         by: Who starts the run.

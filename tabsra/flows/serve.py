@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import secrets
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -11,14 +10,13 @@ from pathlib import Path
 
 from prefect.runner import Runner
 
-from tabsra.core.errors import InputError
-from tabsra.core.files import replacing
+from tabsra.core.secrets import given_or_kept
 from tabsra.flows import server as servers
 from tabsra.flows.crashes import HEARTBEAT_SECONDS, sweeping, watch_heartbeats
 from tabsra.flows.schedules import check_schedules
 from tabsra.flows.server import REPORTS_URL
 from tabsra.web.inventory import serving
-from tabsra.workflows.workspace import Workspace
+from tabsra.workflows.workspace import Workspace, require_distinct
 
 USER, PASSWORD = "tabsra", "TABSRA_PASSWORD"
 _POLL_SECONDS, _RUNS_AT_ONCE = 2, 4
@@ -44,11 +42,10 @@ def serve(
     ready: Callable[[Installation], None],
 ) -> None:
     """Serve until interrupted. With a `pool`, its workers take the runs instead of this process."""
-    if len({space.registry.slug for space in spaces}) < len(spaces):
-        raise InputError("Two of these projects have the same `name`.")
+    require_distinct(spaces)
     for space in spaces:
         check_schedules(space)
-    password, password_file = _password()
+    password, password_file = given_or_kept(PASSWORD, servers.home() / "password")
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         paths, auth = [space.path for space in spaces], f"{USER}:{password}"
         inventory = stack.enter_context(serving(paths, host, inventory_port, auth))
@@ -81,13 +78,3 @@ def serve(
         ]
         ready(Installation(server.address.removesuffix("/api"), inventory, password_file, names))
         signal.pause() if pool else asyncio.run(runner.start())
-
-
-def _password() -> tuple[str, Path | None]:
-    if given := os.environ.get(PASSWORD):
-        return given, None
-    path = servers.home() / "password"
-    if not path.exists():
-        with replacing(path) as partial:
-            partial.write_text(secrets.token_urlsafe(18))
-    return path.read_text().strip(), path

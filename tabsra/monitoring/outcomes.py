@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration, level_check
 from tabsra.assessment.audits.cutoff import OperatingPoint
@@ -198,7 +198,7 @@ def _shortfall(batch: Scored[Scores]) -> list[Check]:
 def _accuracy_check(now: Estimate, before: Estimate, n: int, project: Project) -> Check:
     drop = before.value - now.value
     error = max(np.hypot(now.value - now.low, before.value - before.low) / Z, 1e-12)
-    p_value = stats.norm.sf(drop / error)
+    p_value = scipy.stats.norm.sf(drop / error)
     return judge(
         _ID,
         _TITLE,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from scipy import stats
+import scipy
 
 from tabsra.data.validation.faults import Fault, in_rows
 
@@ -67,7 +67,7 @@ class Tally:
             if faulty <= limit.share * self.judged[limit]:
                 continue
             n = max(1, round(self.judged[limit] * self.rows / self.squares))
-            allowed = (stats.binom.isf(level, n, limit.share) + 0.5) / n if limit.share else 0
+            allowed = (scipy.stats.binom.isf(level, n, limit.share) + 0.5) / n if limit.share else 0
             if faulty > allowed * self.judged[limit]:
                 # A limit may pass over some rows, but the words must count them all.
                 rows = max(n for other, n in self.faulty.items() if other.words == limit.words)

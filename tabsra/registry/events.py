@@ -102,6 +102,12 @@ class Exported(Output):
 
     KIND = "export"
 
+    #: For ONNX and SQL: that or the dialect, what ran it on how many cases, and how far it was off.
+    target: str | None = None
+    run_on: str | None = None
+    probes: int = 0
+    largest_difference: float | None = None
+
 
 class ScoringCounts(Record):
     """What a scoring run did. A refused batch has nothing counted but its rows."""
@@ -124,6 +130,27 @@ class ScoringCounts(Record):
 
 class BatchScored(ScoringCounts, Output):
     KIND = "scoring"
+
+
+class Shadowed(Output):
+    """How a version would have decided the cases in the service's log."""
+
+    KIND = "shadow"
+
+    #: The version that did decide them, and the times of the first and the last.
+    against: int
+    first: str
+    last: str
+    #: The cases that could be compared, and their counts by the decision given and by its own.
+    cases: int
+    decisions: dict[str, dict[str, int]]
+    #: Cases that both decline, but not for the same inputs.
+    other_reasons: int
+    mean_score: float | None
+    mean_score_given: float | None
+    #: The other cases, and how many of those lack each input.
+    refused: int
+    lacking: dict[str, int]
 
 
 class Trend(Record):
@@ -158,6 +185,8 @@ class Monitored(Event):
     #: The number of final outcomes.
     outcomes: int
     trend: Trend
+    #: For a new batch from the service's log, the number of its last request.
+    logged_through: int = 0
 
     @classmethod
     def from_format_1(cls, document: dict[str, Any]) -> dict[str, Any]:

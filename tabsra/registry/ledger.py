@@ -105,6 +105,12 @@ class Ledger:
         with self._transaction() as connection:
             return _read(connection, self.project, whole) if _revision(connection) else []
 
+    def head(self) -> str:
+        """Return the last entry's hash, or nothing if there is none."""
+        query = sa.select(heads.c.hash).where(heads.c.project == self.project)
+        with self._transaction() as connection:
+            return (_revision(connection) and connection.scalar(query)) or ""
+
     def mentions(self, sha256: str) -> list[Entry[Event]]:
         """Return the entries that hold a hash."""
         query = _chain(self.project).where(entries.c.details.contains(sha256))

@@ -17,12 +17,14 @@ from tabsra.core.errors import InputError
 from tabsra.core.files import abandoned, flush, in_use, sha256_of, sha256_of_file
 from tabsra.core.secrets import reveal
 from tabsra.registry.access import PRIVATE, admit_group
+from tabsra.registry.decisions import DecisionLog, LogWriter
 from tabsra.registry.events import CardMade, Entry, Event, Output
 from tabsra.registry.history import History, Version
 from tabsra.registry.ledger import Ledger, Writer
 
 #: The folders in which each entry's files lie.
 _AREAS = ("versions", "revisions", "refused", "batches", "sign-offs")
+_DECISIONS = f"{PRIVATE}/decisions.db"
 _RESTORE = (
     "Restore the registry's database, or check that `name` and `storage` in the project file are "
     "as they were."
@@ -82,6 +84,20 @@ class Registry:
         sha256 = sha256_of_file(path)
         events = (entry.event for entry in self._ledger.mentions(sha256))
         return any(isinstance(event, Output) and event.out_sha256 == sha256 for event in events)
+
+    def head(self) -> str:
+        """Return the hash of the ledger's last entry, which is quick to read."""
+        return self._ledger.head() if self._exists else ""
+
+    @property
+    def decisions(self) -> DecisionLog:
+        """The service's log."""
+        return DecisionLog(self.root / _DECISIONS)
+
+    def log_writer(self) -> LogWriter:
+        """Open the service's log for writing, and make it if need be."""
+        self.folder(PRIVATE)
+        return LogWriter(self._shared_file(_DECISIONS))
 
     def exclusive(self, activity: str) -> FileLock:
         """Return the lock that lets one process at a time do this. It dies with its holder."""

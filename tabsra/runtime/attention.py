@@ -57,13 +57,13 @@ class FrozenAttention(Frozen):
         n_rows = channels.shape[-1]
         if spare := -n_rows % _ALIGNMENT:
             channels = channels.take(np.arange(n_rows + spare), -1, mode="clip")
-        products, attention, remainder = [], np.float32(0), np.zeros(channels.shape[-1])
+        products, shares, remainder = [], [], np.zeros(channels.shape[-1])
         for group in self.groups:
             weights, curves = group.terms(channels)
-            attention = attention + group.shares @ weights.reshape(len(group.shares), -1)
+            shares.append(group.shares @ weights.reshape(len(group.shares), -1))
             products.append(np.multiply(weights, curves, out=weights))
             remainder += self.scale * group.remainder(products[-1])
-        attention = np.reshape(attention, channels.shape[1:]).clip(0, 1)
+        attention = reduce(add, shares).reshape(channels.shape[1:]).clip(0, 1)
         return self._by_column(products)[:, :n_rows], attention[:, :n_rows], remainder[:n_rows]
 
     def _by_column(self, products: list[np.ndarray]) -> np.ndarray:

@@ -11,20 +11,25 @@ from typing import Any
 import pandas as pd
 
 from tabsra.core.errors import InputError
-from tabsra.data.reader import Sheet, respell_columns
+from tabsra.data.reader import Sheet, label, respell_columns
+from tabsra.data.reader.values import MISSING_WORDS, known_spelling
 from tabsra.scoring.scorer import Scorer
 
-_PLAIN = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
+PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]+)?")
 _REMEMBERED = 4096
 
 
 class CellReader:
-    """The reader takes milliseconds for one cell, so plain values skip it, and others are kept."""
+    """The reader takes milliseconds for one cell, so only numbers in other notations go to it."""
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._has_point = scorer, scorer.project.decimal != ","
-        self._known = {name: {*c.bins.common, *c.bins.rare} for name, c in scorer.schema.items()}
-        self._read = lru_cache(_REMEMBERED, typed=True)(self._read_cell)
+        bins = {name: column.bins for name, column in scorer.schema.items()}
+        self._known = {name: {*own.common, *own.rare} for name, own in bins.items()}
+        self._spelling = {
+            name: known_spelling([*own.common, *own.rare]) for name, own in bins.items()
+        }
+        self._read = lru_cache(_REMEMBERED, typed=True)(self._read_number)
         self._names = lru_cache(_REMEMBERED)(self._match_names)
 
     def respelled(self, case: Mapping[str, Any]) -> dict[str, Any]:
@@ -40,26 +45,24 @@ class CellReader:
         """Return NaN for a missing value, and None for one that cannot be read."""
         if cell is None:
             return math.nan
-        is_plain = isinstance(cell, str) and self._has_point and _PLAIN.fullmatch(cell)
+        is_plain = isinstance(cell, str) and self._has_point and PLAIN_NUMBER.fullmatch(cell)
         if is_plain or (isinstance(cell, Real | Decimal) and not isinstance(cell, bool)):
             return float(Decimal(cell) if isinstance(cell, int) else cell)  # an int may overflow
-        return self._read(name, _single(name, cell))  # type: ignore[no-any-return]
+        return self._read(name, _single(name, cell))
 
     def category(self, name: str, cell: Any) -> str | None:
         """Return the category as training spelled it, or None for a missing value."""
         if isinstance(cell, str) and cell in self._known[name]:
             return cell
-        if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        if pd.isna(_single(name, cell)):
             return None
-        return self._read(name, _single(name, cell))  # type: ignore[no-any-return]
+        if (text := label(cell)).lower() in MISSING_WORDS:
+            return None
+        return self._spelling[name](text) or text
 
-    def _read_cell(self, name: str, cell: Any) -> Any:
-        scorer = self._scorer
-        table = scorer.read(Sheet(pd.DataFrame({name: [cell]}), decimal=None), {name: "number"})
-        values = table.frame[name]
-        if name in self._known and not scorer.schema[name].is_number:
-            return next(iter(scorer.spelled(values).dropna()), None)
-        return None if table.unreadable else float(values.iloc[0])
+    def _read_number(self, name: str, cell: Any) -> float | None:
+        table = self._scorer.read(Sheet(pd.DataFrame({name: [cell]}), None), {name: "number"})
+        return None if table.unreadable else float(table.frame[name].iloc[0])
 
     def _match_names(self, names: tuple[str, ...]) -> list[str]:
         sheet, project = (

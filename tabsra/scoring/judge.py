@@ -42,7 +42,7 @@ class Judge:
             self._worst = self._channels(reference.extremes(scorer.schema, worst=True))
 
     def score(self, channels: np.ndarray) -> Scored:
-        own = channels[:CAN_COUNT].astype(self.model.dtype, order="C")
+        own: np.ndarray = channels[:CAN_COUNT].astype(self.model.dtype, order="C")
         parts = self.model.contributions(own)
         return Scored(channels, own, parts, parts.sum(0) + self.model.intercept)
 

@@ -17,7 +17,7 @@ from tabsra.data import Dataset, Schema
 from tabsra.data.quantity import usable_exposure
 from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
 from tabsra.data.reader.values import text
-from tabsra.data.reading import declared_units, typed
+from tabsra.data.reading import declared_units, number_words, typed
 from tabsra.scoring.cutoff import Cutoff, choose_cutoff
 from tabsra.scoring.protocols import Explains
 from tabsra.scoring.reasons import (
@@ -109,6 +109,11 @@ class Scorer:
         names = (name for name in table.unreadable if name in X)
         return table, X, {n: np.asarray(X[n].isna() & text(cells[n]).notna()) for n in names}
 
+    def words(self, name: str) -> dict[str, float]:
+        """Return what may stand for a number: a flag's yes and no, and codes in letters."""
+        words = number_words(self.project, [name] * self.schema[name].is_flag).get(name, {})
+        return {dot + w: x for w, x in words.items() if w.isalpha() for dot in ("", ".")}
+
     def require_inputs(self, sheet: Sheet) -> None:
         """Refuse a batch that lacks an input in use."""
         found = respell_columns(sheet, self.schema).cells.columns
@@ -129,14 +134,13 @@ class Scorer:
         One that the model does not use may be absent, and is then empty.
         """
         frame = frame.reindex(columns=list(self.schema))
-        return pd.DataFrame({name: self.spelled(frame[name]) for name in self.schema}, copy=False)
+        return pd.DataFrame({name: self._input(frame[name]) for name in self.schema}, copy=False)
 
     def exposure(self, frame: pd.DataFrame) -> pd.Series:
         """Take the exposure from a typed batch. It is missing where there is no valid one."""
         return usable_exposure(frame.reindex(columns=[self.project.exposure]).iloc[:, 0])
 
-    def spelled(self, values: pd.Series) -> pd.Series:
-        """Spell one input's categories as in training."""
+    def _input(self, values: pd.Series) -> pd.Series:
         bins = self.schema[str(values.name)].bins
         return values if bins.kind == "number" else categories(values, [*bins.common, *bins.rare])
 

@@ -53,7 +53,9 @@ def report_on(
         if evidence.score:
             page = stage("Write Evidently's page", interactive_page)(evidence)
             (staged / PAGE).write_text(page, encoding="utf-8")
-        entry = stage("Store the result", _store)(staged, space, evidence, table.frame, key)
+        entry = stage("Store the result", _store)(
+            staged, space, evidence, table.frame, key, arrival.logged_through
+        )
     return space.result(entry, is_new=True, timings=timings)
 
 
@@ -128,7 +130,12 @@ def _remarks(arrival: Arrival, history: History) -> Iterator[Check]:
 
 
 def _store(
-    staged: Path, space: Workspace, evidence: Batch, frame: pd.DataFrame, key: str
+    staged: Path,
+    space: Workspace,
+    evidence: Batch,
+    frame: pd.DataFrame,
+    key: str,
+    logged_through: int,
 ) -> Entry[Monitored]:
     """Record the report, and an alert for those of its findings that are news."""
     line, is_live = evidence.trend[-1], evidence.status == "approved"
@@ -137,7 +144,8 @@ def _store(
         history = ledger.history()
         reports = [entry.event for entry in history.of(Monitored)]
         is_first = is_live and batch not in (r.batch_sha256 for r in reports if r.was_live)
-        if space.project.monitor.needs_id and space.project.id in frame and is_first:
+        is_kept = is_first or logged_through  # the version was live when it decided those
+        if space.project.monitor.needs_id and space.project.id in frame and is_kept:
             private_folder(staged)
             frame.to_parquet(staged / KEPT_ROWS, index=False)
         event = Monitored(
@@ -149,6 +157,7 @@ def _store(
             outcomes=evidence.back_test.known if evidence.back_test else 0,
             headline=evidence.headline(),
             trend=line,
+            logged_through=logged_through,
             **space.registry.publish(staged, f"batches/{len(reports) + 1}"),
         )
         entry = ledger.append(event, evidence.version, evidence.by)

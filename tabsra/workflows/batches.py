@@ -70,6 +70,8 @@ class Arrival:
     version: int
     #: For a kept batch, what was found in its cells as they first came.
     validation: Validation | None = None
+    #: For a new batch from the service's log, the number of its last request.
+    logged_through: int = 0
 
     @classmethod
     def of(cls, files: Fetched, version: int) -> Self:

@@ -1,17 +1,20 @@
 """The sheet about one case: a page for the bank, and a page for the applicant."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from tabsra.config.operations import Source
 from tabsra.core.errors import InputError
-from tabsra.core.files import replacing, sha256_of_file
+from tabsra.core.files import replacing, sha256_of, sha256_of_file
 from tabsra.core.records import Record
 from tabsra.data.reader import Sheet, respell_columns
 from tabsra.data.reader.values import text
 from tabsra.data.sources import Fetched, fetch
 from tabsra.registry.access import PRIVATE, system_account
+from tabsra.registry.decisions import DECISION_ID
 from tabsra.registry.events import CaseExplained
 from tabsra.registry.history import Version
 from tabsra.registry.store import slug
@@ -22,6 +25,7 @@ from tabsra.scoring.cases import Case, explain_case
 from tabsra.scoring.counterfactual import nearest_counterfactual
 from tabsra.scoring.cutoff import Cutoff
 from tabsra.scoring.scorer import REFER, Scorer
+from tabsra.workflows.logged import find_decision, sheet_of
 from tabsra.workflows.workspace import Workspace
 
 _MAX_STEPS = 12  # as many as leave room for all else on one page
@@ -55,23 +59,48 @@ class CaseSheet(Document):
 def write_case_sheet(
     space: Workspace, source: Source, id: str, number: int | None = None, out: Path | None = None
 ) -> tuple[CaseSheet, Path]:
-    """Explain one case. The page holds personal data, so only its owner can read the file."""
-    if out and out.suffix.lower() != ".pdf":
-        raise InputError(f"The output must be a .pdf file, not {out.name!r}.")
-    version = space.version(number)
+    """Explain one case of a table."""
+    version, id = space.version(number), id.strip()
     scorer = space.scorer(version)
     with space.registry.staging() as scratch:
         files = fetch(source, Path(), scratch, space.project)
-        if out:
-            space.require_own(out, files.files)
-        sheet = _describe(scorer, version, id.strip(), _find(files, scorer.project.id, id.strip()))
-    name = f"case-{slug(sheet.id)}-v{version.number}-{files.sha256[:8]}.pdf"
+        _require_writable(space, out, files.files)
+        sheet = _describe(scorer, version, id, _find(files, scorer.project.id, id))
+    return sheet, _write(space, sheet, files.sha256, out)
+
+
+def write_logged_sheet(
+    space: Workspace, id: str, number: int | None = None, out: Path | None = None
+) -> tuple[CaseSheet, Path, str]:
+    """Explain a case of the service's log, by default as it was decided. Also say which it is."""
+    _require_writable(space, out, ())
+    decision, n_found = find_decision(space, id := id.strip())
+    then = space.registry.history().until(datetime.fromisoformat(decision.at))
+    version = space.version(number) if number else then.version(decision.version)
+    scorer = space.scorer(version)
+    sheet = _describe(scorer, version, id, sheet_of([decision], scorer.project))
+    when, name = decision.at[:19].replace("T", " "), decision.answer[DECISION_ID]
+    which = f"Version {decision.version} decided this case at {when} UTC, as {name}."
+    which += f" That is the last of {n_found:,} decisions on it." * (n_found > 1)
+    return sheet, _write(space, sheet, sha256_of(decision), out), which
+
+
+def _require_writable(space: Workspace, out: Path | None, inputs: Iterable[Path]) -> None:
+    if out and out.suffix.lower() != ".pdf":
+        raise InputError(f"The output must be a .pdf file, not {out.name!r}.")
+    if out:
+        space.require_own(out, inputs)
+
+
+def _write(space: Workspace, sheet: CaseSheet, data_sha256: str, out: Path | None) -> Path:
+    """The page holds personal data, so only its owner can read the file."""
+    name = f"case-{slug(sheet.id)}-v{sheet.version}-{data_sha256[:8]}.pdf"
     out = out or space.registry.folder(PRIVATE) / name
     with replacing(out) as partial:
         write_report(sheet.text(), partial, Branding.of(space.project, space.folder))
-        event = CaseExplained(data_sha256=files.sha256, out_sha256=sha256_of_file(partial))
-        space.registry.record(event, version.number, system_account())
-    return sheet, out.absolute()
+        event = CaseExplained(data_sha256=data_sha256, out_sha256=sha256_of_file(partial))
+        space.registry.record(event, sheet.version, system_account())
+    return out.absolute()
 
 
 def _find(files: Fetched, column: str | None, id: str) -> Sheet:

@@ -27,10 +27,12 @@ from tabsra.workflows.batches import (
     new_rows,
     read_outcomes,
 )
+from tabsra.workflows.logged import new_batches
 from tabsra.workflows.workspace import RunResult, Workspace
 
 #: Holds a hash of all that the last faultless round began with. Losing it costs only time.
 _LAST_ROUND = "monitored"
+_LOG = "the log of decisions"
 _load = stage("Load the model", Watch.load, retry=True)
 _read_batch, _find_new_rows = stage("Read the batch", Arrival.of), stage("Find new rows", new_rows)
 
@@ -93,14 +95,21 @@ class MonitoringRound:
     def _all_due(self, live: Version, outcomes: str, scratch: Path) -> None:
         """Examine earlier batches that outcomes may have reached, then the new ones."""
         space, source = self.space, self.space.project.monitor.batches
-        if source is None:
-            raise InputError("Name a batch, or say where batches arrive under `monitor.batches`.")
+        if not (source or space.registry.decisions.path.exists()):
+            raise InputError(
+                "Name a batch, or say where batches arrive under `monitor.batches`, or let "
+                "`tabsra api` log some decisions."
+            )
         files = arrived = known = None
+        logged: dict[int, int] = {}
         with self._noting(live, "the outcomes"):
             arrived = self._fetch_outcomes(outcomes, scratch)
         with self._noting(live, "the source of batches"):
-            files = self._fetch("Fetch the batches", source, scratch)
+            files = source and self._fetch("Fetch the batches", source, scratch)
+        with self._noting(live, _LOG):
+            logged = space.registry.decisions.newest()
         inputs = [space.text.hex(), live.number, arrived and arrived.sha256, files and files.sha256]
+        inputs.append(sorted(logged.items()))
         marker = space.registry.folder(".cache") / _LAST_ROUND
         with suppress(OSError):
             if not self.faults and marker.read_text() == _state(inputs, self.history):
@@ -111,7 +120,7 @@ class MonitoringRound:
             (first.event.trend.batch, partial(Arrival.kept, space, first))
             for first in (kept_batches(self.history) if known else ())
         ]
-        if files and source.query:
+        if files and source and source.query:
             due.append((files.name, partial(_find_new_rows, space, files, live.number)))
         elif files:
             new = new_files(self.history, files)
@@ -119,6 +128,10 @@ class MonitoringRound:
         for name, arrive in due:
             with self._noting(live, name):
                 if arrival := arrive():
+                    self.examine(arrival, known)
+        for number in logged:
+            with self._noting(live, _LOG):
+                for arrival in new_batches(space, self.history, number):
                     self.examine(arrival, known)
         if not self.faults:
             with replacing(marker, 0o660) as file:

@@ -1,6 +1,6 @@
 """A project file, opened together with its registry."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -168,6 +168,12 @@ class Workspace:
         if out.exists() and not (out.is_file() and (not out.stat().st_size or is_own(out))):
             why = f"{out} exists, and this project did not write it as it is now."
             raise InputError(f"{why} {other}, or remove the file.")
+
+
+def require_distinct(spaces: Sequence[Workspace]) -> None:
+    """Refuse projects that could not be served side by side."""
+    if len({space.registry.slug for space in spaces}) < len(spaces):
+        raise InputError("Two of these projects have the same `name`.")
 
 
 def load_scorer(project_file: str | PathLike[str], version: int | None = None) -> "Decider":

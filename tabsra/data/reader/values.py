@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -67,18 +67,23 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     for spelling, n in zip(spellings, np.bincount(codes + 1)[1:].tolist(), strict=True):
         if isinstance(spelling, str):
             counts[spelling] += n
-    names = {fold(name): name for name in known}
-    alike = _other_spellings(known)
+    known_as, new = known_spelling(known), dict[str, str]()
     respelled = {
-        s: names.get(fold(s)) or alike.get(_meaning(s)) or names.setdefault(fold(s), label(s))
+        s: known_as(s) or new.setdefault(fold(s), label(s))
         for s in sorted(counts, key=lambda s: (-counts[s], s))
     }
-    position = {name: i for i, name in enumerate(sorted({*known, *names.values()}))}
+    position = {name: i for i, name in enumerate(sorted({*known, *new.values()}))}
     recoded = np.array([*(position[respelled[s]] if s in counts else -1 for s in spellings), -1])
     found = pd.Categorical.from_codes(
         recoded[codes], pd.Index(list(position), TEXT), validate=False
     )
     return pd.Series(found, cells.index, name=cells.name)
+
+
+def known_spelling(known: Sequence[str]) -> Callable[[str], str | None]:
+    """Return a function that finds the known category which a text stands for, if any."""
+    names, alike = {fold(name): name for name in known}, _other_spellings(known)
+    return lambda text: names.get(fold(text)) or alike.get(_meaning(text))
 
 
 def _meaning(value: str) -> str:

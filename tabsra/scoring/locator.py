@@ -1,0 +1,76 @@
+"""Finds the pieces of a single case's values, and their channels."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabsra.scoring.cells import CellReader
+from tabsra.scoring.pieces import DOUBT, Lines, Pieces
+
+#: For a model that uses no input: one piece, and one channel beside the judge's two.
+_NO_LINES = Lines(np.zeros(1), np.zeros((3, 1)), np.zeros((3, 1)))
+#: Numbers of these types and below this size need no reading: as floats they are the same.
+_PLAIN, _SAFE = (float, int), 2**53
+
+
+class Located(NamedTuple):
+    """One case: each input's piece and its value as it was read, and (channels, inputs, 1)."""
+
+    pieces: list[int]
+    values: list[Any]
+    channels: np.ndarray
+
+
+class Locator:
+    """It numbers the pieces of all inputs in one sequence."""
+
+    def __init__(self, inputs: list[Pieces], reader: CellReader) -> None:
+        starts = accumulate((len(own.values) for own in inputs), initial=0)
+        self._reader = reader
+        self._inputs = [
+            (own.name, own.edges, start, own) for own, start in zip(inputs, starts, strict=False)
+        ]
+        lines = [own.lines for own in inputs] or [_NO_LINES]
+        origin, value, slope = (np.concatenate(part, -1) for part in zip(*lines, strict=True))
+        self._origin, self._value, self._slope = origin.tolist(), value.T.copy(), slope.T.copy()
+        #: The pieces that training never saw, and those without a usable value.
+        self.unusual = set(np.flatnonzero([odd for own in inputs for odd in own.unusual]).tolist())
+        self.doubtful = set(np.flatnonzero(value[DOUBT]).tolist())
+
+    def __call__(self, case: Mapping[str, Any]) -> Located:
+        pieces, offsets, values, origin = [], [], [], self._origin
+        for name, edges, start, own in self._inputs:
+            value, offset = case[name], 0.0
+            if not edges:
+                value = self._reader.category(name, value)
+                piece = start + own.of_category(value)
+            elif (type(value) in _PLAIN and -_SAFE < value < _SAFE) or _is_finite(
+                value := self._reader.number(name, value)
+            ):
+                piece = start + bisect_right(edges, value)
+                offset = value - origin[piece]
+            else:
+                piece = start + _off_scale(value, own.missing)
+            pieces.append(piece)
+            offsets.append(offset)
+            values.append(value)
+        index = np.array(pieces, np.intp)
+        channels = self._slope.take(index, 0)
+        channels *= np.array(offsets)[:, None]
+        channels += self._value.take(index, 0)
+        return Located(pieces, values, channels.T[..., None])
+
+
+def _is_finite(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def _off_scale(value: float | None, missing: int) -> int:
+    """Return the piece of a number that is unreadable, missing or infinite."""
+    if value is None:
+        return missing + 1
+    return missing if math.isnan(value) else (missing - 1) * (value > 0)
