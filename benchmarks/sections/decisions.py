@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -132,7 +133,7 @@ def _own_microseconds(folder: Path, cases: list[dict[str, Any]]) -> dict[str, fl
 
 
 def _peer_microseconds(split: Split) -> dict[str, float]:
-    """XGBoost gets each row coded, and for TreeSHAP as a finished DMatrix."""
+    """XGBoost gets each row with its categories coded."""
     peer = measure.fit(XGBOOST, split).estimator
     booster, coded = (
         peer.model.get_booster()[: peer.model.best_iteration + 1],
@@ -141,11 +142,14 @@ def _peer_microseconds(split: Split) -> dict[str, float]:
     booster.set_param("nthread", 1)
     numbers = coded.apply(lambda x: x.cat.codes if x.dtype == "category" else x)
     rows = list(numbers.to_numpy(np.float32)[:, None])
-    matrices = [xgboost.DMatrix(coded.iloc[[i]], enable_categorical=True) for i in range(CASES)]
+    frames, matrix = (
+        [coded.iloc[[i]] for i in range(CASES)],
+        partial(xgboost.DMatrix, enable_categorical=True),
+    )
+    shap = partial(booster.predict, pred_contribs=True, validate_features=False)
     return {
-        SHAP: _microseconds(
-            lambda row: booster.predict(row, pred_contribs=True, validate_features=False), matrices
-        ),
+        SHAP: _microseconds(shap, list(map(matrix, frames))),
+        "TreeSHAP, from a frame": _microseconds(lambda frame: shap(matrix(frame)), frames),
         BARE: _microseconds(
             lambda row: booster.inplace_predict(row, validate_features=False), rows
         ),

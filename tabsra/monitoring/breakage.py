@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import scipy
+from scipy import special
 
 from tabsra.config import Policy
 from tabsra.core.formatting import listing, percent
@@ -180,7 +180,7 @@ def _misfits(X: pd.DataFrame, schema: Schema, policy: Policy) -> Iterator[tuple[
     for name, column in schema.items():
         divergence = _divergence(X[name], column)
         if divergence >= policy.min_swap_divergence and (
-            scipy.stats.chi2.sf(2 * len(X) * divergence, np.count_nonzero(column.counts)) < _CHANCE
+            special.chdtrc(np.count_nonzero(column.counts), 2 * len(X) * divergence) < _CHANCE
         ):
             yield name, divergence
 
@@ -189,7 +189,7 @@ def _divergence(values: pd.Series, column: Column) -> float:
     """Return the Kullback-Leibler divergence from a column's training rows, over its bins."""
     known = np.array(column.counts) + 0.5
     shares = column.bins.counts(values) / len(values)
-    return float(scipy.special.rel_entr(shares, known / known.sum()).sum())
+    return float(special.rel_entr(shares, known / known.sum()).sum())
 
 
 def _are_opposite(one: pd.Series, other: pd.Series) -> bool:

@@ -1,10 +1,11 @@
 """Counts of faulty rows, which add up over a batch's pieces and are judged at its end."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import scipy
+from scipy.special import betainc
 
 from tabsra.data.validation.faults import Fault, in_rows
 
@@ -67,8 +68,9 @@ class Tally:
             if faulty <= limit.share * self.judged[limit]:
                 continue
             n = max(1, round(self.judged[limit] * self.rows / self.squares))
-            allowed = (scipy.stats.binom.isf(level, n, limit.share) + 0.5) / n if limit.share else 0
-            if faulty > allowed * self.judged[limit]:
+            # The binomial chance of so many of n. scipy.stats would take a second to import.
+            cases = math.ceil(faulty * n / self.judged[limit] - 0.5) if limit.share else 1
+            if cases and betainc(cases, max(1, n - cases + 1), limit.share) <= level:
                 # A limit may pass over some rows, but the words must count them all.
                 rows = max(n for other, n in self.faulty.items() if other.words == limit.words)
                 found = limit.words + f" {in_rows(rows, self.rows)}" * limit.per_row + limit.remark
