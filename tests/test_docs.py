@@ -25,7 +25,7 @@ def blocks(language):
     ]
 
 
-def test_each_command_runs_in_the_order_of_the_pages(tmp_path):
+def test_each_command_runs_in_the_order_of_the_pages_and_then_the_python_examples(tmp_path):
     lines = [
         line for block in blocks("sh") for line in block.splitlines() if line.startswith("tabsra ")
     ]
@@ -33,6 +33,12 @@ def test_each_command_runs_in_the_order_of_the_pages(tmp_path):
     for line in lines:
         done = command(*shlex.split(line)[1:], cwd=tmp_path)
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    script = "\n".join(blocks("python"))
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "explain" in script
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_walk_through_ends_in_an_approved_model(tmp_path):
@@ -48,15 +54,6 @@ def test_the_walk_through_ends_in_an_approved_model(tmp_path):
             assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
     listed = json.loads(command("versions", "cards.yaml", "--json", cwd=tmp_path).stdout)
     assert [(v["status"], v["card"]) for v in listed["versions"]] == [("approved", 2)]
-
-
-def test_the_python_examples_run(tmp_path):
-    script = "\n".join(blocks("python"))
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert "explain" in script
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("block", blocks("yaml"))

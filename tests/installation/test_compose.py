@@ -11,8 +11,10 @@ import httpx
 from ruamel.yaml import YAML
 
 from tabsra.flows.crashes import HEARTBEAT_SECONDS
+from tabsra.registry.events import Approved
+from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
-from tests.support import ROOT, applicants, eventually, free_port, kill_family, write_project
+from tests.support import ROOT, applicants, cases_of, eventually, free_port, kill_family, write_project
 
 DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()
 SERVICES = YAML(typ="safe").load(ROOT / "infra/compose.yaml")["services"]
@@ -62,9 +64,10 @@ def state_after_killing(worker, api):
 def test_the_services_train_a_version_through_the_work_pool_and_notice_a_killed_worker(
     tmp_path, postgres, running, prefect_api, monkeypatch
 ):
-    database, ui, inventory = postgres(), free_port(), free_port()
+    database, ui, inventory, decisions = postgres(), free_port(), free_port(), free_port()
     places = {
-        r"\$\{TABSRA_PASSWORD.*?\}": "secret",
+        r"\$\{TABSRA_(PASSWORD|API_KEY).*?\}": "secret",
+        r"(?<!\d)4400(?!\d)": str(decisions),
         r"://tabsra:\$\{POSTGRES.*": database.removeprefix("postgresql"),
         r"//server:|0\.0\.0\.0": lambda found: (
             "//127.0.0.1:" if "server" in found[0] else "127.0.0.1"
@@ -88,7 +91,7 @@ def test_the_services_train_a_version_through_the_work_pool_and_notice_a_killed_
                 line,
                 env=environment,
                 cwd=tmp_path,
-                stdout=subprocess.PIPE if name == "inventory" else None,
+                stdout=subprocess.PIPE if name in ("inventory", "api") else None,
             )
         )
 
@@ -113,6 +116,13 @@ def test_the_services_train_a_version_through_the_work_pool_and_notice_a_killed_
         assert card.content.startswith(b"%PDF")
 
         monkeypatch.setenv("TABSRA_REGISTRY", database)
+        assert b"No version is approved" in os.fsencode(start("api").stdout.readline())
+        decide(Workspace.open(project), Approved, 1, "validator", "sound", override=True)
+        service, key = f"http://127.0.0.1:{decisions}", {"Authorization": "Bearer secret"}
+        eventually(lambda: httpx.get(f"{service}/health").is_success)
+        answer = httpx.post(f"{service}/models/test/decisions", json=cases_of()[0], headers=key)
+        assert answer.json()["version"] == 1
+
         with Workspace.open(project).registry.exclusive("training"):  # the next run waits for it
             state = state_after_killing(worker, api)
         assert (state["name"], "was killed" in state["message"]) == ("Crashed", True)
