@@ -9,7 +9,7 @@ demo: setup
 
 test: setup lint
 	infra/system-packages.sh tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 setup: .venv/.installed
 	infra/system-packages.sh pdf

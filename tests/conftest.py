@@ -27,6 +27,19 @@ def pytest_unconfigure():
     shutil.rmtree(PREFECT_HOME, ignore_errors=True)
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest files first, so that neither process is left to finish one alone."""
+    items.sort(
+        key=lambda item: not item.nodeid.startswith(("tests/installation", "tests/test_docs"))
+    )
+
+
+@pytest.fixture
+def short_training(monkeypatch):
+    """With next to no noise, training would go on for long after the test is decided."""
+    monkeypatch.setattr("tabsra.model.training.MAX_STEPS", 300)
+
+
 @pytest.fixture(scope="session")
 def trained_once(tmp_path_factory):
     from tests.support import applicants, train, write_project

@@ -68,6 +68,9 @@ class Follower:
             self._fault, self._signature = cause_of(error), None
         except EXPECTED as error:
             self._fault, self._served = cause_of(error), None
+        except Exception:  # a bug must neither end the following, nor leave an old version served
+            log.exception("%s: the ledger could not be followed", self.name)
+            self._fault, self._served = "The version could not be loaded.", None
         if self.state != before:
             log.info("%s: %s", self.name, self.state)
 

@@ -27,8 +27,6 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.count_nonzero:  # for some case, any mask may be true
             return 1
-        if function is np.flatnonzero:
-            return np.arange(self.shape[0])
         if function is np.clip:
             return np.minimum(np.maximum(*args[:2]), args[2])
         return self._call(function.__name__, *args, **kwargs)
@@ -36,6 +34,10 @@ class Traced(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Self:
         index = index if isinstance(index, tuple) else (index, ...)
         return type(self)(self.xp, self.array[index])
+
+    def nonzero(self) -> tuple[np.ndarray]:
+        """Along the first axis, each may be true for some case."""
+        return (np.arange(self.shape[0]),)
 
     def reshape(self, shape: tuple[int, ...]) -> Self:
         return self._call("reshape", self, shape)

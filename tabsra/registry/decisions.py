@@ -5,6 +5,7 @@ It is a SQLite file among the store's private files, wherever the ledger is.
 
 import json
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain
@@ -29,6 +30,15 @@ CREATE TABLE IF NOT EXISTS requests (
     answers TEXT NOT NULL
 );
 PRAGMA user_version = {FORMAT};
+"""
+#: Monitoring knows requests by their numbers. Those go on from the clock's microseconds, so that
+#: none comes twice after the file was removed, or restored from a backup.
+_START = """
+PRAGMA synchronous = FULL;
+BEGIN IMMEDIATE;
+DELETE FROM sqlite_sequence;
+INSERT INTO sqlite_sequence VALUES ('requests', {});
+COMMIT;
 """
 _COLUMNS = "id, at, version, cases, answers"
 
@@ -104,7 +114,7 @@ class LogWriter:
     def __init__(self, path: Path) -> None:
         with _failing():
             self._connection = _connect(path)
-            self._connection.execute("PRAGMA synchronous = FULL")
+            self._connection.executescript(_START.format(time.time_ns() // 1000))
 
     def append(self, requests: Sequence[Request]) -> Sequence[Request]:
         """Write these to the disk. Return them, or in its place the first with a repeated id."""

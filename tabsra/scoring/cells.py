@@ -25,7 +25,6 @@ class CellReader:
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._has_point = scorer, scorer.project.decimal != ","
         bins = {name: column.bins for name, column in scorer.schema.items()}
-        self._known = {name: {*own.common, *own.rare} for name, own in bins.items()}
         self._spelling = {
             name: known_spelling([*own.common, *own.rare]) for name, own in bins.items()
         }
@@ -52,9 +51,7 @@ class CellReader:
 
     def category(self, name: str, cell: Any) -> str | None:
         """Return the category as training spelled it, or None for a missing value."""
-        if isinstance(cell, str) and cell in self._known[name]:
-            return cell
-        if pd.isna(_single(name, cell)):
+        if cell is None or (not isinstance(cell, str) and pd.isna(_single(name, cell))):
             return None
         if (text := label(cell)).lower() in MISSING_WORDS:
             return None

@@ -33,7 +33,8 @@ class Judge:
         assert isinstance(scorer.model, StoredModel)
         self.scorer, self.model, self.sign = scorer, scorer.model.frozen, scorer.project.sign
         self.pieces = [Pieces(scorer, self.model, name) for name in self.model.names]
-        self._alone = np.eye(len(self.pieces))
+        self._alone = np.eye(len(self.pieces), dtype=bool)
+        self._signs = self.sign * self._alone.astype(float)
         if reference := scorer.reference:
             self._usual, self._conditioning = reference.standards(self.model.names)
             self._has_answers = np.isin(self.model.names, list(reference.risks))[:, None]
@@ -75,13 +76,13 @@ class Judge:
 
     def _relief(self, cases: Scored, trials: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """Return how far the risk falls if an input alone takes its answer: (inputs, cases)."""
-        if not len(tried := np.flatnonzero(trials)):
+        if not (n_tried := len(tried := trials.nonzero()[0])):
             return np.zeros(trials.shape)
-        alone, (depth, width) = self._alone.take(tried, 1), answers.shape[:2]
-        changed = np.where(alone[..., None] > 0, answers[..., None], cases.own[:, :, None, :])
+        alone, (depth, width, _) = self._alone.take(tried, 1), answers.shape
+        changed = np.where(alone[..., None], answers[..., None], cases.own[:, :, None, :])
         parts = self.model.contributions(changed.reshape((depth, width, -1)))
-        falls = cases.contributions[:, None, :] - parts.reshape((width, len(tried), -1))
-        return alone @ (self.sign * falls.sum(0))
+        falls = cases.contributions[:, None, :] - parts.reshape((width, n_tried, -1))
+        return self._signs.take(tried, 1) @ falls.sum(0)
 
     def _channels(self, case: Mapping[str, Value]) -> np.ndarray:
         columns = [pieces.channels([case.get(pieces.name)]) for pieces in self.pieces]

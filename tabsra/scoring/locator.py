@@ -14,7 +14,7 @@ from tabsra.scoring.pieces import DOUBT, Lines, Pieces
 #: For a model that uses no input: one piece, and one channel beside the judge's two.
 _NO_LINES = Lines(np.zeros(1), np.zeros((3, 1)), np.zeros((3, 1)))
 #: Numbers of these types and below this size need no reading: as floats they are the same.
-_PLAIN, _SAFE = (float, int), 2**53
+_PLAIN, _SAFE = (float, int), 1e15
 
 
 class Located(NamedTuple):
@@ -32,7 +32,14 @@ class Locator:
         starts = accumulate((len(own.values) for own in inputs), initial=0)
         self._reader = reader
         self._inputs = [
-            (own.name, own.edges, start, own) for own, start in zip(inputs, starts, strict=False)
+            (
+                own.name,
+                own.edges,
+                {label: own.of_category(label) for label in own.known},
+                start,
+                own,
+            )
+            for own, start in zip(inputs, starts, strict=False)
         ]
         lines = [own.lines for own in inputs] or [_NO_LINES]
         origin, value, slope = (np.concatenate(part, -1) for part in zip(*lines, strict=True))
@@ -43,18 +50,22 @@ class Locator:
 
     def __call__(self, case: Mapping[str, Any]) -> Located:
         pieces, offsets, values, origin = [], [], [], self._origin
-        for name, edges, start, own in self._inputs:
+        for name, edges, known, start, own in self._inputs:
             value, offset = case[name], 0.0
-            if not edges:
-                value = self._reader.category(name, value)
-                piece = start + own.of_category(value)
-            elif (type(value) in _PLAIN and -_SAFE < value < _SAFE) or _is_finite(
-                value := self._reader.number(name, value)
-            ):
+            if edges and type(value) in _PLAIN and abs(value) < _SAFE:
                 piece = start + bisect_right(edges, value)
                 offset = value - origin[piece]
+            elif type(value) is str and value in known:
+                piece = start + known[value]
+            elif edges:
+                value = self._reader.number(name, value)
+                piece = start + own.of_number(value)
+                offset = (
+                    value - origin[piece] if value is not None and math.isfinite(value) else 0.0
+                )
             else:
-                piece = start + _off_scale(value, own.missing)
+                value = self._reader.category(name, value)
+                piece = start + own.of_category(value)
             pieces.append(piece)
             offsets.append(offset)
             values.append(value)
@@ -63,14 +74,3 @@ class Locator:
         channels *= np.array(offsets)[:, None]
         channels += self._value.take(index, 0)
         return Located(pieces, values, channels.T[..., None])
-
-
-def _is_finite(value: float | None) -> bool:
-    return value is not None and math.isfinite(value)
-
-
-def _off_scale(value: float | None, missing: int) -> int:
-    """Return the piece of a number that is unreadable, missing or infinite."""
-    if value is None:
-        return missing + 1
-    return missing if math.isnan(value) else (missing - 1) * (value > 0)

@@ -4,6 +4,8 @@ The tables are filled by asking the model, the reference group and the phraseboo
 of each piece. So a single decision and an export follow the same rules as a batch.
 """
 
+import math
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,10 +62,15 @@ class Pieces:
         points = [*self.book.landmarks, self.column.low, self.column.high]
         return _cut(self._model_edges, points) if self.column.is_number else []
 
+    @property
+    def known(self) -> list[str]:
+        """The categories of training."""
+        return [*self.column.bins.common, *self.column.bins.rare]
+
     @cached_property
     def labels(self) -> list[str]:
-        """The categories of training, and any others that the modeller's controls name."""
-        known, own = [*self.column.bins.common, *self.column.bins.rare], self._encoded
+        """Those, and any others that the modeller's controls name."""
+        known, own = self.known, self._encoded
         named = [*own.levels, *own.merged] if isinstance(own, CategoricalColumn) else []
         folded = set(map(fold, known))
         return known + [label for label in named if fold(label) not in folded]
@@ -72,6 +79,12 @@ class Pieces:
     def missing(self) -> int:
         """The piece of a missing value."""
         return len(self.edges or self.labels) + 1
+
+    def of_number(self, number: float | None) -> int:
+        """Return the piece of a number, which is NaN if it is missing and None if unreadable."""
+        if number is None:
+            return self.missing + 1
+        return self.missing if math.isnan(number) else bisect_right(self.edges, number)
 
     def of_category(self, category: str | None) -> int:
         """Return the piece of a category that is spelled as the reader spells it."""

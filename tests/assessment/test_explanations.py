@@ -75,6 +75,7 @@ NOISE = np.random.default_rng(9).normal(size=len(X))
 
 
 @pytest.mark.parametrize("encoding", ["learned", "standard"])
+@pytest.mark.usefixtures("short_training")
 def test_synthetic_3_has_x5_switch_the_others_at_zero(encoding):
     y = np.where(X["x5"] < 0, 5 * X["x1"] - 5 * X["x2"], 5 * X["x3"] - 5 * X["x4"])
     result = run_audit(
@@ -92,6 +93,7 @@ def test_synthetic_3_has_x5_switch_the_others_at_zero(encoding):
 
 @pytest.mark.parametrize("encoding", ["learned", "standard"])
 @pytest.mark.parametrize("noise", [0, 3])
+@pytest.mark.usefixtures("short_training")
 def test_synthetic_1_has_no_switch_and_three_irrelevant_inputs(encoding, noise):
     frame = X.assign(y=5 * X["x1"] - 5 * X["x2"] + noise * NOISE)
     result = run_audit("relevance", subject(frame, model={"encoding": encoding, **ATTENTION}))
@@ -117,6 +119,7 @@ KIND = np.array(["a", "b", "c"])[np.arange(len(X)) % 3]
     ],
     ids=["category", "off-centre", "counterfactual", "reversing category"],
 )
+@pytest.mark.usefixtures("short_training")
 def test_other_switches_are_found_in_noise(switch, factor, kind, when):
     frame = X.assign(x5=switch, y=3 * X["x1"] * factor + 2 * X["x2"] + NOISE)
     result = run_audit("relevance", subject(frame, model=ATTENTION))
@@ -135,6 +138,7 @@ def test_feature_attention_s_tied_weights_are_not_taken_for_conditioning(normali
     ] * 2
 
 
+@pytest.mark.usefixtures("short_training")
 def test_by_default_synthetic_3_gets_switches_and_x5_is_still_flagged():
     y = np.where(X["x5"] < 0, 5 * X["x1"] - 5 * X["x2"], 5 * X["x3"] - 5 * X["x4"])
     result = run_audit("relevance", subject(X.assign(y=y)))

@@ -14,7 +14,15 @@ from tabsra.flows.crashes import HEARTBEAT_SECONDS
 from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
 from tabsra.workflows.workspace import Workspace
-from tests.support import ROOT, applicants, cases_of, eventually, free_port, kill_family, write_project
+from tests.support import (
+    ROOT,
+    applicants,
+    cases_of,
+    eventually,
+    free_port,
+    kill_family,
+    write_project,
+)
 
 DOCKERFILE = (ROOT / "infra/Dockerfile").read_text()
 SERVICES = YAML(typ="safe").load(ROOT / "infra/compose.yaml")["services"]

@@ -10,6 +10,7 @@ from tabsra import load_scorer
 from tabsra.registry.events import Approved, Monitored, Shadowed
 from tabsra.workflows.approve import decide
 from tabsra.workflows.monitor import MonitoringRound
+from tests.interfaces.client import Client
 from tests.support import amend, applicants, cases_of, evidence_of
 
 
@@ -36,7 +37,9 @@ def test_each_decision_is_monitored_once_against_its_own_version(client, served)
         True,
         False,
     ]
-    client.decide(cases_of(70, seed=6))
+    for file in served.registry.decisions.path.parent.glob("decisions.db*"):
+        file.unlink()
+    Client(client.follower).decide(cases_of(70, seed=6))
     (third,) = monitored(served)
     assert evidence_of(third)["validation"]["rows"] == 70
     assert monitored(served) == []

@@ -64,6 +64,7 @@ def test_a_planted_switch_is_found_on_its_categories():
     assert model.trials_["scorecard"].is_worse
 
 
+@pytest.mark.usefixtures("short_training")
 def test_synthetic_3_gets_four_switches_on_x5_at_0():
     X, y = synthetic_3()
     model = TabSRALinearRegressor(form="auto", random_state=0).fit(X, y)
@@ -74,6 +75,7 @@ def test_synthetic_3_gets_four_switches_on_x5_at_0():
     assert len(fewer.switches_) == 2
 
 
+@pytest.mark.usefixtures("short_training")
 def test_many_smooth_interactions_keep_attention_and_it_is_the_same_model():
     X = gaussians()
     y = X.x1 * X.x2 + X.x2 * X.x3 + X.x3 * X.x4 + X.x4 * X.x5 + X.x5 * X.x1

@@ -38,6 +38,7 @@ def influence_on_others(model, X, column):
 
 
 @pytest.mark.parametrize("encoding", ["learned", "standard"])
+@pytest.mark.usefixtures("short_training")
 def test_a_switch_contributes_nothing_and_turns_the_others_off(rng, encoding):
     X = gaussian(rng, 6000)
     y = np.where(X.x5 < 0, 5 * X.x1 - 5 * X.x2, 5 * X.x3 - 5 * X.x4)  # Synthetic 3

@@ -81,6 +81,7 @@ def test_versions_are_not_compared_once_the_cases_have_other_ids(space):
     assert (check["status"], "other ids" in check["message"]) == ("not_assessable", True)
 
 
+@pytest.mark.usefixtures("short_training")
 def test_mending_a_leak_is_not_held_against_the_new_version(tmp_path):
     leaky = applicants(1500).assign(recovered=lambda f: f["bad"] * (1 + f.index % 50))
     first = train(write_project(tmp_path, leaky, id="case"))
@@ -207,6 +208,7 @@ def test_heloc_goes_from_init_to_a_card(tmp_path, tabsra):
     assert evidence_of(train(tmp_path / "p.yaml"))["metrics"]["tabsra"]["auc"]["value"] > 0.79
 
 
+@pytest.mark.usefixtures("short_training")
 def test_bike_sharing_s_two_counts_are_named_as_a_leak(tmp_path, tabsra):
     tabsra(
         "init",

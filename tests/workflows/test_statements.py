@@ -156,6 +156,7 @@ def test_what_a_few_people_hold_is_named_nowhere(tmp_path):
         assert not re.search("Zoroastrian|Houseboat", path.read_text())
 
 
+@pytest.mark.usefixtures("short_training")
 def test_a_leak_that_no_search_finds_fails_by_its_perfect_score(tmp_path):
     X = gaussians(6000)
     outcome = train(write_project(tmp_path, with_outcome(X, 60 * X.sum(axis=1))))
