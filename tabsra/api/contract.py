@@ -85,22 +85,16 @@ class Contract:
         return self._one.json_schema(), TypeAdapter(answer).json_schema()
 
     def _number(self, name: str) -> tuple[Any, str]:
-        scorer, kind = self._decider.scorer, _Number | None
-        is_input = name in scorer.schema
+        """Return the type of a numeric input or of the exposure, and that in words."""
+        scorer, kind = self._decider.scorer, StrictInt | _Number | None
+        words = scorer.words(name) if name in scorer.schema else {}
         texts = [PLAIN_NUMBER.pattern] * (scorer.project.decimal != ",")
-        texts += [
-            "".join(f"[{c}{c.upper()}]" for c in word)
-            for word in (scorer.words(name) if is_input else ())
-        ]
+        texts += ["".join(f"[{letter}{letter.upper()}]" for letter in word) for word in words]
         if texts:
-            kind |= Annotated[
-                str, StringConstraints(pattern=f"^({'|'.join(texts)})$", max_length=MAX_TEXT)
-            ]
-        if is_input and scorer.schema[name].is_flag:
+            kind |= Annotated[_Text, StringConstraints(pattern=f"^({'|'.join(texts)})$")]
+        if words and scorer.schema[name].is_flag:
             return kind | StrictBool, "a number, true, false or null"
-        return kind, "a number" + ", one of its codes" * (
-            is_input and bool(scorer.words(name))
-        ) + " or null"
+        return kind, "a number, one of its codes or null" if words else "a number or null"
 
     def _about(self, name: str, is_input: bool) -> str:
         scorer = self._decider.scorer
@@ -110,8 +104,5 @@ class Contract:
         if not column.is_number:
             return f"A category. Among those of training: {', '.join(column.bins.common)}."
         unit = scorer.units.get(name) or scorer.project.about(name).unit
-        codes = (code_as_written(code) for code in column.bins.special)
-        return (
-            f"A number{f' in {unit}' * bool(unit)}."
-            + f" Special codes: {', '.join(map(label, codes))}." * bool(column.bins.special)
-        )
+        codes = ", ".join(label(code_as_written(code)) for code in column.bins.special)
+        return "A number" + f" in {unit}" * bool(unit) + "." + f" Codes: {codes}." * bool(codes)

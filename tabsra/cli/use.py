@@ -120,7 +120,7 @@ def export(
     lines = [f"Version {done.number} ({done.status}): {out}"]
     if event.probes:
         lines.append(
-            f"Run on {event.run_on}, it decides {event.probes:,} probe cases as tabsra does. The "
+            f"Run on {event.run_on}, it agrees with tabsra on {event.probes:,} probe cases. The "
             f"largest difference in a number is {event.largest_difference:.1e}."
         )
     finish(as_json, result, *lines)

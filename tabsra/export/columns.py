@@ -9,6 +9,7 @@ import numpy as np
 from tabsra.data.reader.values import MISSING_WORDS, NO_NUMBER
 from tabsra.export.expressions import Exact, Name, Term, case, mapped
 from tabsra.export.spellings import spellings
+from tabsra.scoring.cells import PLAIN_NUMBER
 from tabsra.scoring.pieces import Lines, Pieces
 
 #: A tab, two line ends and a no-break space; then runs of up to eight spaces.
@@ -38,9 +39,12 @@ class SqlColumn:
         raw, words, hint = self.raw, self.pieces.scorer.words(self.pieces.name), self.hint
         text = Term("LOWER(TRIM(CAST({} AS TEXT)))", raw, hint=hint)
         number = Term("CAST({} AS DOUBLE)", raw, hint=hint)
-        if dialect == "sqlite":  # which would cast any text to 0. As JSON, that is an error.
-            is_text = Term("TYPEOF({}) = 'text'", raw)
-            number = case([(is_text, Term("JSON_EXTRACT({}, '$') + 0e0", raw))], number)
+        if dialect == "sqlite":  # which would cast any text to 0, and can fail only in a function
+            is_number = Term("TYPEOF({}) <> 'text' OR CAST({} AS DOUBLE) = {}", raw, raw, raw)
+            why = f" {self.pieces.name} holds text that is no number"
+            number = case(
+                [(is_number, number)], Term("JSON_SET('0', {} || SUBSTR({}, 1, 0), 0)", why, raw)
+            )
         elif words:  # not every database casts a boolean to a number
             number = Term("CAST({} AS DOUBLE)", text)
         else:
@@ -51,19 +55,25 @@ class SqlColumn:
     def _category(self) -> Term:
         known, text = spellings(self.pieces), Term("COALESCE(CAST({} AS TEXT), '')", self.raw)
         # Not every database has lower case beyond ASCII.
-        for letter in sorted({letter for own in known for letter in own if not letter.isascii()}):
-            if letter != (upper := letter.upper()) and upper.lower() == letter:
-                text = Term("REPLACE({}, {}, {})", text, upper, letter)
+        letters = {letter for own in known for letter in own + own.upper() if not letter.isascii()}
+        for letter in sorted(letter for letter in letters if letter != letter.casefold()):
+            text = Term("REPLACE({}, {}, {})", text, letter, letter.casefold())
         for space in _SPACES:
             text = Term(f"REPLACE({{}}, {space}, ' ')", text)
         key, names = Term("LOWER(TRIM({}))", text, hint=self.hint), self._names
-        others = {own: names[piece] for own, piece in known.items() if own != names[piece]}
-        return mapped(key, others, key, self.hint)
+        canonical = {own.casefold(): names[piece] for own, piece in known.items()}
+        # A column of decimals pads a code with zeros, as in 2.0000.
+        bare = Term(
+            "CASE WHEN {} LIKE '%.%0' THEN RTRIM(RTRIM({}, '0'), '.') END", key, key, hint=self.hint
+        )
+        numbers = {own: name for own, name in canonical.items() if PLAIN_NUMBER.fullmatch(own)}
+        others = {own: name for own, name in canonical.items() if own != name or "." in own}
+        return mapped(key, others, mapped(bare, numbers, key), self.hint)
 
     @property
     def _names(self) -> list[str]:
         """Each piece's one spelling. That of a missing value is empty."""
-        return ["", *(label.lower() for label in self.pieces.labels), ""]
+        return ["", *(label.casefold() for label in self.pieces.labels), ""]
 
     def _curve(self, origin: list[float], value: list[float], slope: list[float]) -> Any:
         x, edges, missing = self.value, self.pieces.edges, self.pieces.missing

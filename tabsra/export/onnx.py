@@ -1,7 +1,7 @@
 """A model as an ONNX graph, with one input of shape (cases,) for each column."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import partial
 from typing import Any
 
@@ -63,10 +63,16 @@ def _locate(pieces: Pieces, x: ndx.Array) -> tuple[ndx.Array, ndx.Array | None]:
     known, piece = spellings(pieces), ndx.asarray(0)
     for digit in (1 << place for place in range(pieces.missing.bit_length())):
         if texts := [text for text, own in known.items() if own & digit]:
-            words = "|".join(f"{_SPACE}+".join(map(re.escape, text.split(" "))) for text in texts)
+            words = "|".join(_pattern(text, known) for text in texts)
             found = regex_full_match(x.unwrap_spox(), pattern=f"(?i){_SPACE}*(?:{words}){_SPACE}*")
             piece = piece + digit * ndx.astype(ndx.asarray(found), ndx.int64)
     return piece, None
+
+
+def _pattern(text: str, known: Container[str]) -> str:
+    """Allow any spacing and, after a whole number, the zeros of a column of decimals."""
+    is_whole = text.removeprefix("-").isdecimal() and f"{text}.000" not in known
+    return f"{_SPACE}+".join(map(re.escape, text.split(" "))) + r"(?:\.0{3,})?" * is_whole
 
 
 def _look_up(located: list[tuple[ndx.Array, ndx.Array | None]], tables: list[Lines]) -> Traced:

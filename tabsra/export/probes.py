@@ -46,19 +46,22 @@ def _odd_values(pieces: Pieces) -> list[Any]:
     return [*near.tolist(), low, high, *column.bins.special, -_INFINITE, _INFINITE, None]
 
 
-def largest_difference(found: pd.DataFrame, own: pd.DataFrame, cutoff: Cutoff | None) -> float:
+def largest_difference(
+    cases: pd.DataFrame, found: pd.DataFrame, own: pd.DataFrame, cutoff: Cutoff | None
+) -> float:
     """Compare an export's results with our own scores, and refuse any that disagree.
 
     A difference is relative to the number, or to its column's usual size, where that is above 1.
     """
-    names, differences = own.columns.intersection(found.columns), []
-    for name in own[names].select_dtypes(float):
-        size = np.maximum(own[name].abs(), max(1, own[name].abs().median()))
-        differences.append(
-            ((found[name].astype(float) - own[name]).abs() / size).fillna(np.inf).max()
-        )
-    if (largest := float(max(differences))) > TOLERANCE:
-        raise _refusal(f"a number differs by {largest:.1e}, above {TOLERANCE:.0e}")
+    names = own.columns.intersection(found.columns)
+    numbers = own[names].select_dtypes(float)
+    size = numbers.abs().clip(numbers.abs().median().clip(1), axis=1)
+    differences = ((found[numbers.columns].astype(float) - numbers).abs() / size).fillna(np.inf)
+    if (largest := float(differences.max(axis=None))) > TOLERANCE:
+        row = differences.max(axis=1).idxmax()
+        name = max(cases, key=lambda name: differences.loc[row, f"contribution_{name}"])
+        where = f"most of all in {name}, where that is {cases.loc[row, name]!s}"
+        raise _refusal(f"a number differs by {largest:.1e}, above {TOLERANCE:.0e}, and {where}")
     # Rounding may put a case that lies on the cut-off on either side.
     is_clear = ~np.isclose(own["score"], cutoff.score if cutoff else np.nan, TOLERANCE, 0)
     for name in own[names].select_dtypes("category"):

@@ -12,7 +12,7 @@ _MAX_DIGITS = 8
 
 
 def spellings(pieces: Pieces) -> dict[str, int]:
-    """Map texts in lower case, with single spaces, to their pieces. Any other is a new category."""
+    """Map texts to their pieces. A cell matches one in any letter case and spacing, or is new."""
     reader = CellReader(pieces.scorer)
     known = (variant for label in pieces.labels for variant in _variants(label))
     truths = (variant for word in (*TRUTHS, "0", "1") for variant in _variants(word))
@@ -23,7 +23,9 @@ def spellings(pieces: Pieces) -> dict[str, int]:
 
 def _variants(label: str) -> Iterator[str]:
     yield from (lower := label.lower(), fold(label), unicodedata.normalize("NFD", lower))
+    if not label.isascii():  # a pattern does not match İ or ß to the two letters of its other case
+        yield from (label, label.upper())
     if label.removeprefix("-").isdecimal():
         bare = str(int(label))
-        yield from (bare + ending for ending in ("", ".0", ".00", ",0", ",00"))
+        yield from (own + end for own in (label, bare) for end in ("", ".0", ".00", ",0", ",00"))
         yield from (bare.zfill(width) for width in range(_MAX_DIGITS + 1))

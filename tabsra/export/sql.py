@@ -43,6 +43,8 @@ class SqlExport:
     ) -> None:
         """`database` is the URL of a server on which to run it."""
         self.target, self._database = dialect_named(dialect), database
+        if database and (kind := dialect_named(engine(database).name)) != self.target:
+            raise InputError(f"--check-on names a {kind} server. Add --dialect {kind}.")
         source = table_named(table, self.target)
         _require_few_weights(judge)
         columns = [SqlColumn(pieces, self.target) for pieces in judge.pieces]
@@ -111,7 +113,7 @@ def _values(cases: pd.DataFrame, dialect: str) -> str:
 
 def _term(column: Any) -> Any:
     if not isinstance(column, Words):
-        return column.array.item()
+        return Term("CAST({} AS DOUBLE)", column.array.item())
     if not isinstance(position := column.position.array.item(), Term):
         return column.texts[int(position)]
     return mapped(position, dict(enumerate(column.texts)), None) or Term("CAST({} AS TEXT)", None)

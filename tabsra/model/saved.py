@@ -9,7 +9,6 @@ from typing import Any
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.scorecard import Scorecard
 from tabsra.model.encoding import Encoding
@@ -23,7 +22,7 @@ from tabsra.runtime.columns import (
     RoundedColumn,
     StandardColumn,
 )
-from tabsra.scoring.stored_model import StoredModel
+from tabsra.runtime.frozen import Frozen
 
 #: Format 1 had only the attention form, and no shift. Formats 1 and 2 had no dense networks.
 FORMAT = 3
@@ -49,13 +48,13 @@ def opened(folder: str | Path) -> Iterator[tuple[dict[str, Any], Weights | Print
         raise InputError(f"Cannot load a model from {folder}: {error}") from error
 
 
-def load_stored(folder: Path, project: Project) -> StoredModel:
-    """Return a version's model, ready to score."""
+def load_frozen(folder: Path) -> tuple[Frozen, list[str], float]:
+    """Return the model on the scale of its link, the columns that it was given, and its shift."""
     with opened(folder) as (record, model):
         state = record["state"]
         shift = state["shift_"]
         frozen = freeze(model).rescaled(state["target_mean_"] + shift, state["target_deviation_"])
-        return StoredModel(frozen, project, record["labels"], shift)
+        return frozen, record["labels"], shift
 
 
 def _model(record: dict[str, Any], arrays: dict[str, Any]) -> Weights | Printed:

@@ -135,6 +135,10 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
         checks = [
             checks[0].model_copy(update={"status": "warn", "message": message, "action": _LOOK})
         ]
+    if own and (absent := [project.label(name) for name in profile.inputs if name not in given]):
+        untested = f"The batch has no values of {listing(absent, last='or')}"
+        message = f"{checks[0].message} {untested}, which the model does not use."
+        checks[0] = checks[0].model_copy(update={"message": message})
     if score:
         checks.append(_score_check(score, scores, profile.mean_score, project))
         checks.append(_contribution_check(list(inputs.values()), len(sample)))

@@ -115,6 +115,7 @@ class LogWriter:
         with _failing():
             self._connection = _connect(path)
             self._connection.executescript(_START.format(time.time_ns() // 1000))
+        self._files = {file: file.stat().st_ino for file in (path, Path(f"{path}-wal"))}
 
     def append(self, requests: Sequence[Request]) -> Sequence[Request]:
         """Write these to the disk. Return them, or in its place the first with a repeated id."""
@@ -122,6 +123,9 @@ class LogWriter:
         statement = f"INSERT INTO requests ({_COLUMNS}) VALUES {rows} ON CONFLICT (id) DO NOTHING"
         with _failing():
             added = self._connection.execute(statement, list(chain(*requests))).rowcount
+        for file, inode in self._files.items():  # SQLite would write on, into a file with no name
+            if not file.exists() or file.stat().st_ino != inode:
+                raise InputError(f"{file} was moved or removed. Start the service again.")
         return requests if added == len(requests) else [self.find(r.id) or r for r in requests]
 
     def find(self, id: str) -> Request | None:
@@ -134,7 +138,7 @@ class LogWriter:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=5, isolation_level=None, check_same_thread=False)
     (found,) = connection.execute("PRAGMA user_version").fetchone()
     if found > FORMAT:
         raise InputError(f"A newer release of tabsra wrote {path}. Upgrade tabsra.")

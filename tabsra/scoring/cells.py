@@ -53,6 +53,7 @@ class CellReader:
         """Return the category as training spelled it, or None for a missing value."""
         if cell is None or (not isinstance(cell, str) and pd.isna(_single(name, cell))):
             return None
+        cell = f"{cell.normalize():f}" if isinstance(cell, Decimal) else cell
         if (text := label(cell)).lower() in MISSING_WORDS:
             return None
         return self._spelling[name](text) or text

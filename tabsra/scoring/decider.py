@@ -54,6 +54,10 @@ class Decider:
         self.id_field = project.id if project.id and project.id not in self.fields else "id"
         self._empty = dict.fromkeys(self.fields) | {"version": version, "status": status}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to another process without the tables, which it makes anew."""
+        return type(self), (self.scorer, self.version, self.status)
+
     def decide(self, case: Mapping[str, Any], contributions: bool = False) -> dict[str, Any]:
         """Return the row that `tabsra score` would write for a case, with None for an empty cell.
 

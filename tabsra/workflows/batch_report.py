@@ -144,8 +144,9 @@ def _store(
         history = ledger.history()
         reports = [entry.event for entry in history.of(Monitored)]
         is_first = is_live and batch not in (r.batch_sha256 for r in reports if r.was_live)
-        is_kept = is_first or logged_through  # the version was live when it decided those
-        if space.project.monitor.needs_id and space.project.id in frame and is_kept:
+        # Logged cases are in the store already, and no one could name them again with outcomes.
+        is_kept = logged_through or (is_first and space.project.monitor.needs_id)
+        if is_kept and space.project.id in frame:
             private_folder(staged)
             frame.to_parquet(staged / KEPT_ROWS, index=False)
         event = Monitored(

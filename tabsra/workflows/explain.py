@@ -80,8 +80,9 @@ def write_logged_sheet(
     scorer = space.scorer(version)
     sheet = _describe(scorer, version, id, sheet_of([decision], scorer.project))
     when, name = decision.at[:19].replace("T", " "), decision.answer[DECISION_ID]
-    which = f"Version {decision.version} decided this case at {when} UTC, as {name}."
-    which += f" That is the last of {n_found:,} decisions on it." * (n_found > 1)
+    given = decision.answer["decision"] or scorer.project.objective.write(decision.answer["score"])
+    which = f"Version {decision.version} answered {given} at {when} UTC, as {name}."
+    which += f" That is the last of {n_found:,} decisions on this case." * (n_found > 1)
     return sheet, _write(space, sheet, sha256_of(decision), out), which
 
 

@@ -93,7 +93,7 @@ def _program(
     with timed("Run it on probe cases"):
         _, X, _ = scorer.read_inputs(Sheet(cases := probes(judge)), {})
         own, cutoff = scorer.decide(X, contributions=True), scorer.cutoff
-        difference = largest_difference(export.run(cases), own, cutoff)
+        difference = largest_difference(cases, export.run(cases), own, cutoff)
     path.write_bytes(export.content)
     return {
         "target": export.target,

@@ -27,7 +27,7 @@ from tabsra.registry.history import Version
 from tabsra.registry.store import private_folder
 from tabsra.scoring.scorer import Scorer
 from tabsra.workflows.cluster import dask_client
-from tabsra.workflows.workspace import SNAPSHOT, Workspace, read_scorer
+from tabsra.workflows.workspace import SNAPSHOT, Workspace
 
 _FOLD = "Score a fold"
 
@@ -49,7 +49,8 @@ def train_and_assess(
     data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped, day)
     project = data.project
     if stored:
-        scorer = read_scorer(space.registry.path(stored.run), project, space.project)
+        folder = space.registry.path(stored.run)  # some audits refit, which takes the estimator
+        scorer = Scorer.load(folder, GlassBox.load(folder, project), space.project)
         training = space.evidence(stored.run, Training)
     else:
         tuning = _tune(data)

@@ -196,7 +196,9 @@ def load_scorer(project_file: str | PathLike[str], version: int | None = None) -
 
 def read_scorer(folder: Path, settings: Project, current: Project) -> "Scorer":
     """Load a stored model, without checking its files."""
-    from tabsra.model.saved import load_stored  # imports pandas
+    from tabsra.model.saved import load_frozen  # imports pandas
     from tabsra.scoring.scorer import Scorer
+    from tabsra.scoring.stored_model import StoredModel
 
-    return Scorer.load(folder, load_stored(folder, settings), current)
+    frozen, inputs, shift = load_frozen(folder)
+    return Scorer.load(folder, StoredModel(frozen, settings, inputs, shift), current)

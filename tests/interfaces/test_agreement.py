@@ -23,7 +23,9 @@ from tabsra.scoring.judge import Judge
 from tests.interfaces.client import Client
 from tests.interfaces.table import HOME, HOMES
 
-spelled = st.sampled_from([str, str.upper, str.lower, lambda text: f" {text.replace(' ', '  ')} "])
+spelled = st.sampled_from(
+    [str, str.swapcase, str.lower, lambda text: f" {text.replace(' ', '  ')} "]
+)
 one_case = st.fixed_dictionaries(
     {
         "debt": st.integers(0, 800).map(lambda x: x / 10)
@@ -34,7 +36,7 @@ one_case = st.fixed_dictionaries(
             lambda how, text: how(text), spelled, st.sampled_from([*HOMES, "Boat", "n/a"])
         )
         | st.none(),
-        "branch": st.sampled_from(["1", "2", "007", "7", "2.0", "01", "3", "", None]),
+        "branch": st.sampled_from(["1", "2", "007", "7", "2.0", "007.0", "01", "3", "", None]),
         "phone": st.sampled_from([0.0, 1.0, 0.5, None]),
         "years": st.sampled_from([0.5, 0.0, -1.0, None]),
     }

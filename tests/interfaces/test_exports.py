@@ -3,7 +3,9 @@
 import json
 import sqlite3
 import subprocess
+from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +22,7 @@ from tabsra.registry.events import Exported
 from tabsra.scoring.decider import Decider
 from tabsra.scoring.judge import Judge
 from tabsra.scoring.scorer import Scorer
+from tests.interfaces.table import HOME
 from tests.support import TABSRA, applicants, dataset, program
 
 PRINTED = pytest.mark.parametrize("scorer", ["switches binary"], indirect=True)
@@ -28,7 +31,7 @@ PRINTED = pytest.mark.parametrize("scorer", ["switches binary"], indirect=True)
 def difference(scorer, export):
     cases = probes(Judge(scorer))
     own = scorer.decide(scorer.read_inputs(Sheet(cases), {})[1], contributions=True)
-    return largest_difference(export.run(cases), own, scorer.cutoff)
+    return largest_difference(cases, export.run(cases), own, scorer.cutoff)
 
 
 @pytest.mark.parametrize(
@@ -77,6 +80,7 @@ def test_an_export_that_disagrees_is_not_written(served, tabsra, tmp_path, monke
     status, _, error = tabsra("export", served.path, "--out", tmp_path / "m.sql")
     assert (status, list(tmp_path.glob("*m.sql*"))) == (2, [])
     assert "disagrees with tabsra's own scores" in error
+    assert "most of all in home" in error
     assert served.registry.history().of(Exported) == []
 
 
@@ -128,7 +132,7 @@ def test_an_input_may_be_named_like_an_output(worded):
 
 def test_sqlite_reads_a_table_of_text_and_never_takes_a_word_for_0(worded):
     cases = pd.DataFrame(
-        {"score": ["35.5", " .n", "", "N", "50"], "late": ["Yes", "0", "1", "NA", "false"]}
+        {"score": ["035.5", " .n", "", "N", ".5e2"], "late": ["Yes", "0", "1", "NA", "false"]}
     )
     query = SqlExport(Judge(worded), {}, "sqlite", "cases").content.decode()
     own = [
@@ -137,9 +141,29 @@ def test_sqlite_reads_a_table_of_text_and_never_takes_a_word_for_0(worded):
     with sqlite3.connect(":memory:") as database:
         cases.to_sql("cases", database)
         np.testing.assert_allclose(pd.read_sql(query, database)["score"], own)
-        database.execute("UPDATE cases SET score = 'unknown'")
-        with pytest.raises(sqlite3.OperationalError):
+        database.execute("UPDATE cases SET score = 'true'")
+        with pytest.raises(sqlite3.OperationalError, match="score holds text that is no number"):
             database.execute(query).fetchall()
+
+
+@PRINTED
+def test_codes_may_come_from_a_column_of_decimals(scorer):
+    case = {"case": "a", "debt": 45.0, "months": 4.0, HOME: "Own", "phone": 0.0}
+    codes, decide = (
+        [Decimal(code) for code in ("2.0000", "7.0000", "1.0000", "20.0000")],
+        Decider(scorer, 1, "").decide,
+    )
+    own = [decide(case | {"branch": code})["score"] for code in ("2", "007", "1", "new")]
+    assert len(set(own)) > 2
+    assert [decide(case | {"branch": code})["score"] for code in codes] == own
+    cases = pd.DataFrame([case | {"branch": code} for code in codes])
+    query = SqlExport(Judge(scorer), {}, "duckdb", "cases").content.decode()
+    with duckdb.connect() as database:
+        database.register("cases", cases)
+        np.testing.assert_allclose(database.execute(query).df()["score"], own)
+    np.testing.assert_allclose(
+        OnnxExport(Judge(scorer), {}).run(cases.astype({"branch": str}))["score"], own
+    )
 
 
 def test_an_export_opens_no_connection_and_loads_no_torch(served, tmp_path):

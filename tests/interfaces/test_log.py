@@ -1,22 +1,25 @@
 """What the service's log feeds: monitoring, case sheets and a version in shadow."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from tabsra import load_scorer
+from tabsra.api.following import Follower
 from tabsra.registry.events import Approved, Monitored, Shadowed
 from tabsra.workflows.approve import decide
 from tabsra.workflows.monitor import MonitoringRound
+from tabsra.workflows.workspace import Workspace
 from tests.interfaces.client import Client
-from tests.support import amend, applicants, cases_of, evidence_of
+from tests.support import amend, applicants, cases_of, checks_of, evidence_of, train
 
 
-def monitored(space):
+def monitored(space, **options):
     done = MonitoringRound(space, "scheduler")
-    done.run()
+    done.run(**options)
     assert done.faults == []
     return done.reports
 
@@ -46,14 +49,39 @@ def test_each_decision_is_monitored_once_against_its_own_version(client, served)
 
 
 def test_outcomes_reach_the_logged_cases_later(client, served):
-    space = amend(served, monitor={"outcomes": "outcomes"})
-    (space.folder / "outcomes").mkdir()
     client.decide(cases_of(500))
-    monitored(space)
-    applicants(500, seed=3)[["case", "bad"]].to_csv(space.folder / "outcomes/all.csv", index=False)
-    (report,) = monitored(space)
+    monitored(served)
+    applicants(500, seed=3)[["case", "bad"]].to_csv(served.folder / "outcomes.csv", index=False)
+    (report,) = monitored(served, outcomes="outcomes.csv")
     assert evidence_of(report)["back_test"]["known"] == 500
-    assert monitored(space) == []
+    assert monitored(amend(served, monitor={"outcomes": "outcomes.csv"})) == []
+
+
+def test_inputs_that_were_not_sent_are_not_counted_as_steady(client, served):
+    needed = ["case", *client.follower.served.decider.inputs]
+    assert "noise" not in needed
+    client.decide([{name: case[name] for name in needed} for case in cases_of(200)])
+    (report,) = monitored(served)
+    assert f"0 of {len(needed) - 1}</strong>" in report.report.read_text()
+    assert "The batch has no values of noise" in checks_of(report)["drift.inputs"]["message"]
+
+
+def test_new_wording_is_served_once_approved_and_old_cases_keep_theirs(
+    space, quick_reports, tabsra
+):
+    decide(space, Approved, 1, "validator", "sound", override=True)
+    client, case = Client(Follower(space)), cases_of()[0] | {"debt": 70}
+
+    def reason(id):
+        client.follower.refresh()
+        return client.decide(case, id).json()["reason_1"]
+
+    train(amend(space, columns={"debt": {"label": "Burden"}}).path)
+    before = reason("before")
+    decide(Workspace.open(space.path), Approved, 1, "validator", "clearer", override=True)
+    assert (before, reason("after")) == ("Debt too high", "Burden too high")
+    found = json.loads(tabsra("explain", space.path, "--id", "before", "--json")[1])
+    assert "Debt too high" in Path(found["report"]).read_text()
 
 
 def test_explain_finds_a_case_as_it_was_decided(client, served, tabsra):
@@ -72,7 +100,7 @@ def test_explain_finds_a_case_as_it_was_decided(client, served, tabsra):
     client.follower.refresh()
     client.decide(cases)
     said = tabsra("explain", served.path, "--id", answer["case"])[1]
-    assert said.startswith("Version 2 decided this case")
+    assert re.match(r"Version 2 answered (approve|decline) at ", said)
     assert "the last of 2 decisions" in said
 
 

@@ -1,6 +1,7 @@
 """`load_scorer`, and the commands that must not load torch."""
 
 import io
+import pickle
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,7 @@ def test_names_and_types_may_be_as_callers_have_them(served):
         pd.Series(case),
     ):
         assert decide(same) == decide(case)
+    assert pickle.loads(pickle.dumps(decide))(case) == decide(case)
     assert decide(case | {"debt": 10**400})["unusual_inputs"] == "debt"
     assert decide(case | {"debt": pd.NA, "home": pd.NA}) == decide(
         case | {"debt": None, "home": np.nan}

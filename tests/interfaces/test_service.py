@@ -89,7 +89,7 @@ def test_broken_and_oversized_bodies_are_refused(client):
 
 
 def test_a_repeated_id_gets_the_first_answer_also_after_a_switch_and_a_restart(client, served):
-    case = {key: value for key, value in CASE.items() if key != "savings"}
+    case = {key: value for key, value in CASE.items() if key != "savings"} | {"late": 2**60 + 1}
     twice = {"json": case, "headers": KEY | {"X-Request-ID": "r1"}}
     first, second = client.together("POST", PATH, twice, twice)
     assert (first.content, first.headers["X-Request-ID"]) == (second.content, "r1")
@@ -182,3 +182,10 @@ def test_the_metrics_count_what_was_answered(client):
         == found["tabsra_served_version", "test"]
         == 1
     )
+
+
+@pytest.mark.parametrize("name", ["decisions.db", "decisions.db-wal"])
+def test_nothing_is_answered_into_a_log_that_was_removed(client, served, name):
+    assert client.decide(CASE).status_code == 200
+    served.registry.decisions.path.with_name(name).unlink()
+    assert "was moved or removed" in client.decide(CASE).json()["error"]

@@ -67,7 +67,8 @@ def numbers(
         codes = {**TRUTHS, **codes}
     bare, units = _bare(filled), _units(filled)
     own, lead, unclear = _own_mark(bare)
-    doubt = f"{unclear:,} numbers have a mark that is for decimals or for thousands, as in 1.234"
+    some = "1 number has" if unclear == 1 else f"{unclear:,} numbers have"
+    doubt = f"{some} a mark that is for decimals or for thousands, as in 1.234"
     is_proven = own and lead > max(_PROOF * unclear, _SLIPS)
     doubt *= unclear > 0 and not is_proven
     mark = settled(cells.name, "decimal", own or shown, stated, doubt)
