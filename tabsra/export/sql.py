@@ -27,6 +27,8 @@ from tabsra.scoring.pieces import Lines
 MAX_WEIGHTS = 200_000
 #: These would copy each step's expressions into the next, and so multiply them.
 _MATERIALIZED = ("postgres", "sqlite")
+#: PostgreSQL would compile and optimise a network's every term before the first row.
+_NO_JIT = "SET jit = off"
 _PROBES = "tabsra_probes"
 
 
@@ -63,6 +65,8 @@ class SqlExport:
         keys = {f"{name}_input" if name.lower() in results else name: t for name, t in keys.items()}
         self._key, self._selects = key, Steps(keys | results, self.target).selects()
         notes = "".join(f"-- {name}: {json.dumps(value)}\n" for name, value in about.items())
+        if self.target == "postgres" and isinstance(judge.model, FrozenAttention):
+            notes += f"-- Run this first: {_NO_JIT}\n"
         self.content = f"{notes}WITH {self._query(source)}\n".encode()
 
     @property
@@ -85,6 +89,8 @@ class SqlExport:
             query = f"WITH {_values(cases, dialect)}, {query.removeprefix('WITH ')}"
             if self._database:
                 with engine(self._database).connect() as server:
+                    if dialect == "postgres":
+                        server.exec_driver_sql(_NO_JIT)
                     found = server.execution_options(no_parameters=True).exec_driver_sql(query)
                     return pd.DataFrame(found.all(), columns=list(found.keys()))
             if dialect == "sqlite":

@@ -92,7 +92,11 @@ def assert_agrees(found, own, scorer, is_export):
                 theirs, own[name], rtol=1e-5, atol=1e-5 * scale, err_msg=name
             )
             continue
-        ours, theirs = (frame[name].astype(object).fillna("").tolist() for frame in (own, found))
+        # A file spells an unknown category as most of its rows do.
+        ours, theirs = (
+            [str(x).casefold() for x in frame[name].astype(object).fillna("")]
+            for frame in (own, found)
+        )
         if is_export and name[-1].isdigit() and name[:-1] == "reason_":
             ours = [
                 b if a == b else a.partition(": ")[0] for a, b in zip(ours, theirs, strict=True)
