@@ -41,16 +41,8 @@ class Decider:
         ]
         texts, inputs, codes = zip(*REASON_KEYS, strict=True)
         #: The fields that every answer has, and that which repeats the case's id.
-        self.fields = [
-            "score",
-            "decision",
-            *texts,
-            "version",
-            "status",
-            "unusual_inputs",
-            *inputs,
-            *codes,
-        ]
+        self.fields = ["score", "decision", *texts, "version", "status", "unusual_inputs"]
+        self.fields += [*inputs, *codes]
         self.id_field = project.id if project.id and project.id not in self.fields else "id"
         self._empty = dict.fromkeys(self.fields) | {"version": version, "status": status}
 
@@ -95,11 +87,8 @@ class Decider:
             row["points"] = project.points.of(self._judge.sign * total)
         if name := project.exposure:
             exposure = self._reader.number(name, case.get(name))
-            row["expected_total"] = (
-                None
-                if exposure is None or not 0 <= exposure < math.inf
-                else row["score"] * exposure
-            )
+            is_usable = exposure is not None and 0 <= exposure < math.inf
+            row["expected_total"] = row["score"] * exposure if is_usable else None
         if contributions:
             parts = dict(zip(self.inputs, scored.contributions[:, 0].tolist(), strict=True))
             row["intercept"] = self._judge.model.intercept
@@ -107,10 +96,8 @@ class Decider:
         return row
 
     def _decision(self, located: Located, scored: Scored, total: Any) -> str:
-        declined, is_whole = (
-            self._judge.declines(total),
-            self._locate.doubtful.isdisjoint(located.pieces),
-        )
+        declined = self._judge.declines(total)
+        is_whole = self._locate.doubtful.isdisjoint(located.pieces)
         if not is_whole and self._judge.refers(scored, declined)[0]:
             return REFER
         return DECLINE if declined else APPROVE

@@ -1,7 +1,7 @@
 """From the channels of cases to their totals, decisions and reasons, with no loop over cases.
 
-A single decision runs this on NumPy's arrays, and an export traces it. To a traced array, any
-mask may be true.
+A single decision runs this on NumPy's arrays, which hold one case. An export traces it, and to a
+traced array any mask may be true.
 """
 
 from collections.abc import Mapping
@@ -61,10 +61,8 @@ class Judge:
 
     def reasons(self, cases: Scored) -> tuple[np.ndarray, np.ndarray]:
         """Weigh each input as a reason, and mark the cases that are held to the best answers."""
-        can_count, excess = (
-            cases.channels[CAN_COUNT] > 0,
-            self.sign * cases.contributions - self._usual,
-        )
+        can_count = cases.channels[CAN_COUNT] > 0
+        excess = self.sign * cases.contributions - self._usual
         shortfalls = Shortfalls(excess, can_count, self._conditioning)
         trials = (shortfalls.size > shortfalls.least) | shortfalls.is_conditioning
         weight = shortfalls.weights(self._relief(cases, trials, self._typical))

@@ -31,15 +31,10 @@ class Locator:
     def __init__(self, inputs: list[Pieces], reader: CellReader) -> None:
         starts = accumulate((len(own.values) for own in inputs), initial=0)
         self._reader = reader
+        known = ({label: own.of_category(label) for label in own.known} for own in inputs)
         self._inputs = [
-            (
-                own.name,
-                own.edges,
-                {label: own.of_category(label) for label in own.known},
-                start,
-                own,
-            )
-            for own, start in zip(inputs, starts, strict=False)
+            (own.name, own.edges, labels, start, own)
+            for own, labels, start in zip(inputs, known, starts, strict=False)
         ]
         lines = [own.lines for own in inputs] or [_NO_LINES]
         origin, value, slope = (np.concatenate(part, -1) for part in zip(*lines, strict=True))

@@ -50,9 +50,8 @@ def export_model(
         if suffix == ".xlsx":
             checked = _workbook(scorer, about, partial)
         else:
-            checked = _program(
-                scorer, about, partial, sql or SqlOptions() if suffix == ".sql" else None
-            )
+            options = (sql or SqlOptions()) if suffix == ".sql" else None
+            checked = _program(scorer, about, partial, options)
         hashes = {
             "data_sha256": version.run.event.data_sha256,
             "out_sha256": sha256_of_file(partial),

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import subprocess
+from dataclasses import replace
 from decimal import Decimal
 
 import duckdb
@@ -173,3 +174,20 @@ def test_an_export_opens_no_connection_and_loads_no_torch(served, tmp_path):
     calls = (tmp_path / "trace").read_text()
     assert "onnxruntime" in calls
     assert [word for word in ("AF_INET", "libtorch", "deviceid") if word in calls] == []
+
+
+@pytest.mark.parametrize("lift", [0, 50])
+def test_reasons_agree_for_a_favourable_event_and_against_the_best_answers(lift):
+    frame = applicants(2000).drop(columns=["case", "sex"]).assign(bad=lambda f: 1 - f["bad"])
+    data = dataset(frame, event="favourable", points={}, model={"form": "scorecard"})
+    scorer = Scorer.fit(GlassBox.fit(data.train, data.project), data)
+    usual = {name: value + lift for name, value in scorer.reference.contributions.items()}
+    scorer = replace(scorer, reference=scorer.reference.model_copy(update={"contributions": usual}))
+    X = data.test.X
+    assert scorer.reasons(X, scorer.model.contributions(X)).against_best.all() == bool(lift)
+    own = scorer.decide(X).filter(like="reason").astype(object).fillna("")
+    found = pd.DataFrame(map(Decider(scorer, 1, "").decide, X.to_dict("records")))
+    assert found[own.columns].fillna("").to_numpy().tolist() == own.to_numpy().tolist()
+    assert own["reason_2"].any()
+    for export in (OnnxExport(Judge(scorer), {}), SqlExport(Judge(scorer), {}, "sqlite", "cases")):
+        assert difference(scorer, export) < 1e-9
