@@ -114,7 +114,7 @@ def _categories(
     values: pd.Series, column: Column, project: Project
 ) -> tuple[np.ndarray, list[dict]]:
     """Follow the project's order and its merged categories, and else put the commonest first."""
-    name, known = str(values.name), [*column.bins.common, *column.bins.rare]
+    name, known = str(values.name), column.bins.known
     first = {
         fold(c): fold(group[0]) for group in project.controls.merge.get(name, []) for c in group
     }

@@ -57,6 +57,11 @@ class Bins(Record):
         names, once_seen = [*common, RARE, NEW, MISSING], int((counts == 1).sum())
         return cls(kind="category", names=names, common=common, rare=rare, once_seen=once_seen)
 
+    @property
+    def known(self) -> list[str]:
+        """The categories of training."""
+        return [*self.common, *self.rare]
+
     def codes(self, values: pd.Series) -> np.ndarray:
         """Return the position in `names` of each value's bin."""
         missing = len(self.names) - 1
@@ -72,7 +77,7 @@ class Bins(Record):
 
     @cached_property
     def _bin_of(self) -> dict[str, int]:
-        return {n: min(i, len(self.common)) for i, n in enumerate([*self.common, *self.rare])}
+        return {n: min(i, len(self.common)) for i, n in enumerate(self.known)}
 
     def counts(self, values: pd.Series) -> np.ndarray:
         """Count the values in each bin."""
@@ -233,7 +238,7 @@ class Column(Distribution):
     def unshown(self) -> int:
         """The number of training categories that are not among `values`."""
         named = sum(isinstance(value, str) for value in self.levels)
-        return len(self.bins.common) + len(self.bins.rare) - named
+        return len(self.bins.known) - named
 
     def show(self, value: Value) -> str:
         """Write one of the column's values for a reader."""

@@ -75,9 +75,7 @@ class Fitted(BaseEstimator):
     @property
     def scorecard_(self) -> Scorecard | None:
         """The whole model, unless it is of the attention form."""
-        if not isinstance(self.model_, Printed):
-            return None
-        return self.model_.scorecard.model_copy(update={"intercept": self.intercept_})
+        return self._frozen.printed
 
     @property
     def switches_(self) -> list[Switch]:

@@ -107,9 +107,8 @@ class Ledger:
 
     def head(self) -> str:
         """Return the last entry's hash, or nothing if there is none."""
-        query = sa.select(heads.c.hash).where(heads.c.project == self.project)
         with self._transaction() as connection:
-            return (_revision(connection) and connection.scalar(query)) or ""
+            return _recorded_hash(connection, self.project) if _revision(connection) else ""
 
     def mentions(self, sha256: str) -> list[Entry[Event]]:
         """Return the entries that hold a hash."""
@@ -152,6 +151,10 @@ class Ledger:
 
 def _head(project: str) -> sa.Update:
     return heads.update().where(heads.c.project == project)
+
+
+def _recorded_hash(connection: sa.Connection, project: str) -> str:
+    return connection.scalar(sa.select(heads.c.hash).where(heads.c.project == project)) or ""
 
 
 def _lock(connection: sa.Connection) -> None:
@@ -202,8 +205,7 @@ def _end(connection: sa.Connection, project: str) -> tuple[Mapping[Any, Any] | N
     newest = _chain(project).order_by(None).order_by(entries.c.number.desc()).limit(1)
     last = connection.execute(newest).mappings().first()
     faults = list(_breaks([last], last["previous"])) if last else []
-    head = connection.scalar(sa.select(heads.c.hash).where(heads.c.project == project))
-    if (head or "") != (last["hash"] if last else ""):
+    if _recorded_hash(connection, project) != (last["hash"] if last else ""):
         faults.append("the ledger's last entries were changed or removed")
     return last, faults
 

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from tabsra.core.scorecard import Scorecard
 from tabsra.runtime.columns import EncodedColumn, NumericColumn
 from tabsra.runtime.threads import in_threads, serial_blas
 
@@ -51,6 +52,11 @@ class Frozen(ABC):
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @property
+    def printed(self) -> Scorecard | None:
+        """The whole model with its final intercept, if it is of a printed form."""
+        return None
 
     def rescaled(self, shift: float, factor: float) -> Self:
         """Return the model whose totals are `shift` plus `factor` times this one's."""

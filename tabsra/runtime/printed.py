@@ -20,6 +20,10 @@ class FrozenScorecard(Frozen):
 
     chunk = 16_384
 
+    @property
+    def printed(self) -> Scorecard:
+        return self.scorecard.model_copy(update={"intercept": self.intercept})
+
     def bends(self, column: NumericColumn) -> list[float]:
         edges = [s.low for curve in self.scorecard.curves(column.name) for s in curve.segments]
         edges += [

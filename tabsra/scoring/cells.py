@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -24,10 +24,7 @@ class CellReader:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._has_point = scorer, scorer.project.decimal != ","
-        bins = {name: column.bins for name, column in scorer.schema.items()}
-        self._spelling = {
-            name: known_spelling([*own.common, *own.rare]) for name, own in bins.items()
-        }
+        self._spelling = cache(lambda name: known_spelling(scorer.schema[name].bins.known))
         self._read = lru_cache(_REMEMBERED, typed=True)(self._read_number)
         self._names = lru_cache(_REMEMBERED)(self._match_names)
 
@@ -56,7 +53,7 @@ class CellReader:
         cell = f"{cell.normalize():f}" if isinstance(cell, Decimal) else cell
         if (text := label(cell)).lower() in MISSING_WORDS:
             return None
-        return self._spelling[name](text) or text
+        return self._spelling(name)(text) or text
 
     def _read_number(self, name: str, cell: Any) -> float | None:
         table = self._scorer.read(Sheet(pd.DataFrame({name: [cell]}), None), {name: "number"})

@@ -31,7 +31,9 @@ class Locator:
     def __init__(self, inputs: list[Pieces], reader: CellReader) -> None:
         starts = accumulate((len(own.values) for own in inputs), initial=0)
         self._reader = reader
-        known = ({label: own.of_category(label) for label in own.known} for own in inputs)
+        known = (
+            {label: own.of_category(label) for label in own.column.bins.known} for own in inputs
+        )
         self._inputs = [
             (own.name, own.edges, labels, start, own)
             for own, labels, start in zip(inputs, known, starts, strict=False)

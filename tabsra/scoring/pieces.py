@@ -62,15 +62,10 @@ class Pieces:
         points = [*self.book.landmarks, self.column.low, self.column.high]
         return _cut(self._model_edges, points) if self.column.is_number else []
 
-    @property
-    def known(self) -> list[str]:
-        """The categories of training."""
-        return [*self.column.bins.common, *self.column.bins.rare]
-
     @cached_property
     def labels(self) -> list[str]:
-        """Those, and any others that the modeller's controls name."""
-        known, own = self.known, self._encoded
+        """The categories of training, and any others that the modeller's controls name."""
+        known, own = self.column.bins.known, self._encoded
         named = [*own.levels, *own.merged] if isinstance(own, CategoricalColumn) else []
         folded = set(map(fold, known))
         return known + [label for label in named if fold(label) not in folded]

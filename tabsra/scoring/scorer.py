@@ -142,7 +142,7 @@ class Scorer:
 
     def _input(self, values: pd.Series) -> pd.Series:
         bins = self.schema[str(values.name)].bins
-        return values if bins.kind == "number" else categories(values, [*bins.common, *bins.rare])
+        return values if bins.kind == "number" else categories(values, bins.known)
 
     def decide(
         self,

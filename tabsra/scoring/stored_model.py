@@ -9,7 +9,6 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.core.scorecard import Scorecard
 from tabsra.runtime.frozen import Frozen, Reading, laid_out
-from tabsra.runtime.printed import FrozenScorecard
 from tabsra.scoring.protocols import Explains
 
 
@@ -29,9 +28,7 @@ class StoredModel(Explains):
 
     @cached_property
     def scorecard(self) -> Scorecard | None:
-        if not isinstance(self.frozen, FrozenScorecard):
-            return None
-        return self.frozen.scorecard.model_copy(update={"intercept": self.intercept})
+        return self.frozen.printed
 
     @property
     def unused(self) -> list[str]:

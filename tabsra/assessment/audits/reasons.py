@@ -107,7 +107,7 @@ def _given(scorer: Scorer, X: pd.DataFrame, subject: Subject[Explains]) -> pd.Da
 def _fits(values: pd.Series, kinds: np.ndarray, subject: Subject[Explains]) -> np.ndarray:
     """Hold "high" and "low" against the training rows' median, and "missing" against the cell."""
     column = subject.data.schema[str(values.name)]
-    is_missing = np.asarray(~np.isfinite(values) if column.is_number else values.isna())
+    is_missing = column.is_missing(values)
     truths = {"missing": is_missing, "value": ~is_missing}
     if column.grid:
         known = quantities(subject.data.train.X[values.name], column.bins.special)
@@ -188,7 +188,7 @@ def _unused(book: Phrasebook, defaults: pd.Series) -> Iterator[str]:
     elif book.names_a_category:
         yield f"For {label}, the one text names a category, so it cannot be true of all"
     codes = map(code_as_written, column.bins.special)
-    known = {"missing", *map(fold, [*column.bins.common, *column.bins.rare, *codes])}
+    known = {"missing", *map(fold, [*column.bins.known, *codes])}
     for key in texts.by_value:
         is_number = key.lower() in ("high", "low") or pd.notna(pd.to_numeric(key, "coerce"))
         if fold(key) not in known and not (column.is_number and is_number):
