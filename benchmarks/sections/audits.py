@@ -92,7 +92,7 @@ def _failed_checks(frame: pd.DataFrame, settings: dict[str, Any]) -> list[str]:
     scorer = Scorer.fit(GlassBox.fit(data.train, data.project), data)
     models = {"tabsra": scorer.model, **(baselines := fit_baselines(data))}
     subject = Subject.of(scorer, baselines, data)
-    compared = evaluate({name: m.scores(data.test) for name, m in models.items()}, data)
+    compared = evaluate({name: m.score(data.test.X) for name, m in models.items()}, data)
     audits = filter(None, (run_audit(name, subject) for name in AUDITS))
     checks = [*leak_checks(data), *compared.checks, *(c for a in audits for c in a.checks)]
     return [c.id for c in holm_adjusted(checks, subject.policy.significance) if c.status == "fail"]

@@ -94,6 +94,7 @@ class Follower:
         scorer, project = decider.scorer, decider.scorer.project
         ruled = BatchRules.load(scorer, self.space.registry.path(live.run)).kinds
         kept = [project.id, project.time, *scorer.schema, *project.protected, *ruled]
+        kept.append(scorer.incumbent.column if scorer.incumbent else None)
         for candidate in waiting:
             with suppress(*EXPECTED):  # a damaged candidate must not stop the live version
                 kept += self.space.scorer(candidate).schema

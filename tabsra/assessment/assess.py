@@ -1,7 +1,9 @@
 """The assessment of a trained model, from the search for leaks to the drift in its test rows."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Protocol
 
+import numpy as np
 from pydantic import SerializeAsAny
 
 from tabsra.assessment.audits import AUDITS, run_audit
@@ -10,6 +12,7 @@ from tabsra.assessment.audits.relevance import InputRole
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.assessment.baselines import challenger_scores, fit_baselines
 from tabsra.assessment.binning import Correlation, correlated
+from tabsra.assessment.caveats import BEFORE_SHIFT, FITTED_CURVE, external_checks, with_caveat
 from tabsra.assessment.changes import Changes
 from tabsra.assessment.comparison import Evaluation, evaluate
 from tabsra.assessment.effects import (
@@ -20,24 +23,27 @@ from tabsra.assessment.effects import (
     switch_effects,
 )
 from tabsra.assessment.forms import FormResult
+from tabsra.assessment.incumbent import SideBySide, side_by_side, stand_in_check
 from tabsra.assessment.leaks import leak_checks, suspects_leak
 from tabsra.assessment.sample_cases import sample_cases
+from tabsra.assessment.surrogate import Surrogate, fit_surrogate
 from tabsra.assessment.tuning import Tuning
 from tabsra.config import Project
 from tabsra.config.policy import Loosened
 from tabsra.core.checks import Check, holm_adjusted
 from tabsra.core.formatting import listing
-from tabsra.core.records import Estimate, Stored
+from tabsra.core.records import Estimate, Record, Stored
 from tabsra.core.scorecard import Form
 from tabsra.core.stages import stage
-from tabsra.data import Dataset, DataSummary
+from tabsra.data import Dataset, DataSummary, Rows
 from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
+from tabsra.data.scales import Scale
 from tabsra.data.validation import Validation
 from tabsra.scoring.cases import Case
 from tabsra.scoring.printout import Printout, print_out
+from tabsra.scoring.protocols import Explains, Refits, Scores
 from tabsra.scoring.scorer import Scorer
 
-_OF_LEVEL = ("calibration.", "segments.", "fairness.")
 _WATCH = "Expect further change: watch these inputs in monitoring, and retrain if needed."
 
 
@@ -45,6 +51,13 @@ class Feature(Effect, InputRole):
     """All that is known of one input."""
 
     drift: ColumnDrift | None
+
+
+class Challenger(Record):
+    """The glass box that a model from elsewhere is compared with."""
+
+    form: Form
+    unused: list[str]
 
 
 class Training(Stored):
@@ -71,11 +84,15 @@ class Assessment(Training):
     data: DataSummary
     evaluation: Evaluation
     metrics: dict[str, dict[str, Estimate]]
-    features: dict[str, Feature]
-    switches: list[SwitchEffect]
-    correlations: list[Correlation]
-    printout: Printout | None
-    cases: dict[str, Case]
+    incumbent: SideBySide | None
+    #: For a model from elsewhere. Its `features` are those of the surrogate.
+    challenger: Challenger | None
+    surrogate: Surrogate | None = None
+    features: dict[str, Feature] = {}
+    switches: list[SwitchEffect] = []
+    correlations: list[Correlation] = []
+    printout: Printout | None = None
+    cases: dict[str, Case] = {}
     audits: dict[str, SerializeAsAny[AuditResult]]
     #: The most test rows that an audit uses, and the most training rows of its refits.
     audit_rows: int
@@ -86,59 +103,80 @@ class Assessment(Training):
     loosened: list[Loosened]
 
 
+class Trainer(Protocol):
+    """Fits the glass boxes that stand beside a model from elsewhere."""
+
+    def fit(self, rows: Rows, project: Project) -> Refits: ...
+
+    def imitate(self, rows: Rows, project: Project) -> Explains: ...
+
+
 def assess(
     scorer: Scorer,
     data: Dataset,
     validation: Validation,
     changes: Changes | None,
     training: Training,
+    trainer: Trainer,
 ) -> Assessment:
     """Run every stage, and weigh all their checks against each other."""
     project, model, policy = data.project, scorer.model, data.project.policy
     leaks = stage("Search for leaks", leak_checks)(data)
-    baselines = stage("Train the baselines", fit_baselines)(data)
-    models = {"tabsra": model, **baselines}
-    scores = {name: each.scores_before_shift(data.test) for name, each in models.items()}
-    if project.model.challenger:
-        scores["xgboost"] = stage("Train the challenger", challenger_scores)(data)
-    subject = Subject.of(scorer, baselines, data)
-    evaluation = stage("Compare on the test rows", evaluate)(scores, data, subject.dispersion)
+    inputs, challenger = data.without_scores, None
+    baselines = stage("Train the baselines", fit_baselines)(inputs) if inputs.schema else {}
+    models: dict[str, Scores] = {"tabsra": model}
+    if project.model.is_external:
+        challenger = (
+            stage("Train the glass box", trainer.fit)(inputs.train, project) if baselines else None
+        )
+        models = {"external": model} | ({"tabsra": challenger} if challenger else {})
+    scores = {
+        name: each.score_before_shift(data.test.X) for name, each in (models | baselines).items()
+    }
+    if project.model.challenger and baselines:
+        scores["xgboost"] = stage("Train the challenger", challenger_scores)(inputs)
+    subject = Subject.of(scorer, baselines, data, challenger)
+    compare = stage("Compare on the test rows", evaluate)
+    evaluation = compare(scores, data, subject.dispersion, model.ranks_only)
+    incumbent = (
+        stage("Compare with the incumbent", _incumbent)(subject, data.incumbent)
+        if data.incumbent
+        else None
+    )
     audits = {n: found for n in AUDITS if (found := stage(f"Audit {n}", run_audit)(n, subject))}
-    effects = stage("Explain the model", global_effects)(model, data)
     test, where = data.test, "between the training and the test rows"
     drift = stage("Measure drift", measure_drift)(data.schema, test.X, policy, unit=test.groups)
+    explained = stage("Explain the model", _explained)(subject, audits, drift, trainer)
+    surrogate = explained.get("surrogate")
     unadjusted = [
         *validation.checks(),
         *leaks,
+        *(external_checks(training.model, project, len(test)) if project.model.is_external else ()),
         *evaluation.checks,
+        *(incumbent.checks if incumbent else []),
+        *(surrogate.checks if surrogate else []),
         *(check for result in audits.values() for check in result.checks),
         drift_check(drift, project, len(test), where, _WATCH),
         *(changes.checks if changes else []),
         *policy.notes(),
     ]
-    checks = holm_adjusted(
-        _with_caveat(unadjusted) if model.shift else unadjusted, policy.significance
-    )
-    roles = dict(audits["relevance"])["inputs"]
+    caveat = BEFORE_SHIFT if model.shift else FITTED_CURVE * model.ranks_only
+    checks = holm_adjusted(with_caveat(unadjusted, caveat), policy.significance)
     return Assessment(
         **dict(training),
+        **explained,
         objective=project.objective.name,
-        headline=_headline(evaluation, project, suspects_leak(checks)),
+        headline=_headline(evaluation, incumbent, project, suspects_leak(checks)),
         checks=checks,
         leak_suspected=suspects_leak(checks),
         fairness_conclusion=fairness_conclusion(checks, policy),
         validation=validation,
         data=data.summary,
         evaluation=evaluation,
-        metrics=evaluation.metrics,
-        features={
-            name: Feature(**dict(effect), **dict(roles[name]), drift=drift.get(name))
-            for name, effect in effects.items()
-        },
-        switches=switch_effects(model, data),
-        correlations=correlated(list(effects)[:MAX_CURVES], data),
-        printout=model.scorecard and print_out(model.scorecard, project),
-        cases=stage("Explain sample cases", sample_cases)(scorer, data),
+        metrics=evaluation.metrics
+        | ({"incumbent": incumbent.metrics} if incumbent and incumbent.metrics else {}),
+        incumbent=incumbent,
+        challenger=challenger and Challenger(form=challenger.form, unused=challenger.unused),
         audits=audits,
         audit_rows=project.objective.audit_rows,
         declines=audits.get("reasons"),
@@ -148,20 +186,58 @@ def assess(
     )
 
 
-def _with_caveat(checks: list[Check]) -> list[Check]:
-    """Say of each test of the scores' level that it leaves out the shift to a long-run rate."""
-    caveat = " Predictions are taken before the shift to the long-run event rate."
-    return [
-        c.model_copy(update={"message": c.message + caveat})
-        if "predict" in c.message and c.id.startswith(_OF_LEVEL)
-        else c
-        for c in checks
-    ]
+def _incumbent(subject: Subject[Scores], scale: Scale) -> SideBySide:
+    data = subject.data
+    found = side_by_side(
+        replace(subject, rows=data.test), scale, data.train, data.without_scores.schema
+    )
+    return found.model_copy(
+        update={"checks": [*found.checks, *stand_in_check(subject.model, scale, data)]}
+    )
 
 
-def _headline(evaluation: Evaluation, project: Project, has_leak: bool) -> str:
+def _explained(
+    subject: Subject[Scores],
+    audits: dict[str, AuditResult],
+    drift: dict[str, ColumnDrift],
+    trainer: Trainer,
+) -> dict[str, Any]:
+    """Describe the model's inputs, by its own contributions or else by those of a surrogate."""
+    data, model = subject.data.without_scores, subject.model
+    if isinstance(model, Explains):
+        roles, parts = dict(audits["relevance"])["inputs"], dict[str, Any]()
+        parts["printout"] = model.scorecard and print_out(model.scorecard, data.project)
+        parts["switches"], parts["cases"] = (
+            switch_effects(model, data),
+            sample_cases(subject.scorer, data),
+        )
+    elif data.schema and np.ptp(subject.scores):
+        model, surrogate, roles = fit_surrogate(subject, trainer.imitate)
+        parts = {"surrogate": surrogate}
+    else:
+        return {}
+    effects = global_effects(model, data)
+    features = {
+        n: Feature(**dict(e), **dict(roles[n]), drift=drift.get(n)) for n, e in effects.items()
+    }
+    return parts | {
+        "features": features,
+        "correlations": correlated(list(effects)[:MAX_CURVES], data),
+    }
+
+
+def _headline(
+    evaluation: Evaluation, incumbent: SideBySide | None, project: Project, has_leak: bool
+) -> str:
     key, names, metrics = evaluation.headline, evaluation.names, evaluation.metrics
     own, *others = ((f"{m[key].value:.3f}", names[model]) for model, m in metrics.items())
+    if incumbent and incumbent.metrics and not incumbent.unscored:
+        others.insert(0, (f"{incumbent.metrics[key].value:.3f}", "the incumbent"))
     against = listing(f"{value} for {name}" for value, name in others)
     doubt = " (a leak is suspected)" * has_leak
-    return f"{project.objective.metric_name} {own[0]} on the test rows{doubt}, against {against}"
+    if project.model.is_external and not project.model.unseen:
+        doubt += " (which it may have seen)"
+    return (
+        f"{project.objective.metric_name} {own[0]} on the test "
+        f"rows{doubt}{against and ', against '}{against}"
+    )

@@ -1,6 +1,5 @@
 """What a retraining changed: the old and the new model on rows that neither trained on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 from tabsra.assessment.comparison import Difference, difference
 from tabsra.assessment.effects import Point, curve
 from tabsra.assessment.leaks import suspects_leak
+from tabsra.assessment.swaps import GroupChange, group_changes
 from tabsra.config import Project
 from tabsra.config.stored import Setting, StoredSettings
 from tabsra.core.checks import Check, UnadjustedChecks, Verdict, judge, not_assessable
@@ -20,10 +20,10 @@ from tabsra.core.statistics import Rate, bootstrap_weights, estimate, p_above
 from tabsra.data import Dataset, Rows
 from tabsra.data.dataset import split_as_stored
 from tabsra.data.labelled import as_inputs, unit_key, units_of
-from tabsra.data.protected import large_groups, protected_groups
 from tabsra.data.reader import Sheet
 from tabsra.data.rows import input_hashes, is_profile, row_hashes
 from tabsra.data.split import hashed_rows
+from tabsra.scoring.protocols import Explains
 from tabsra.scoring.scorer import APPROVE, DECLINE, Scorer
 
 _MAX_COMPARED_ROWS, _CURVES, _REASONS = 20_000, 4, 6
@@ -64,16 +64,6 @@ class Predecessor:
     snapshot: pd.DataFrame | None
 
 
-class GroupChange(Record):
-    """A protected group's approval rate under both versions, on the same rows."""
-
-    column: str
-    name: str
-    n: int
-    old: float
-    new: float
-
-
 class Changes(Record):
     """The new version beside an older one."""
 
@@ -92,6 +82,7 @@ class Changes(Record):
     added: list[str]
     removed: list[str]
     rows: int = 0
+    which_rows: str = ""
     #: The name of the metric. It is R² where the two versions' totals are on different scales.
     measure: str = ""
     old: Estimate | None = None
@@ -136,11 +127,16 @@ def compare_versions(
 
     if {"target", "positive", "event", "exposure"} & set(settings):
         return impossible("they predict different things")
+    if (column := old.project.model.column) and column == new.project.model.column:
+        return impossible(
+            f"both are the scores in {column}, and today’s table has only one set of them"
+        )
     try:
         table, unseen = unseen_by(older, frame, data)
     except IncomparableError as error:
         return impossible(str(error))
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(unseen))[:_MAX_COMPARED_ROWS]
+    chosen = chosen[~np.isnan(old.model.total(old.inputs(table.iloc[chosen])))]
     rows = data.test.take(chosen)
     if len(rows) < data.project.policy.min_batch_rows or np.ptp(rows.y) == 0:
         return impossible("too few rows are new to both")
@@ -155,11 +151,14 @@ def compare_versions(
     was, is_now = (
         judged.objective.primary(rows.y, d["score"].to_numpy(), weights) for d in (then, today)
     )
-    check = _check(was, is_now, older, len(rows), judged)
+    are_new = all(m.unseen or not m.is_external for m in (old.project.model, new.project.model))
+    which = "that neither trained on" if are_new else "that a model from elsewhere may have seen"
+    check = _check(was, is_now, older, len(rows), which, judged)
     return Changes(
         **outline,
-        **(_decisions(then, today, rows, data) if new.cutoff else {}),
+        **(_decisions(then, today, rows, weights, data) if new.cutoff else {}),
         rows=len(rows),
+        which_rows=which,
         measure=judged.objective.metric_name,
         old=estimate(was, most=1),
         new=estimate(is_now, most=1),
@@ -169,36 +168,35 @@ def compare_versions(
     )
 
 
-def _decisions(then: pd.DataFrame, today: pd.DataFrame, rows: Rows, data: Dataset) -> dict:
+def _decisions(
+    then: pd.DataFrame, today: pd.DataFrame, rows: Rows, weights: np.ndarray, data: Dataset
+) -> dict:
     (was_approved, was_declined), (approved, declined) = (
         [np.asarray(d["decision"] == kind) for kind in (APPROVE, DECLINE)] for d in (then, today)
     )
     first = [d["reason_input_1"].astype(object) for d in (then, today)]
-    weights = (pd.Series(rows.weight).groupby(inputs).sum() for inputs in first)
-    shares = pd.concat([w / w.sum() for w in weights], axis=1).fillna(0)
-    leading = shares.loc[shares.max(axis=1).nlargest(_REASONS).index]
-    same, both = np.asarray(first[0] == first[1]), was_declined & declined
+    sums = [pd.Series(rows.weight).groupby(inputs).sum() for inputs in first]
+    shares = pd.concat([w / w.sum() for w in sums], axis=1).fillna(0)
+    have_reasons = all(map(len, sums))
+    leading = shares.loc[shares.max(axis=1).nlargest(_REASONS * have_reasons).index]
+    same, both = np.asarray(first[0] == first[1]), was_declined & declined & have_reasons
     return {
         "changed": Rate.of(np.asarray(then["decision"] != today["decision"]), rows).estimate(),
         "now_declined": Rate.of(declined & was_approved, rows).estimate(),
         "now_approved": Rate.of(approved & was_declined, rows).estimate(),
         "same_first_reason": Rate.of(same, rows, both).estimate() if both.any() else None,
         "first_reasons": dict(zip(leading.index, map(tuple, leading.to_numpy()), strict=True)),
-        "groups": list(_by_group(was_approved, approved, rows, data)),
+        "groups": list(
+            group_changes(was_approved, approved, rows, weights, data.train, data.project)
+        ),
     }
-
-
-def _by_group(was: np.ndarray, now: np.ndarray, rows: Rows, data: Dataset) -> Iterator[GroupChange]:
-    for column, values in rows.protected.items():
-        groups = protected_groups(values, data.train, data.project)
-        for name, inside in large_groups(groups, rows, data.project).items():
-            old, new = (Rate.of(approved, rows, inside).value for approved in (was, now))
-            yield GroupChange(column=column, name=name, n=inside.sum(), old=old, new=new)
 
 
 def _moved_curves(
     old: Scorer, new: Scorer, old_X: pd.DataFrame, new_X: pd.DataFrame
 ) -> dict[str, MovedCurve]:
+    if not (isinstance(old.model, Explains) and isinstance(new.model, Explains)):
+        return {}
     shared = [
         n
         for n, c in new.schema.items()
@@ -215,7 +213,9 @@ def _moved_curves(
     return curves
 
 
-def _check(was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, project: Project) -> Check:
+def _check(
+    was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, which: str, project: Project
+) -> Check:
     metric, had_leak = project.objective.metric_name, suspects_leak(old.card.checks)
     return judge(
         _ID,
@@ -227,7 +227,7 @@ def _check(was: np.ndarray, now: np.ndarray, old: Predecessor, n: int, project: 
         p_value=p_above(was - now),
         worst="pass" if had_leak else "warn",
         concern=f"The model is less accurate than version {old.version}.",
-        fact=f"On rows that neither trained on, its {metric} is {now[0]:.3f}, "
+        fact=f"On rows {which}, its {metric} is {now[0]:.3f}, "
         f"against {was[0]:.3f} for version {old.version}."
         + " That version had a suspected leak, so its figure is no standard."
         * had_leak,
@@ -262,6 +262,10 @@ def unseen_by(
         labelled, rows, split = split_as_stored(snapshot, project, inputs, old.format, made_on)
         then, learned = labelled.frame, split.is_train
         was = input_hashes(rows.X)
+    elif project.model.marker:
+        raise IncomparableError(
+            "it kept no copy of its data, so it is unknown which rows it has seen"
+        )
     else:
         then, was = now, same
         unit = own if old.format == 1 else units_of(now, X, project, data.y)

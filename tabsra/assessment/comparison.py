@@ -9,15 +9,17 @@ from sklearn.metrics import roc_curve
 
 from tabsra.assessment.experience import Experience
 from tabsra.assessment.lift import LiftBand, double_lift, lorenz
-from tabsra.config import Policy
-from tabsra.core.checks import Check, Status, UnadjustedChecks, judge
+from tabsra.config import Policy, Project
+from tabsra.core.checks import Check, Status, UnadjustedChecks, judge, not_assessable
+from tabsra.core.objectives import Objective
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import bootstrap_weights, estimate, gini, p_above, p_differs
 from tabsra.data import Dataset, Rows
 
+NO_INPUTS = "The table has no inputs beside the scores, so no other model could be fitted."
 _IN_PRINT = 0.001
 _NAMES = {
-    "tabsra": "this model",
+    "tabsra": "a glass box (TabSRALinear)",
     "lr": "plain {}",
     "lr_binned": "binned {}",
     "xgboost": "boosted trees (XGBoost)",
@@ -32,8 +34,10 @@ class Difference(Estimate):
 
 
 class Evaluation(Record):
-    """Accuracy on the test rows. The model's key is `tabsra`."""
+    """Accuracy on the test rows."""
 
+    #: The model's key: `tabsra`, or `external` for one from elsewhere.
+    own: str
     names: dict[str, str]
     headline: str
     metrics: dict[str, dict[str, Estimate]] = Field(exclude=True)  # at the top of the evidence
@@ -53,25 +57,42 @@ class Evaluation(Record):
 
 
 def evaluate(
-    scores: Mapping[str, np.ndarray], data: Dataset, dispersion: float = 0.0
+    scores: Mapping[str, np.ndarray],
+    data: Dataset,
+    dispersion: float = 0.0,
+    ranks_only: bool = False,
 ) -> Evaluation:
-    """Measure each model's test scores, and test each difference on paired replicates."""
+    """Measure each model's test scores, and test the first against each other, in pairs."""
     rows, project, objective = data.test, data.project, data.project.objective
     weights, primary = bootstrap_weights(rows), objective.metric
     draws = {name: objective.metrics(rows.y, score, weights) for name, score in scores.items()}
-    own, names = draws["tabsra"], {name: _NAMES[name].format(objective.glm_name) for name in scores}
-    gaps = {name: {m: own[m] - d[m] for m in own} for name, d in draws.items() if name != "tabsra"}
-    standing = _standings({name: gap[primary] for name, gap in gaps.items()}, project.policy)
+    key, *rivals = scores
+    own = draws[key] = of_ranks(draws[key]) if ranks_only else draws[key]
+    names = {key: "this model"} | {name: _NAMES[name].format(objective.glm_name) for name in rivals}
+    gaps = {name: {m: own[m] - draws[name][m] for m in own} for name in rivals}
+    standing = standings({name: gap[primary] for name, gap in gaps.items()}, project.policy)
     if too_few := rows.too_few_outcomes(project):
         standing = dict.fromkeys(standing, "level")
     checks = [_accuracy_check(own[primary], data)] + [
-        _baseline_check(name, own[primary], draws[name][primary], standing[name], data)
+        rival_check(
+            f"performance.{name}",
+            names[name],
+            own[primary],
+            draws[name][primary],
+            standing[name],
+            project,
+            len(rows),
+        )
+        if name in rivals
+        else not_assessable(
+            f"performance.{name}",
+            f"Comparison with {_NAMES[name].format(objective.glm_name)}",
+            0,
+            NO_INPUTS,
+        )
         for name in ("lr", "lr_binned")
     ]
-    metrics = {
-        name: {m: estimate(d, *objective.bounds[m]) for m, d in by_metric.items()}
-        for name, by_metric in draws.items()
-    }
+    metrics = {name: estimates(by_metric, objective) for name, by_metric in draws.items()}
     lift: dict[str, Any] = {}
     if objective.is_relative:
         seen = {name: Experience.of(rows, s, objective, dispersion) for name, s in scores.items()}
@@ -79,9 +100,10 @@ def evaluate(
             metrics[name]["balance"] = experience.ratio().estimate()
         lift["lorenz"] = {name: lorenz(rows, score) for name, score in scores.items()}
         lift["best_gini"] = gini(rows.y, rows.y, rows.weight[None])[0]
-        lift["double_lift"] = double_lift(seen["tabsra"], scores["lr_binned"])
+        lift["double_lift"] = double_lift(seen[key], scores["lr_binned"]) if rivals else []
     return Evaluation(
         **lift,
+        own=key,
         names=names,
         headline=primary,
         metrics=metrics,
@@ -93,12 +115,22 @@ def evaluate(
     )
 
 
+def of_ranks(draws: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Keep the metrics that ask nothing of scores but their order."""
+    return {name: values for name, values in draws.items() if name not in ("brier", "log_loss")}
+
+
+def estimates(draws: Mapping[str, np.ndarray], objective: Objective) -> dict[str, Estimate]:
+    """Summarise each metric's replicates."""
+    return {name: estimate(values, *objective.bounds[name]) for name, values in draws.items()}
+
+
 def difference(draws: np.ndarray) -> Difference:
     """Summarise paired replicates of a difference."""
     return Difference(**estimate(draws).model_dump(), p_value=p_differs(draws))
 
 
-def _standings(gaps: Mapping[str, np.ndarray], policy: Policy) -> dict[str, str]:
+def standings(gaps: Mapping[str, np.ndarray], policy: Policy) -> dict[str, str]:
     """Claim a lead over one baseline only if it is wider than any that could be chance."""
     unclear = [
         name
@@ -157,25 +189,26 @@ def _perfection_check(draws: np.ndarray, data: Dataset) -> Check:
     )
 
 
-def _baseline_check(
-    name: str, own: np.ndarray, other: np.ndarray, standing: str, data: Dataset
+def rival_check(
+    id: str, rival: str, own: np.ndarray, other: np.ndarray, standing: str, project: Project, n: int
 ) -> Check:
-    objective, gap = data.project.objective, own - other
-    limit = data.project.accuracy_limit(data.project.policy.max_baseline_gap, other[0])
-    baseline, is_past = _NAMES[name].format(objective.glm_name), -gap[0] > limit
+    """Hold the primary metric against that of a baseline, or of the incumbent."""
+    objective, gap = project.objective, own - other
+    limit = project.accuracy_limit(project.policy.max_baseline_gap, other[0])
+    is_past = -gap[0] > limit
     status: Status = "pass" if standing != "worse" else "fail" if is_past else "warn"
     return Check(
-        id=f"performance.{name}",
-        title=f"Comparison with {baseline}",
+        id=id,
+        title=f"Comparison with {rival}",
         status="not_assessable" if is_past and status == "pass" else status,
         note=standing == "level",
-        measure=f"{objective.metric_name} less the baseline’s",
+        measure=f"{objective.metric_name} less the other’s",
         value=gap[0],
         threshold=-limit,
         bound="at least",
-        n=len(data.test),
-        message=f"The model is {_VERBS.get(standing, 'not clearly different from')} {baseline} "
+        n=n,
+        message=f"The model is {_VERBS.get(standing, 'not clearly different from')} {rival} "
         f"({objective.metric_name} {own[0]:.3f} against {other[0]:.3f}).",
-        action="Record why it is preferred, or use the simpler model." * (standing == "worse"),
+        action=f"Record why it is preferred, or use {rival}." * (standing == "worse"),
         p_value=p_above(-gap),
     )

@@ -40,7 +40,7 @@ def compare_forms(
             model = model.refit(
                 data.train, project.model.seed, project.model_copy(update={"controls": controls})
             )
-        draws = project.objective.primary(rows.y, model.scores(rows), weights)
+        draws = project.objective.primary(rows.y, model.score(rows.X), weights)
         results[form] = FormResult(
             inputs=len(data.schema) - len(model.unused),
             switches=len(model.scorecard.switches) if model.scorecard else 0,

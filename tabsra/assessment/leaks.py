@@ -200,7 +200,11 @@ class _Search:
 def leak_checks(data: Dataset) -> list[Check]:
     """Search the training rows for leaks, and report what the two sides have in common."""
     others = _overlap_checks, _entity_check, _copies_check, _stray_check
-    return [_input_check(data), *(check for find in others for check in find(data))]
+    inputs = data.without_scores
+    return [
+        *([_input_check(inputs)] if inputs.schema else []),
+        *(check for find in others for check in find(data)),
+    ]
 
 
 def suspects_leak(checks: Iterable[Check]) -> bool:
@@ -229,6 +233,7 @@ def _input_check(data: Dataset) -> Check:
         action = f"Put `{line}` in the project file and run again."
         if any(leak.columns[1:] for leak in leaks):
             action += " Of inputs that leak only together, those known at the decision may stay."
+        action = project.remedy(action) if project.model.file else action
     return Check(
         id="leak.inputs",
         title="Inputs that give the outcome away",

@@ -13,7 +13,7 @@ _POOL, _CANDIDATES, _BLENDED = 5000, 12, 2 * MIN_REPORTED + 1
 
 def sample_cases(scorer: Scorer, data: Dataset) -> dict[str, Case]:
     """Explain a high-risk, a borderline and a low-risk case, each the median of similar rows."""
-    model, pool = scorer.model, data.train.one_per_unit().sample(_POOL).X
+    model, pool = scorer.glass_box, data.train.one_per_unit().sample(_POOL).X
     used = pool.drop(columns=model.unused)
     contributions, risks = model.contributions(pool), model.risk(pool)
     low, middle, high = np.quantile(risks, [0.05, 0.5, 0.95])

@@ -42,12 +42,22 @@ def init(
     decimal: Annotated[str, typer.Option(help="The decimal mark: . or ,")] = "",
     encoding: Annotated[str, typer.Option(help="The code page, if not Unicode: cp1252, say.")] = "",
     header: Annotated[str, typer.Option(help="Names, as a,b,c, for a file without them.")] = "",
+    incumbent: Annotated[str, typer.Option(help="The scores of the model in use today.")] = "",
+    incumbent_higher: Annotated[str, typer.Option(help="better or worse, for the case.")] = "",
+    incumbent_order: Annotated[str, typer.Option(help="Its grades as A,B,C, the best first.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Draft a project file and its expectation suite, and say what was inferred."""
-    options = {"target": target, "positive": positive, "negative": negative, "ignore": ignore}
+    options: dict[str, object] = {
+        "target": target,
+        "positive": positive,
+        "negative": negative,
+        "ignore": ignore,
+    }
     options |= {"event": event, "dates": dates, "date_origin": date_origin, "decimal": decimal}
-    options |= {"encoding": encoding, "header": [n.strip() for n in header.split(",") if header]}
+    options |= {"encoding": encoding, "header": _names(header)}
+    scale = {"column": incumbent, "higher": incumbent_higher, "order": _names(incumbent_order)}
+    options |= {"incumbent": {key: value for key, value in scale.items() if value}}
     has_exposure = exposure.lower() != "none"
     options |= {"objective": objective, "exposure": exposure if has_exposure else ""}
     given: dict[str, object] = {key: value for key, value in options.items() if value}
@@ -83,6 +93,11 @@ def init(
         *([f"Skipped:   {counts(summary.skipped)}"] if summary.skipped else []),
         f"Target:    {project.target}; {aim} counts as {project.event} (change `event` if not)",
         *(f"{key.capitalize() + ':':<10} {chosen[key]}, as {why}" for key, why in reasons.items()),
+        *(
+            [f"Incumbent: {today.column}, read as {today.in_words}"]
+            if (today := draft.data.incumbent)
+            else []
+        ),
         f"Inputs:    {listing(draft.data.schema, 12)}",
         f"Test rows: {summary.test.rows:,}, {held_out}",
         *(f"Set aside: {name}, as {why}" for name, why in aside.items()),
@@ -95,8 +110,16 @@ def init(
             f"Check:     {name} may be recorded after the decision, as {why}"
             for name, why in draft.after_decision.items()
         ),
+        *(
+            f"Check:     if {name} is the score of the model in use today, say --incumbent {name}"
+            for name in draft.like_scores
+        ),
         f"Review {draft.project_file} and {draft.suite_file.name}, then: tabsra run {out}",
     )
+
+
+def _names(listed: str) -> list[str]:
+    return [name.strip() for name in listed.split(",") if listed]
 
 
 def preview(project: ProjectFile, as_json: AsJson = False) -> None:

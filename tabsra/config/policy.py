@@ -12,9 +12,10 @@ from tabsra.core.records import MIN_REPORTED, Record
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 Cases = Annotated[int, Field(ge=MIN_REPORTED)]
-#: These are the `min_` keys that hide findings as they fall. The others hide them as they rise.
+#: These keys, without any `min_`, hide findings as they fall. The others hide them as they rise.
 _REQUIRED = {"auc", "r2", "d2", "d2_for_full_limits", "approval_ratio", "curve_share"}
 _REQUIRED |= {"faithfulness", "refit_agreement", "top_four_share"}
+_REQUIRED |= {"unsearched_ratio", "max_alternative_loss"}
 
 
 class Loosened(Record):
@@ -61,7 +62,9 @@ class Policy(Section):
     min_d2_for_full_limits: Annotated[float, Field(gt=0, le=1)] = 0.25
     """D² below which each limit on a difference in D² shrinks in proportion to the model's."""
     max_baseline_gap: Share = 0.01
-    """AUC, R² or D² by which the model may trail a baseline."""
+    """AUC, R² or D² by which the model may trail a baseline, or the incumbent."""
+    max_incumbent_link: Share = 0.97
+    """Correlation ratio between an input and the incumbent's scores (warns only)."""
     max_slope_error: Positive = 0.25
     """Distance of the calibration slope from 1."""
     max_intercept_error: Positive = 0.25
@@ -84,6 +87,12 @@ class Policy(Section):
     """Difference between the approval rates of training and test rows (warns only)."""
     min_approval_ratio: Share = 0.8
     """A protected group's approval rate, as a share of any other group's (warns only)."""
+    min_unsearched_ratio: Share = 0.9
+    """The same share, below which less discriminatory alternatives are searched for."""
+    min_alternative_gain: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """Rise in that share which makes an alternative clearly better."""
+    max_alternative_loss: Share = 0.005
+    """AUC that such an alternative may lose."""
     max_error_gap: Share = 0.1
     """Difference between protected groups in the share of good cases declined (warns only)."""
     max_error_ratio: Positive = 1.5

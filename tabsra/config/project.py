@@ -12,6 +12,7 @@ from tabsra.config.base import AnyCase, Section, Text, Texts, as_list
 from tabsra.config.card import CardText
 from tabsra.config.columns import Code, ColumnText, Direction, distinct_labels
 from tabsra.config.controls import Controls
+from tabsra.config.model import FairnessPenalty, Incumbent, ModelSettings, ScaleKeys
 from tabsra.config.operations import Monitor, Schedule, Source, Storage
 from tabsra.config.points import Points
 from tabsra.config.policy import Policy
@@ -31,52 +32,6 @@ def _known_encoding(name: str) -> str:
         return codecs.lookup(name).name
     except LookupError as error:
         raise ValueError(f"{name!r} is no encoding, such as cp1250") from error
-
-
-class ModelSettings(Section):
-    """Which model is trained, and how."""
-
-    kind: Annotated[Literal["tabsra", "feature-attention"], AnyCase] = "tabsra"
-    """TabSRALinear, or feature attention in its additive form."""
-    form: Annotated[Literal["auto", "scorecard", "switches", "attention"], AnyCase] = "auto"
-    """How much inputs may act together. `auto` takes the simplest form that is good enough."""
-    max_switches: Annotated[int, Field(ge=0, le=30)] = 10
-    """The most rules in the `switches` form."""
-    encoding: Annotated[Literal["learned", "standard"], AnyCase] = "learned"
-    """A learned curve per input, or the paper's z-scores and one-hot columns."""
-    normalizer: Annotated[Literal["softmax", "sparsemax"], AnyCase] | None = None
-    """For feature attention only: how scores become weights."""
-    n_heads: Annotated[int, Field(ge=1, le=64)] | None = None
-    """Number of attention heads."""
-    learning_rate: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Step size of the optimiser."""
-    weight_decay: Annotated[float, Field(ge=0)] | None = None
-    """Shrinkage of the weights."""
-    device: Text | None = None
-    """`cuda` trains on a GPU."""
-    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
-    """The same seed gives the same model."""
-    trials: Annotated[int, Field(ge=0, le=1000)] = 0
-    """Settings for Optuna to try, inside the training rows."""
-    folds: Annotated[int, Field(ge=2, le=20)] | None = None
-    """Folds of a cross-validation inside the training rows. A search uses 3 unless told."""
-    challenger: bool = False
-    """Add XGBoost to the comparison, so that the card states what transparency costs."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.normalizer and self.kind != "feature-attention":
-            raise ValueError("`normalizer` needs `kind: feature-attention`")
-        if self.trials and self.form in ("scorecard", "switches"):
-            raise ValueError(
-                f"`trials` tunes the attention network, which `form: {self.form}` lacks"
-            )
-        return self
-
-    @property
-    def has_forms(self) -> bool:
-        """Whether the model comes in all three forms. The others have only attention."""
-        return (self.kind, self.encoding) == ("tabsra", "learned")
 
 
 class CutoffSettings(Section):
@@ -183,6 +138,9 @@ class Project(Section):
     """Probabilities of the adverse outcome that separate the rating grades."""
     scenarios: dict[Text, Annotated[dict[Text, Shock], Field(min_length=1)]] = {}
     """The project's stress scenarios: by name, what happens to each input."""
+    incumbent: Incumbent | None = None
+    """The column with the scores of the model in use today. It is never an input."""
+    fairness_penalty: FairnessPenalty | None = None
     points: Points | None = None
     cutoff: CutoffSettings = CutoffSettings()
     controls: Controls = Controls()
@@ -257,6 +215,48 @@ class Project(Section):
             raise ValueError("an edit that is `in_points` needs a scale under `points`")
         return self
 
+    @model_validator(mode="after")
+    def _other_models_fit(self) -> Self:
+        model, penalty = self.model, self.fairness_penalty
+        taken = [self.target, self.id, self.group, self.time, self.weight, self.count]
+        taken += [self.exposure, *self.protected]
+        for key, name in self._of_other_models():
+            if name in taken:
+                raise ValueError(
+                    f"{name!r} is named under `{key}`, so it cannot have a second role"
+                )
+            taken.append(name)
+        if not self.positive and any(k.scale or k.higher or k.order for k in self.score_columns):
+            raise ValueError(
+                "`scale`, `higher` and `order` need `positive`: a quantity is predicted"
+            )
+        if model.unseen == "test_period" and not self.test_period:
+            raise ValueError("`model.unseen: test_period` needs `test_period`")
+        if model.marker and self.test_period:
+            raise ValueError("give `test_period` or a column under `model.unseen`, but not both")
+        if penalty and (model.is_external or not self.positive):
+            raise ValueError("`fairness_penalty` needs `positive`, and a model that tabsra trains")
+        if penalty and (penalty.column not in self.protected or self.allow_protected):
+            raise ValueError(
+                "`fairness_penalty` needs a column under `protected`, and no `allow_protected`"
+            )
+        return self
+
+    def _of_other_models(self) -> Iterator[tuple[str, str]]:
+        sections = {"incumbent": self.incumbent, "model": self.model}
+        for key, section in (sections | {"model.unseen": self.model.marker}).items():
+            if section and section.column:
+                yield key, section.column
+
+    @property
+    def score_columns(self) -> list[ScaleKeys]:
+        """The columns that hold a model's scores."""
+        return [keys for keys in (self.model, self.incumbent) if keys and keys.column]
+
+    def remedy(self, advice: str) -> str:
+        """Return advice to change the model, unless no project file can do that."""
+        return "Take this up with the model’s maker." if self.model.is_external else advice
+
     @property
     def categories(self) -> list[str]:
         """The columns that are read as categories, whatever they hold."""
@@ -317,6 +317,8 @@ class Project(Section):
         for key in ("target", "id", "group", "time", "weight", "count", "exposure"):
             if name := getattr(self, key):
                 yield key, name
+        yield from self._of_other_models()
+        yield from (("model.inputs", name) for name in self.model.inputs or ())
         for key in ("drop", "categorical", "protected", "special", "monotone", "columns"):
             yield from ((key, name) for name in getattr(self, key))
         yield from ((f"controls.{key}", name) for key, name in self.controls.named_columns())

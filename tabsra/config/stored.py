@@ -12,7 +12,8 @@ from pydantic import field_validator, model_validator
 
 from tabsra.config.columns import ColumnText
 from tabsra.config.controls import Controls
-from tabsra.config.project import ModelSettings, Project
+from tabsra.config.model import ModelSettings
+from tabsra.config.project import Project
 from tabsra.core.records import Record
 
 _OPERATIONS = {"data", "expectations", "schedule", "monitor", "storage", "dask", "notify"}
@@ -66,6 +67,8 @@ class _ModelKeys(Record):
     objective: str | None
     tweedie_power: float = 1.5
     exposure: str | None = None
+    incumbent: dict[str, Any] | None = None
+    fairness_penalty: dict[str, Any] | None = None
 
 
 class StoredSettings(_ModelKeys):

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Mapping
 
 from tabsra.config.controls import Controls
-from tabsra.config.project import ModelSettings, Project
+from tabsra.config.model import ModelSettings
+from tabsra.config.project import Project
 
 _HEADING = "## Examples to adapt. To use one, remove the # before it and before its section."
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,14 @@ from tabsra.core.records import Record
 from tabsra.data.declared import require_fitting
 from tabsra.data.labelled import Labelled, label_rows
 from tabsra.data.overlap import Overlap, find_overlap
+from tabsra.data.protected import require_groups
 from tabsra.data.reader import limits
 from tabsra.data.reading import require_column
 from tabsra.data.roles import set_aside
 from tabsra.data.rows import Rows, input_hashes, row_hashes
+from tabsra.data.scales import Scale
 from tabsra.data.schema import Column, Schema
-from tabsra.data.split import Split, SplitBy, hashed_rows, latest_rows, split_rows
+from tabsra.data.split import Split, SplitBy, hashed_rows, latest_rows
 
 _MIN_PER_SIDE = 10
 _MIN_PER_CLASS = 3
@@ -82,6 +85,21 @@ class Dataset:
     positions: np.ndarray
     y: np.ndarray
     is_test: np.ndarray
+    #: How each column of scores is read, by its name.
+    scales: dict[str, Scale]
+
+    @property
+    def incumbent(self) -> Scale | None:
+        """How the scores of the model in use today are read."""
+        return self.scales[self.project.incumbent.column] if self.project.incumbent else None
+
+    @cached_property
+    def without_scores(self) -> "Dataset":
+        """The same, for the models that tabsra fits: a column of scores is no input of theirs."""
+        if not (name := self.project.model.column):
+            return self
+        train, test = (replace(r, X=r.X.drop(columns=name)) for r in (self.train, self.test))
+        return replace(self, train=train, test=test, schema={n: self.schema[n] for n in train.X})
 
 
 def prepare(
@@ -90,15 +108,14 @@ def prepare(
     expected: Collection[str] = (),
     skipped: Mapping[str, int] = {},
     today: date | None = None,
+    read: Collection[str] = (),
 ) -> Dataset:
-    """Label the rows, choose the inputs, and hold out the test rows."""
-    for key, name in project.named_columns():
-        if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
-            require_column(frame, key, name)
+    """Label the rows, choose the inputs unless a model's file has, and hold out the test rows."""
+    require_named_columns(frame, project, expected)
     labelled = label_rows(frame, project, today or datetime.now(UTC).date())
-    project, aside = labelled.project, set_aside(frame, project, expected)
+    project, aside = labelled.project, set_aside(frame, project, expected, read)
     rows = labelled.rows(_inputs(frame, aside, project), project)
-    split = split_rows(rows, project)
+    split = labelled.split(rows)
     train, test = rows.take(split.is_train), rows.take(split.is_test)
     overlapping = len(rows) - len(train) - len(test)
     target, hashes = labelled.frame[project.target], np.sort(rows.unit ^ pd.util.hash_array(rows.y))
@@ -124,7 +141,23 @@ def prepare(
         for n, values in train.X.items()
     }
     require_fitting(project, schema)
-    return Dataset(train, test, schema, summary, project, labelled.positions, rows.y, split.is_test)
+    if project.fairness_penalty:
+        require_groups(project.fairness_penalty, train, project)
+    scales = {
+        str(keys.column): Scale.fit(
+            keys, labelled.frame[keys.column], split.is_train, train, project
+        )
+        for keys in project.score_columns
+    }
+    cases = labelled.positions, rows.y, split.is_test
+    return Dataset(train, test, schema, summary, project, *cases, scales)
+
+
+def require_named_columns(frame: pd.DataFrame, project: Project, expected: Collection[str]) -> None:
+    """Refuse a table that lacks a column which the project file names."""
+    for key, name in project.named_columns():
+        if not (key == "drop" and name in expected):  # no slip of the pen: it has left the export
+            require_column(frame, key, name)
 
 
 def _inputs(frame: pd.DataFrame, aside: dict[str, str], project: Project) -> list[str]:
@@ -173,7 +206,7 @@ def split_as_stored(
     labelled = label_rows(frame, project, day if format > 1 else None)
     rows = labelled.rows(inputs, project)
     if format > 1:
-        return labelled, rows, split_rows(rows, project)
+        return labelled, rows, labelled.split(rows)
     key = labelled.frame.get(project.group or project.id)
     rows = replace(rows, unit=row_hashes(input_hashes(rows.X), key))
     is_test = hashed_rows(rows.unit) if rows.time is None else latest_rows(rows.time)

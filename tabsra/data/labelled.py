@@ -10,8 +10,10 @@ from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
 from tabsra.data.quantity import exposure_faults, require_in_range, settle_objective
-from tabsra.data.reader import limits
+from tabsra.data.reader import categories, limits
 from tabsra.data.rows import Rows, are_copies, find_units, input_hashes
+from tabsra.data.scales import score_numbers
+from tabsra.data.split import Split, split_rows
 from tabsra.data.target import (
     is_ignored,
     is_stray,
@@ -52,7 +54,21 @@ class Labelled:
             protected=frame[project.protected],
             time=frame.get(project.time),
             exposure=exposure,
+            incumbent=project.incumbent and frame.get(project.incumbent.column),
         )
+
+    def split(self, rows: Rows) -> Split:
+        """Hold out the rows that are marked as unseen, or else as for any project."""
+        if not (marker := self.project.model.marker):
+            return split_rows(rows, self.project)
+        marks = categories(self.frame[marker.column], marker.values)
+        is_test = np.asarray(marks.isin(marker.values))
+        if is_test.all() or not is_test.any():
+            raise InputError(
+                f"`model.unseen` marks {'every' if is_test.all() else 'no'} usable row by "
+                f"{marker.column!r}. If the model has seen none of them, set `model.unseen: all`."
+            )
+        return Split("column", ~is_test, is_test)
 
 
 def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Labelled:
@@ -85,6 +101,9 @@ def label_rows(frame: pd.DataFrame, project: Project, today: date | None) -> Lab
         faults["a count of zero"] = frame[project.count] == 0
     if project.exposure:
         faults |= exposure_faults(frame[project.exposure], y)
+    if name := project.model.column:
+        scores = score_numbers(frame[name], project.model.order, project)
+        faults["no score"] = pd.Series(np.isnan(scores), frame.index)
     usable, left_out = pd.Series(True, frame.index), {}
     for reason, fault in faults.items():
         if n := int((usable & fault).sum()):

@@ -37,6 +37,10 @@ _AFTERWARDS = re.compile(
     r"|(?:last|next|total|final) (?:pymnt|payment|paid|rec)|(?:interest|principal|amount) paid"
     r"|(?:loan|current|final) status|days past due|dpd|after)\b"
 )
+_SCORES = re.compile(
+    r"\b(?:grade|pd|incumbent|champion)\b"
+    r"|\b(?:old|current|existing|legacy|internal|model|vendor|application) (?:score|rating|prob\w*)"
+)
 _CUSTOMARY = (-1, -7, -8, -9, -99, -999, -9999, -99999, 999, 9999, 99999, 999999)
 #: A scale has more values than this. Other codes lie so many times its range away from it.
 _MIN_SCALE_VALUES, _FAR, _MAX_CODES = 10, 5, 5
@@ -59,9 +63,9 @@ def propose_roles(
     table: pd.DataFrame, project: Project, dropped: Collection[str] = ()
 ) -> dict[str, Any]:
     """Propose the keys of a project file that give columns a role, but for those `dropped`."""
-    target = project.target
+    target, scores = project.target, [keys.column for keys in project.score_columns]
     frame = table.drop(
-        columns=[target, *dropped, *filter(None, [project.exposure, project.weight])]
+        columns=[target, *dropped, *scores, *filter(None, [project.exposure, project.weight])]
     )
     frame = frame.assign(**{n: dates(v, None) for n, v in frame.items() if _holds_months(v)})
     protected = [name for name in frame if roles.seems_protected(name)]
@@ -79,7 +83,7 @@ def propose_roles(
     }
     inputs = frame.drop(columns=[*unfit, *filter(None, chosen.values())])
     special = dict(project.special)
-    for name, values in inputs.select_dtypes("number").items():
+    for name, values in inputs.join(table[scores]).select_dtypes("number").items():
         known = special.get(name, [])
         special[name] = [*known, *number_codes(values, known)]
     proposals = chosen | {
@@ -98,6 +102,11 @@ def after_decision(frame: pd.DataFrame, data: Dataset) -> dict[str, str]:
             if (later := (values > frame[time])[values.notna()].mean()) > 0.5:
                 found[name] = f"it is later than {time} in {percent(later, 0)} of its rows"
     return found
+
+
+def named_like_scores(name: str) -> bool:
+    """Say whether a name suggests the output of the lender's own model."""
+    return bool(_SCORES.search(words_of(name)))
 
 
 def _holds_months(values: pd.Series) -> bool:

@@ -5,9 +5,12 @@ import pandas as pd
 
 from tabsra.config import Project
 from tabsra.config.columns import distinct_labels
-from tabsra.core.formatting import number
+from tabsra.config.model import FairnessPenalty
+from tabsra.core.errors import InputError
+from tabsra.core.formatting import listing, number
 from tabsra.core.records import MIN_REPORTED
 from tabsra.core.statistics import once_per_unit
+from tabsra.data.reader import fold
 from tabsra.data.roles import is_age
 from tabsra.data.rows import Rows
 from tabsra.data.schema import Bins, is_quantity
@@ -60,3 +63,29 @@ def large_groups(groups: pd.Categorical, rows: Rows, project: Project) -> dict[s
     members = {name: np.asarray(groups == name) for name in groups.categories}
     least = project.policy.min_group_cases
     return {name: inside for name, inside in members.items() if rows.count_units(inside) >= least}
+
+
+def require_groups(penalty: FairnessPenalty, train: Rows, project: Project) -> None:
+    """Refuse a penalty that does not name two of its column's groups."""
+    names = protected_groups(train.protected[penalty.column], train, project).categories
+    if len({fold(penalty.group), fold(penalty.against)} & set(map(fold, names))) < 2:
+        raise InputError(
+            f"`fairness_penalty` must name two groups of {penalty.column!r}, which has "
+            f"{listing(map(repr, names), _MAX_GROUPS + 2)}."
+        )
+
+
+def penalised_weights(
+    rows: Rows, penalty: FairnessPenalty, train: Rows, project: Project
+) -> np.ndarray:
+    """Weigh up the good cases of the group that trails, and the bad ones of that which leads.
+
+    This is reweighing (Kamiran and Calders) with a chosen strength. Each outcome keeps its total
+    weight, so the level of the scores hardly moves. The groups are those of `train`.
+    """
+    groups = protected_groups(rows.protected[penalty.column], train, project)
+    names = np.array(list(map(fold, groups.categories)))[groups.codes]
+    bad = project.adverse(rows.y).astype(int)
+    counts_more = names == np.where(bad, fold(penalty.against), fold(penalty.group))
+    weight = rows.weight * np.where(counts_more, penalty.strength, 1)
+    return np.asarray(weight * np.bincount(bad, rows.weight)[bad] / np.bincount(bad, weight)[bad])

@@ -15,9 +15,13 @@ from tabsra.data.reader.values import TRUTHS
 
 def declared_kinds(project: Project) -> dict[str, Kind]:
     """Return the kind of each column that the project file settles."""
+    marker = project.model.marker
     named: list[tuple[Kind, Collection[str | None]]] = [
         ("key", [project.id, project.group]),
         ("category", [*project.categories, project.target if project.positive else None]),
+        ("category", [keys.column for keys in project.score_columns if keys.order]),
+        ("category", [marker.column] if marker else []),
+        ("number", [keys.column for keys in project.score_columns if keys.scale or keys.higher]),
         ("number", [*project.special, *project.quantities]),
         ("number", [project.weight, project.count, project.exposure]),
         ("date", [project.time]),

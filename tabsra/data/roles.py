@@ -12,6 +12,8 @@ import pandas as pd
 from tabsra.config import Project
 from tabsra.data.reader.values import OPAQUE
 
+NOT_READ = "the model’s file does not take it"
+MARKS_UNSEEN = "it marks the rows that the model has not seen"
 _ID = re.compile(
     r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member|policy)?id$"
     r"|^id(?:pol|cust|client|loan|contract)\w*$|\b(?:iban|ssn)$"
@@ -138,12 +140,15 @@ def why_unfit(values: pd.Series) -> str | None:
     return None
 
 
-def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) -> dict[str, str]:
+def set_aside(
+    frame: pd.DataFrame, project: Project, expected: Collection[str], read: Collection[str] = ()
+) -> dict[str, str]:
     """Give the reason for each column that is not an input.
 
     `expected` holds the suite's columns. With a suite, a column that was never reviewed
-    never slips into an unattended retraining.
+    never slips into an unattended retraining. A model's file settles what is `read`.
     """
+    model, incumbent = project.model, project.incumbent
     roles = {
         project.id: "it identifies the case",
         project.group: "it identifies the customer",
@@ -151,13 +156,19 @@ def set_aside(frame: pd.DataFrame, project: Project, expected: Collection[str]) 
         project.count: "it gives the number of cases in each row",
         project.weight: "it gives each row's weight",
         project.exposure: "it is the exposure: predictions are per unit of it",
+        incumbent.column if incumbent else None: "it is the score of the model in use today",
+        model.marker.column if model.marker else None: MARKS_UNSEEN,
     }
     reasons = {}
     for name, values in frame.drop(columns=project.target).items():
+        if name in read or name == model.column:
+            continue
         if name in roles:
             reasons[name] = roles[name]
         elif name in project.protected and name not in project.allow_protected:
             reasons[name] = "it is protected: audited, but kept out of the model"
+        elif read:
+            reasons[name] = NOT_READ
         elif name in project.drop:
             reasons[name] = why_unfit(values) or "the project file drops it"
         elif expected and name not in expected:

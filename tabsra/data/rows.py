@@ -6,6 +6,7 @@ on one side of every split, and counts once in every variance.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import scipy
 from tabsra.config import Project
 from tabsra.core.checks import Check, not_assessable
 from tabsra.core.formatting import count
+from tabsra.core.statistics import variance_of_mean
 
 #: So many rows with the same inputs, and not one outcome, are different people with one profile.
 PROFILE_ROWS = 30
@@ -111,6 +113,8 @@ class Rows:
     protected: pd.DataFrame
     time: pd.Series | None = None
     exposure: np.ndarray | None = None
+    #: The scores of the model in use today, as the table has them.
+    incumbent: pd.Series | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -142,6 +146,13 @@ class Rows:
         """Return the weighted mean of one value per row, over all rows or those `among` them."""
         return float(np.average(values[among], weights=self.weight[among]))
 
+    def trend(self, x: np.ndarray, y: np.ndarray, among: np.ndarray) -> float:
+        """Return the covariance of `y` with the rank of `x` in some rows, in standard errors."""
+        weight, rank = self.weight[among], pd.Series(x[among]).rank().to_numpy()
+        a, b = (v - np.average(v, weights=weight) for v in (rank, y[among]))
+        error = variance_of_mean(a * b, weight, self.unit[among]) ** 0.5
+        return float(np.average(a * b, weights=weight) / (error or 1))
+
     def count_units(self, among: np.ndarray | slice = slice(None)) -> int:
         """Count the independent cases in all rows, or in those `among` them."""
         return len(pd.unique(self.unit[among]))
@@ -172,17 +183,17 @@ class Rows:
 
     def take(self, which: np.ndarray) -> "Rows":
         """Select rows by mask or by position."""
-
-        def part(values: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
-            return values.iloc[which].reset_index(drop=True)
-
-        time = None if self.time is None else part(self.time)
-        weight, unit = self.weight[which], self.unit[which]
-        exposure = None if self.exposure is None else self.exposure[which]
-        return Rows(part(self.X), self.y[which], weight, unit, part(self.protected), time, exposure)
+        parts = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return Rows(**{name: _part(values, which) for name, values in parts.items()})
 
     def sample(self, most: int, seed: int = 0) -> "Rows":
         """Draw at most `most` rows, in their own order."""
         if len(self) <= most:
             return self
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, False)))
+
+
+def _part(values: Any, which: np.ndarray) -> Any:
+    if isinstance(values, pd.DataFrame | pd.Series):
+        return values.iloc[which].reset_index(drop=True)
+    return None if values is None else values[which]

@@ -11,7 +11,7 @@ from tabsra.core.errors import InputError
 from tabsra.data.rows import Rows, are_copies, input_hashes
 
 TEST_SHARE = 0.2
-SplitBy = Literal["time", "group", "id", "inputs"]
+SplitBy = Literal["time", "group", "id", "inputs", "column"]
 #: A split by time that keeps customers whole must keep this share of the rows, and test on so many.
 _MIN_KEPT, _MIN_TESTED = 0.6, 0.1
 

@@ -2,6 +2,7 @@
 
 - Employment is a switch: the debt ratio predicts default for employees, while for the
   self-employed it is cash in the bank that does.
+- The scorecard in use today, `old_score`, knows nothing of that switch.
 - Some applicants do not state their income, and some have no credit file.
 - Sex and age are recorded and play no part in default.
 - A broker campaign in the last months of 2024 shifts the sales channels.
@@ -58,7 +59,19 @@ def _month(month: pd.Period, n: int) -> pd.DataFrame:
     frame["defaulted"] = (rng.random(n) < expit(_log_odds(frame))).astype(int)
     frame.loc[rng.random(n) < 0.07, "income"] = np.nan
     frame.loc[rng.random(n) < 0.03, "bureau_score"] = np.nan
-    return frame
+    return frame.assign(old_score=_old_score(frame))
+
+
+def _old_score(loans: pd.DataFrame) -> pd.Series:
+    points = (
+        600
+        + 0.35 * (loans["bureau_score"].fillna(660) - 690)
+        - 1.4 * (loans["debt_to_income"] - 31)
+        - 0.45 * (loans["card_use"] - 40)
+        - 12 * (loans["months_since_late"] > 0)
+        - 5 * loans["recent_searches"]
+    )
+    return points.round().astype(int)
 
 
 def _log_odds(loans: pd.DataFrame) -> pd.Series:

@@ -5,6 +5,7 @@ positive: 1
 event: adverse
 id: loan_id
 time: applied_on
+incumbent: {column: old_score, higher: better}
 protected: [sex, age]
 jurisdictions: [eu]
 special:
@@ -52,6 +53,7 @@ columns:
     label: Recent credit searches
     expect: increasing
     reason: {text: Too many recent credit searches, code: B4}
+  old_score: {label: Old scorecard}
   sex: {label: Sex}
   age: {label: Age}
 

@@ -1,6 +1,5 @@
 """A model as ONNX or SQL, traced from the code that scores it and checked against that code."""
 
-import os
+from tabsra.core.network import silence_onnx_runtime
 
-# ONNX Runtime reports to its makers unless this is set before it is imported, as ndonnx does.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+silence_onnx_runtime()  # ndonnx imports it

@@ -33,7 +33,7 @@ def outputs(judge: Judge, look_up: LookUp) -> dict[str, Any]:
             referred, float(DECISIONS.index(REFER)), np.where(declined, np.ones(1), 0.0)
         )
         columns["decision"] = Words(position, DECISIONS)
-        if scorer.model.scorecard:
+        if scorer.glass_box.scorecard:
             columns |= _reasons(judge, scored, position == 1, look_up)
     if project.points:
         columns["points"] = project.points.of(judge.sign * scored.total)

@@ -11,12 +11,12 @@ from tabsra.config import Project
 from tabsra.core.errors import InputError
 from tabsra.core.scorecard import Form, FormTrial
 from tabsra.data import Rows
+from tabsra.data.protected import penalised_weights
 from tabsra.model.estimators import ESTIMATORS
 from tabsra.model.storage import load_model, save_model
 from tabsra.scoring.protocols import Refits
 from tabsra.scoring.stored_model import StoredModel
 
-_FAMILIES = {"tabsra": "TabSRALinear", "feature-attention": "FeatureAttention"}
 _SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay", "device"}
 _SETTINGS |= {"form", "max_switches"}
 
@@ -36,6 +36,12 @@ class GlassBox(StoredModel, Refits):
     def fit(cls, rows: Rows, project: Project, **overrides: Any) -> Self:
         """Train on these rows alone."""
         return cls._fit(rows, project, overrides, every=False)[0]
+
+    @classmethod
+    def imitate(cls, rows: Rows, project: Project) -> StoredModel:
+        """Fit a surrogate, which only explains."""
+        model = cls.fit(rows, project)
+        return StoredModel(model.frozen, project, model.inputs)
 
     @classmethod
     def fit_forms(cls, rows: Rows, project: Project, **overrides: Any) -> dict[Form, Self]:
@@ -60,20 +66,25 @@ class GlassBox(StoredModel, Refits):
                 "objective": project.objective.name,
                 "tweedie_power": project.tweedie_power,
             }
-        kind = _FAMILIES[project.model.kind] + ("Classifier" if has_classes else "Regressor")
+        kind = "FeatureAttention" if project.model.kind == "feature-attention" else "TabSRALinear"
+        kind += "Classifier" if has_classes else "Regressor"
         estimator = ESTIMATORS[kind](**settings | overrides)
         y = rows.y.astype(int if has_classes else float)
-        models = [
-            cls.of(each, project)
-            for each in estimator._fit_forms(rows.X, y, rows.weight, rows.unit, every)
-        ]
+        penalty = project.fairness_penalty
+        weight = penalised_weights(rows, penalty, rows, project) if penalty else rows.weight
+        fitted = estimator._fit_forms(rows.X, y, weight, rows.unit, every)
+        for each in fitted if penalty and controls.event_rate else ():
+            each._meet_event_rate(controls.event_rate, rows.X, rows.weight)
+        models = [cls.of(each, project) for each in fitted]
         if not all(np.isfinite(model.total(rows.X.head(1000))).all() for model in models):
             raise InputError("Training diverged. Lower `model.learning_rate`.")
         return models
 
-    def refit(self, rows: Rows, seed: int, project: Project | None = None) -> Self:
+    def refit(
+        self, rows: Rows, seed: int, project: Project | None = None, form: Form | None = None
+    ) -> Self:
         tuned = {key: v for key, v in self.estimator.get_params().items() if key in _SETTINGS}
-        same = tuned | {"form": self.form, "random_state": seed}
+        same = tuned | {"form": form or self.form, "random_state": seed}
         return self.fit(rows, project or self.project, **same)
 
     @property

@@ -118,10 +118,12 @@ class Core(Fitted):
             twin.trials_, twin.shift_ = trials, 0.0
             twin._adopt(form, models[form], frame.columns.tolist(), isinstance(X, pd.DataFrame))
             if controls.event_rate:
-                twin.shift_ = self._objective.shift_to(
-                    controls.event_rate, twin._score(frame), weight
-                )
+                twin._meet_event_rate(controls.event_rate, frame, weight)
         return fitted
+
+    def _meet_event_rate(self, rate: float, frame: pd.DataFrame, weight: np.ndarray) -> None:
+        """Shift every total, so that these rows' scores average the rate."""
+        self.shift_ += self._objective.shift_to(rate, self._score(frame), weight)
 
     def _training_rows(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, exposure: Any

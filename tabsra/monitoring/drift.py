@@ -13,6 +13,7 @@ from tabsra.data import Distribution, Rows, Value
 from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
 from tabsra.data.rows import unweighted
 from tabsra.monitoring.breakage import MissingSegments, find_missing_segments
+from tabsra.scoring.protocols import Explains, Predicts
 from tabsra.scoring.scorer import Scorer
 from tabsra.scoring.what_if import with_values
 
@@ -60,9 +61,12 @@ class TrainingProfile(Stored):
 
 def outputs(scorer: Scorer, X: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     """Return contributions and scores, rounded so that the last bits cannot cross a bin's edge."""
-    parts = scorer.model.explain(X)
-    objective, used = scorer.project.objective, parts.drop(columns=scorer.model.unused)
-    scores = objective.inverse_link(scorer.model.intercept + parts.sum(axis=1))
+    model, objective = scorer.model, scorer.project.objective
+    if isinstance(model, Explains):
+        used = model.explain(X).drop(columns=model.unused)
+        scores = objective.inverse_link(model.intercept + used.sum(axis=1))
+    else:
+        used, scores = X[[]], pd.Series(model.score(X), X.index)
     return _single(used).round(_DECIMALS), objective.rounded(_single(scores), _DECIMALS)
 
 
@@ -104,7 +108,7 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
     X, some = rows.X, rows.sample(min(_MAX_SCORED_ROWS, _MAX_CELLS // rows.X.shape[1]))
     sample, unit = some.X, some.groups
     contributions, scores = outputs(scorer, sample)
-    unused = set(scorer.model.unused)
+    unused, can_run = set(scorer.model.unused), isinstance(scorer.model, Predicts)
     given = {n: known for n, known in profile.inputs.items() if n not in unused or X[n].count()}
     own = measure_drift(given, X, policy, _INPUTS, rows.groups)
     parts = measure_drift(profile.contributions, contributions, policy, _CONTRIBUTIONS, unit)
@@ -115,6 +119,7 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
     effects = {
         name: _effect(scorer, few, name, profile.values[name], quantile_values(X[name]))
         for name in drifted[:_MAX_EFFECTS]
+        if can_run
     }
     by_psi = sorted(scorer.schema, key=lambda name: -own[name].psi if name in own else 0)
     order = sorted(by_psi, key=lambda n: (n not in drifted, -effects.get(n, {}).get("effect", 0)))
@@ -131,16 +136,21 @@ def measure_shift(scorer: Scorer, profile: TrainingProfile, rows: Rows) -> Shift
     ranked = {name: own[name] for name in order if name in own}
     checks = [drift_check(ranked, project, len(X), "since training", _RETRAIN, worst="fail")]
     if drifted and unused.issuperset(drifted):
-        message = f"{checks[0].message} The model uses none of those, so no score has moved by it."
+        bearing = "The model uses none of those, so no score has moved by it."
+        message = (
+            f"{checks[0].message} "
+            f"{bearing if can_run else 'It is not known which the model reads.'}"
+        )
         checks = [
             checks[0].model_copy(update={"status": "warn", "message": message, "action": _LOOK})
         ]
     if own and (absent := [project.label(name) for name in profile.inputs if name not in given]):
         untested = f"The batch has no values of {listing(absent, last='or')}"
-        message = f"{checks[0].message} {untested}, which the model does not use."
+        message = f"{checks[0].message} {untested}{', which the model does not use' * can_run}."
         checks[0] = checks[0].model_copy(update={"message": message})
     if score:
         checks.append(_score_check(score, scores, profile.mean_score, project))
+    if score and profile.contributions:
         checks.append(_contribution_check(list(inputs.values()), len(sample)))
     return Shift(inputs, score, checks)
 
@@ -150,8 +160,10 @@ def _effect(
 ) -> dict[str, float]:
     """Score the same cases under the input's old and new values, so that switching counts too."""
     scores = scorer.model.score(with_values(cases, name, [*before, *now]))
-    old, new = scores.reshape(2, len(now), len(cases)).mean(axis=1)
-    return {"effect": float(np.abs(new - old).mean()), "net_effect": float((new - old).mean())}
+    old, new = pd.DataFrame(scores.reshape(-1, len(cases))).mean(axis=1).to_numpy().reshape(2, -1)
+    if not len(moves := (new - old)[~np.isnan(new - old)]):
+        return {}
+    return {"effect": float(np.abs(moves).mean()), "net_effect": float(moves.mean())}
 
 
 def _score_check(score: ColumnDrift, scores: pd.Series, before: float, project: Project) -> Check:

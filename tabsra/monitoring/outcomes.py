@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import scipy
+from pydantic import AliasChoices, AliasPath, Field
 
 from tabsra.assessment.audits.calibration import Calibration, Grade, assess_calibration, level_check
 from tabsra.assessment.audits.cutoff import OperatingPoint
@@ -34,7 +35,9 @@ class CardFigures(Stored):
     """What monitoring reads in a version's evidence."""
 
     non_events: list[str] = found_at("data.non_events")
-    metrics: dict[str, Estimate] = found_at("metrics.tabsra")
+    metrics: dict[str, Estimate] = Field(
+        validation_alias=AliasChoices(*(AliasPath("metrics", k) for k in ("external", "tabsra")))
+    )
     grades: list[Grade] = found_at("audits.calibration.grades", [])
     cutoffs: list[OperatingPoint] = found_at("audits.cutoff.outcomes", [])
     groups: dict[str, list[Group]] = found_at("audits.fairness.groups", {})
@@ -103,6 +106,7 @@ def batch_rows(scorer: Scorer, frame: pd.DataFrame, labels: Labels | None) -> Ro
         exposure=exposure,
         unit=units_of(frame, X, project),
         protected=frame.filter(project.protected),
+        incumbent=project.incumbent and frame.get(project.incumbent.column),
     )
 
 

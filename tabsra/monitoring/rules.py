@@ -114,7 +114,12 @@ class BatchRules:
         """The suite's rules that apply to a batch. Wrong types show as unreadable cells instead."""
         project = self.project
         # A batch need not have these, and the drafted rules name the protected columns.
-        optional = {*project.drop, *project.protected} - self.scorer.schema.keys()
+        optional = {
+            *project.drop,
+            *project.protected,
+            *(k.column for k in project.score_columns),
+        } - self.scorer.schema.keys()
+        optional |= {project.model.marker.column} if project.model.marker else set()
         return [
             rule
             for rule in self.suite.expectations

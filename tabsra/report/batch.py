@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from tabsra.assessment.incumbent import SideBySide
 from tabsra.config.policy import Loosened
 from tabsra.core.formatting import count
 from tabsra.data.drift import ColumnDrift
@@ -27,6 +28,9 @@ class Batch(Evidence):
     forecast: Forecast | None
     approvals: Approvals | None
     back_test: BackTest | None
+    incumbent: SideBySide | None
+    #: Whether the probabilities are those of a curve that tabsra fitted to points or grades.
+    ranks_only: bool
     #: The most outcomes that are tested.
     audit_rows: int
     #: Earlier batches, and last this one.

@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Mapping
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -32,7 +33,9 @@ class Provenance(RunInputs):
     machine: str
 
     @classmethod
-    def of(cls, path: Path, project: Project, suite: Suite, data: Fetched, branding: str) -> Self:
+    def of(
+        cls, path: Path, project: Project, suite: Suite, data: Fetched, branding: str, graph: bytes
+    ) -> Self:
         """Hash the inputs, the policy among them, before anything is computed from them."""
         settings = StoredSettings.of(project)
         inputs: dict[str, Any] = {
@@ -40,7 +43,7 @@ class Provenance(RunInputs):
             "suite_sha256": sha256_of(suite.model_dump()),
             "libraries": {name: version(name) for name in _LIBRARIES},
         }
-        model = sha256_of([inputs, settings.of_model()])
+        model = sha256_of([inputs, settings.of_model(), *[sha256(graph).hexdigest()] * bool(graph)])
         assessment = sha256_of([model, settings.of_assessment()])
         return cls(
             **inputs,

@@ -7,6 +7,7 @@ from pydantic import Field, computed_field
 
 from tabsra.config import Project
 from tabsra.config.columns import distinct_labels
+from tabsra.config.model import EXTERNAL
 from tabsra.config.policy import Loosened
 from tabsra.config.stored import StoredSettings
 from tabsra.core.checks import Check, Verdict, verdict_of
@@ -42,6 +43,12 @@ class Document(Record):
         """The names under which readers see the columns that have a label."""
         columns = self.project.columns
         return distinct_labels({name: c["label"] for name, c in columns.items() if c["label"]})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def external(self) -> bool:
+        """Whether the model was trained elsewhere."""
+        return self.project.model["kind"] in EXTERNAL
 
     def text(self) -> str:
         """Write strict JSON."""

@@ -56,7 +56,7 @@ def explain_case(
     unreadable: Mapping[str, np.ndarray] = {},
 ) -> Case:
     """Explain the single row of `case`. The steps are its reasons and its largest contributions."""
-    model, parts = scorer.model, scorer.model.explain(case).iloc[0]
+    model, parts = scorer.glass_box, scorer.glass_box.explain(case).iloc[0]
     total = model.intercept + parts.sum()
     decision = scorer.cutoff and scorer.decisions(case, np.array([total]), unreadable)[0]
     found = scorer.reasons(case, parts.to_numpy()[None]) if decision == DECLINE else None

@@ -32,7 +32,7 @@ def choose_cutoff(model: Scores, rows: Rows) -> Cutoff | None:
     """Place the cut-off as the project file says, on the training rows. Regression has none."""
     if not model.project.objective.classes:
         return None
-    setting, risks = model.project.cutoff, model.project.sign * model.totals(rows)
+    setting, risks = model.project.cutoff, model.risk(rows.X)
     if setting.probability:
         risk = model.project.sign * logit(setting.probability)
     elif setting.cost_ratio:
@@ -55,3 +55,10 @@ def _between_cases(risks: np.ndarray, weight: np.ndarray, approve: float) -> flo
     approved = np.bincount(which, weight).cumsum() / weight.sum()
     last = np.abs(approved - approve).argmin()
     return float((distinct[last] + np.append(distinct, distinct[-1] + 1)[last + 1]) / 2)
+
+
+def approvals_at(rate: float, risks: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Approve exactly this share of the weight, the safest first; a tie at the edge, pro rata."""
+    _, which = np.unique(risks, return_inverse=True)
+    shares = np.bincount(which, weight) / weight.sum()
+    return np.asarray(((rate - shares.cumsum()) / shares + 1).clip(0, 1).round(6)[which])

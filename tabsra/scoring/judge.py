@@ -30,8 +30,9 @@ class Judge:
     """A scorer's rules for its inputs in use, over the channels that their `pieces` give."""
 
     def __init__(self, scorer: Scorer) -> None:
-        assert isinstance(scorer.model, StoredModel)
-        self.scorer, self.model, self.sign = scorer, scorer.model.frozen, scorer.project.sign
+        model = scorer.glass_box
+        assert isinstance(model, StoredModel)
+        self.scorer, self.model, self.sign = scorer, model.frozen, scorer.project.sign
         self.pieces = [Pieces(scorer, self.model, name) for name in self.model.names]
         self._alone = np.eye(len(self.pieces), dtype=bool)
         self._signs = self.sign * self._alone.astype(float)

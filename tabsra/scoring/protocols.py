@@ -1,67 +1,65 @@
 """What a model can do, from least to most. Governance knows a model only through these."""
 
-from typing import Protocol, Self, runtime_checkable
+from abc import ABC, abstractmethod
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from tabsra.config import Project
 from tabsra.core.checks import Check, not_assessable
-from tabsra.core.scorecard import Scorecard
+from tabsra.core.scorecard import Form, Scorecard
 from tabsra.data import Rows
 
 
-@runtime_checkable
-class Scores(Protocol):
-    """It has a score for each row of its project's table."""
+class Scores(ABC):
+    """It has a score for each case as that case is. Where it gives none, that is NaN."""
 
     project: Project
 
-    def totals(self, rows: Rows) -> np.ndarray:
+    @abstractmethod
+    def total(self, X: pd.DataFrame) -> np.ndarray:
         """Return the scores on the scale of the link: log-odds, or the predicted quantity."""
 
-    @property
-    def shift(self) -> float:
-        """What was added to every total after fitting, to meet a long-run event rate."""
-        return 0.0
-
-    def scores(self, rows: Rows) -> np.ndarray:
-        """Return the event's probability, or the predicted quantity."""
-        return np.asarray(self.project.objective.inverse_link(self.totals(rows)))
-
-    def scores_before_shift(self, rows: Rows) -> np.ndarray:
-        """Return the scores as they were fitted, to hold against outcomes of the same time."""
-        return np.asarray(self.project.objective.inverse_link(self.totals(rows) - self.shift))
-
-
-@runtime_checkable
-class Predicts(Scores, Protocol):
-    """It can score any inputs, and so changed ones too."""
-
-    def total(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the scores on the scale of the link."""
-
-    def totals(self, rows: Rows) -> np.ndarray:
-        return self.total(rows.X)
-
     def score(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the event's probability, or the predicted quantity."""
         return np.asarray(self.project.objective.inverse_link(self.total(X)))
 
     def risk(self, X: pd.DataFrame) -> np.ndarray:
         """Return the totals, signed so that more is worse for the case."""
         return self.project.sign * self.total(X)
 
+    def score_before_shift(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the scores as they were fitted, to hold against outcomes of the same time."""
+        if not self.shift:
+            return self.score(X)
+        return np.asarray(self.project.objective.inverse_link(self.total(X) - self.shift))
+
+    @property
+    def shift(self) -> float:
+        """What was added to every total after fitting, to meet a long-run event rate."""
+        return 0.0
+
     @property
     def unused(self) -> list[str]:
-        """The inputs that have no effect, and need not be given."""
+        """The inputs that need not be given."""
         return []
 
+    @property
+    def ranks_only(self) -> bool:
+        """Whether it claims no probabilities, so that those in its scores were fitted by tabsra."""
+        return False
 
-@runtime_checkable
-class Explains(Predicts, Protocol):
+
+class Predicts(Scores):
+    """It works its scores out from the inputs, and so can score changed cases too."""
+
+
+class Explains(Predicts):
     """Its total is the intercept plus one contribution per input."""
 
     @property
+    @abstractmethod
     def intercept(self) -> float: ...
 
     @property
@@ -69,6 +67,7 @@ class Explains(Predicts, Protocol):
         """The whole model, if it can be printed."""
         return None
 
+    @abstractmethod
     def explain(self, X: pd.DataFrame) -> pd.DataFrame:
         """Return the contributions, with the columns and the index of `X`."""
 
@@ -80,19 +79,26 @@ class Explains(Predicts, Protocol):
         return self.explain(X)
 
 
-@runtime_checkable
-class Refits(Explains, Protocol):
+class Refits(Explains):
     """It can also be trained again, with the same settings."""
 
-    def refit(self, rows: Rows, seed: int, project: Project | None = None) -> Self:
-        """Fit the same form again, under another project's controls if one is given."""
+    @property
+    @abstractmethod
+    def form(self) -> Form: ...
+
+    @abstractmethod
+    def refit(
+        self, rows: Rows, seed: int, project: Project | None = None, form: Form | None = None
+    ) -> Self:
+        """Fit it again: under another project's controls, or in another form, if one is given."""
 
 
 def lacking(ability: type, id: str, title: str) -> Check:
     """Report a check that needs more than the model can do."""
-    verbs: dict[type, str] = {
-        Predicts: "score changed cases",
-        Explains: "explain its scores",
-        Refits: "be refitted",
+    whys: dict[type, str] = {
+        Predicts: "score changed cases, which a column of scores cannot",
+        Explains: "explain its scores, which one from elsewhere cannot",
+        Refits: "be refitted, which one from elsewhere cannot",
     }
-    return not_assessable(id, title, 0, f"This needs a model that can {verbs[ability]}.")
+    why = f"This needs a model that can {whys[ability]}."
+    return not_assessable(id, title, 0, why, "Ask the model’s maker for this evidence.")

@@ -18,8 +18,9 @@ from tabsra.data.quantity import usable_exposure
 from tabsra.data.reader import Kind, Sheet, Table, categories, respell_columns
 from tabsra.data.reader.values import text
 from tabsra.data.reading import declared_units, number_words, typed
+from tabsra.data.scales import Scale
 from tabsra.scoring.cutoff import Cutoff, choose_cutoff
-from tabsra.scoring.protocols import Explains
+from tabsra.scoring.protocols import Explains, Scores
 from tabsra.scoring.reasons import (
     MAX_REASONS,
     Reasons,
@@ -41,6 +42,7 @@ class _StoredScorer(Stored):
     reference: Reference | None
     #: Format 1 recorded no units, only the inputs that training may have had as 0.135 for 13.5%.
     units: dict[str, str] = {}
+    incumbent: Scale | None = None
     fractions: list[str] = Field([], exclude=True)
 
 
@@ -48,45 +50,57 @@ class _StoredScorer(Stored):
 class Scorer:
     """The model, its inputs' schema and, if it makes decisions, its cut-off and reference group."""
 
-    model: Explains
+    model: Scores
     schema: Schema
     cutoff: Cutoff | None
     reference: Reference | None
     #: The unit in which training had each input, or "". One that is not here has a batch's own.
     units: dict[str, str] = field(default_factory=dict)
+    incumbent: Scale | None = None
     #: The format in which it was stored, which also says how its rows were split.
     format: int = FORMAT
 
     @classmethod
-    def fit(cls, model: Explains, data: Dataset, units: Mapping[str, str] = {}) -> Self:
+    def fit(cls, model: Scores, data: Dataset, units: Mapping[str, str] = {}) -> Self:
         """Set the cut-off and the reference group on the training rows."""
         cutoff = choose_cutoff(model, data.train)
-        reference = fit_reference(model, data, cutoff) if cutoff else None
+        reference = (
+            fit_reference(model, data, cutoff) if cutoff and isinstance(model, Explains) else None
+        )
         units = {**dict.fromkeys(data.schema, ""), **units}
-        return cls(model, data.schema, cutoff, reference, units)
+        return cls(model, data.schema, cutoff, reference, units, data.incumbent)
 
     def save(self, folder: Path) -> None:
         """Write all but the model and its settings, which are stored beside it."""
-        stored = _StoredScorer(
-            inputs=self.schema, cutoff=self.cutoff, reference=self.reference, units=self.units
-        )
+        kept = {key: getattr(self, key) for key in ("cutoff", "reference", "units", "incumbent")}
+        stored = _StoredScorer(inputs=self.schema, **kept)
         (folder / _FILE).write_text(stored.model_dump_json(), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path, model: Explains, current: Project) -> Self:
+    def load(cls, folder: Path, model: Scores, current: Project) -> Self:
         """Read what `save` wrote. For format 1, the `current` project file gives the units."""
         stored = _StoredScorer.load(folder / _FILE)
         schema = {n: column.worded(model.project.about(n)) for n, column in stored.inputs.items()}
         reference, units = stored.reference, stored.units
-        if stored.format == 1:
+        if stored.format == 1 and isinstance(model, Explains):
             reference = reference and with_real_answers(reference, model, schema)
             units = declared_units(current) | dict.fromkeys(stored.fractions, "")
-        return cls(model, schema, stored.cutoff, reference, units, stored.format)
+        return cls(model, schema, stored.cutoff, reference, units, stored.incumbent, stored.format)
 
     @property
     def project(self) -> Project:
         """The version's settings."""
         return self.model.project
+
+    @property
+    def glass_box(self) -> Explains:
+        """The model, for work that rests on its contributions."""
+        if not isinstance(self.model, Explains):
+            raise InputError(
+                "This version is a model from elsewhere, which has no contributions and gives no "
+                "reasons. `tabsra score` gives its scores and decisions."
+            )
+        return self.model
 
     def read(self, sheet: Sheet, also: Mapping[str, Kind | None]) -> Table:
         """Type a batch by the model's own schema, whatever its cells would suggest.
@@ -152,20 +166,24 @@ class Scorer:
         exposure: pd.Series | float = np.nan,
     ) -> pd.DataFrame:
         """Give each case its score, decision, reasons, and unusual or `unreadable` inputs."""
-        parts = self.model.contributions(X)
-        total = self.model.intercept + parts.sum(axis=1)
+        if contributions or isinstance(self.model, Explains):
+            parts = self.glass_box.contributions(X)
+            total = self.glass_box.intercept + parts.sum(axis=1)
+            score = self.project.objective.inverse_link(total)
+        else:
+            total = self.project.objective.link(score := self.model.score(X))
         decision = self.decisions(X, total, unreadable)
         declined = np.asarray(decision == DECLINE)
         inputs, phrases = np.full((2, len(X), MAX_REASONS), -1)
         found: list[Phrase] = []
-        if declined.any():
+        if self.reference and declined.any():
             cases, width = X[declined], min(MAX_REASONS, X.shape[1])
             reasons = self.reasons(cases, parts[declined])
             inputs[declined, :width] = reasons.inputs
             unread = {name: cells[declined] for name, cells in unreadable.items()}
             phrases[declined, :width], found = self.worded(cases, reasons, unread)
         columns = {
-            "score": self.project.objective.inverse_link(total),
+            "score": score,
             "decision": decision,
             **_numbered("reason", phrases, [phrase.text for phrase in found]),
             "unusual_inputs": self._unusual(X, unreadable),
@@ -177,7 +195,7 @@ class Scorer:
         if self.project.exposure:
             columns["expected_total"] = columns["score"] * np.asarray(exposure)
         if contributions:
-            columns["intercept"] = self.model.intercept
+            columns["intercept"] = self.glass_box.intercept
             columns |= {f"contribution_{name}": parts[:, j] for j, name in enumerate(X)}
         return pd.DataFrame(columns, index=X.index, copy=False)
 
@@ -186,12 +204,17 @@ class Scorer:
     ) -> pd.Categorical:
         """Approve or decline by the cut-off, and refer what hangs on an unexpectedly missing input.
 
-        It hangs on them if their best or their worst common answers would turn it around.
+        It hangs on them if their best or their worst common answers would turn it around. Those
+        of a model from elsewhere are not known, so it refers every such case, and any without
+        a score.
         """
-        if not (self.cutoff and self.reference):
+        if not self.cutoff:
             return pd.Categorical.from_codes(np.full(len(X), -1), DECISIONS)
         declined = self.cutoff.declines(self.project.sign * totals)
         codes, unknown = declined.astype(int), self._unknown(X, unreadable)
+        if not self.reference:
+            codes[unknown.any(axis=1) | np.isnan(totals)] = DECISIONS.index(REFER)
+            return pd.Categorical.from_codes(codes, DECISIONS)
         for worst in (False, True):
             cases = np.flatnonzero(unknown.any(axis=1) & (declined != worst))
             if len(cases):
@@ -203,7 +226,7 @@ class Scorer:
     def reasons(self, X: pd.DataFrame, contributions: np.ndarray) -> Reasons:
         """Rank the reasons of declined cases."""
         assert self.reference is not None
-        return principal_reasons(self.model, self.schema, self.reference, X, contributions)
+        return principal_reasons(self.glass_box, self.schema, self.reference, X, contributions)
 
     def phrasebook(self, name: str) -> Phrasebook:
         """Return the words for one input."""

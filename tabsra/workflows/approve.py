@@ -17,6 +17,8 @@ from tabsra.report.evidence import EVIDENCE, SignOff, StoredEvidence
 from tabsra.report.pdf import write_with_evidence
 from tabsra.workflows.workspace import CARD, SIGN_OFF, Workspace
 
+_MODEL_FILES = {"model.json": "Model", "model.safetensors": "Weights", "model.onnx": "ONNX file"}
+
 
 class Decided(Record):
     """A recorded decision, and the page that it yielded."""
@@ -107,8 +109,11 @@ def _sign_off(
         hashes={
             "Model card": card.event.files[CARD],
             "Evidence": card.event.files[EVIDENCE],
-            "Model": version.run.event.files["model.json"],
-            "Weights": version.run.event.files["model.safetensors"],
+            **{
+                _MODEL_FILES[name]: sha256
+                for name, sha256 in version.run.event.files.items()
+                if name in _MODEL_FILES
+            },
             "Ledger entry": card.hash,
         },
     )

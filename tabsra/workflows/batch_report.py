@@ -1,17 +1,22 @@
 """The report on one monitored batch: its evidence, its ledger entry and its alert."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import Scored
-from tabsra.core.checks import Check, findings, holm_adjusted, note, verdict_of
+from tabsra.assessment.caveats import FITTED_CURVE, with_caveat
+from tabsra.assessment.incumbent import SideBySide, side_by_side
+from tabsra.core.checks import Check, findings, holm_adjusted, judge, note, verdict_of
 from tabsra.core.formatting import count, counts, listing
 from tabsra.core.stages import stage, timing
 from tabsra.data.reader import Table
 from tabsra.data.rows import unweighted
+from tabsra.data.scales import Scale
 from tabsra.monitoring.drift import InputShift, Shift, measure_shift
 from tabsra.monitoring.labels import Labels
 from tabsra.monitoring.outcomes import approvals, back_test, batch_rows, forecast
@@ -23,6 +28,7 @@ from tabsra.registry.store import private_folder
 from tabsra.report.batch import Batch
 from tabsra.report.branding import Branding
 from tabsra.report.pdf import write_with_evidence
+from tabsra.scoring.protocols import Scores
 from tabsra.workflows.batches import KEPT_ROWS, Arrival, Watch
 from tabsra.workflows.workspace import PAGE, REPORT, RunResult, Workspace
 
@@ -66,16 +72,25 @@ def _examine(
     validation = arrival.validation or stage("Validate the batch", watch.rules.validate)(table)
     checks = validation.checks() if validation.rows else [_NO_DATA]
     shift = Shift({name: InputShift(label=project.label(name)) for name in scorer.schema}, None, [])
-    expected = approved = tested = None
+    expected = approved = tested = beside = None
     if validation.rows and not scorer.lacking(table.frame.columns):
-        batch = Scored(scorer.model, scorer.cutoff, batch_rows(scorer, table.frame, labels))
-        population = unweighted(batch.rows.per_case.weight)
-        shift = stage("Measure drift", measure_shift)(scorer, profile, batch.rows.take(population))
-        expected = stage("Estimate performance", forecast)(batch, population)
-        approved = stage("Count the approvals", approvals)(batch, watch.tested)
-        tested = labels and stage("Back-test", back_test)(
-            batch, labels, watch.tested, scorer.schema
-        )
+        rows = batch_rows(scorer, table.frame, labels)
+        population = unweighted(rows.per_case.weight)
+        shift = stage("Measure drift", measure_shift)(scorer, profile, rows.take(population))
+        batch = Scored(scorer.model, scorer.cutoff, rows)
+        if (unscored := np.isnan(batch.totals)).any():
+            batch, population = replace(batch, rows=rows.take(~unscored)), population[~unscored]
+            checks.append(_unscored_check(int(unscored.sum()), len(rows)))
+        if population.any():
+            expected = stage("Estimate performance", forecast)(batch, population)
+            approved = stage("Count the approvals", approvals)(batch, watch.tested)
+            tested = labels and stage("Back-test", back_test)(
+                batch, labels, watch.tested, scorer.schema
+            )
+            beside = scorer.incumbent and stage("Compare with the incumbent", _beside)(
+                batch, scorer.incumbent
+            )
+    metric = project.objective.metric
     line = Trend(
         batch=arrival.name,
         batch_sha256=arrival.sha256,
@@ -89,12 +104,14 @@ def _examine(
         observed_mean=tested and tested.observed_mean,
         expected_mean=tested and tested.expected_mean,
         measure=project.objective.metric_name,
+        incumbent_skill=beside.metrics[metric].value if beside and beside.metrics else None,
     )
     shown = (e for e in history.batches if e.event.was_live or e.version == line.version)
     lines = (entry.event.trend for entry in shown)
     earlier = takewhile(lambda other: other.batch_sha256 != line.batch_sha256, lines)
     checks += [*_remarks(arrival, history), *shift.checks, *(tested.checks if tested else [])]
-    checks += project.policy.notes()
+    checks += [*(beside.checks if beside else []), *project.policy.notes()]
+    checks = with_caveat(checks, FITTED_CURVE * scorer.model.ranks_only)
     return Batch.of(
         project,
         checks=holm_adjusted(checks, project.policy.significance),
@@ -110,8 +127,34 @@ def _examine(
         forecast=expected,
         approvals=approved,
         back_test=tested,
+        incumbent=beside,
+        ranks_only=scorer.model.ranks_only,
         audit_rows=project.objective.audit_rows,
         trend=[*earlier, line][-_MAX_IN_TREND:],
+    )
+
+
+def _beside(batch: Scored[Scores], scale: Scale) -> SideBySide:
+    """A batch may lack the incumbent's scores, or outcomes, so that is only a note."""
+    found = side_by_side(
+        replace(batch, rows=batch.rows.sample(batch.objective.audit_rows)), scale, batch.rows, {}
+    )
+    checks = [c.as_note() if c.status == "not_assessable" else c for c in found.checks]
+    return found.model_copy(update={"checks": checks})
+
+
+def _unscored_check(n: int, rows: int) -> Check:
+    return judge(
+        "data.unscored",
+        "Cases without a score",
+        "Cases",
+        value=n,
+        at_most=0,
+        n=rows,
+        worst="warn",
+        fact=f"The model gives no usable score for {count(n, 'case')}. The figures on scores and "
+        "outcomes leave those out.",
+        action="Find out why, and how those cases were decided.",
     )
 
 

@@ -57,6 +57,8 @@ class Watch:
     def table(self, sheet: Sheet) -> Table:
         """Type a batch by the version's schema."""
         also = self.rules.kinds | dict.fromkeys(self.project.protected) | label_kinds(self.project)
+        if scale := self.rules.scorer.incumbent:
+            also[scale.column] = "category" if scale.order else "number"
         return self.rules.scorer.read(sheet, also)
 
 

@@ -121,7 +121,7 @@ def _find(files: Fetched, column: str | None, id: str) -> Sheet:
 
 
 def _describe(scorer: Scorer, version: Version, id: str, row: Sheet) -> CaseSheet:
-    model, name = scorer.model, scorer.project.exposure
+    model, name = scorer.glass_box, scorer.project.exposure
     table, case, unreadable = scorer.read_inputs(row, {name: "number"} if name else {})
     exposure = next(iter(scorer.exposure(table.frame).dropna()), None)
     unusual = scorer.decide(case, unreadable=unreadable)["unusual_inputs"].dropna()

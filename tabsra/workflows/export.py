@@ -63,7 +63,7 @@ def export_model(
 def _workbook(scorer: Scorer, about: dict[str, Any], path: Path) -> dict[str, Any]:
     from tabsra.report.workbook import write_workbook
 
-    if not (scorecard := scorer.model.scorecard):
+    if not (scorecard := scorer.glass_box.scorecard):
         raise InputError(
             f"Version {about['version']} has the attention form, which no table can hold. For a "
             "model that one can, set `model.form` to `switches` or `scorecard`, and run again."

@@ -12,11 +12,17 @@ from tabsra.config.stubs import stubs
 from tabsra.core.errors import InputError
 from tabsra.core.files import replacing
 from tabsra.data import Dataset, prepare, project_table
-from tabsra.data.proposals import after_decision, letter_codes, propose_event, propose_roles
+from tabsra.data.dataset import require_named_columns
+from tabsra.data.proposals import (
+    after_decision,
+    letter_codes,
+    named_like_scores,
+    propose_event,
+    propose_roles,
+)
 from tabsra.data.quantity_proposals import QuantityProposal, propose_quantity
 from tabsra.data.reader import Sheet, Table, fold
 from tabsra.data.reader.dates import EXCEL_ORIGIN, date_order, is_day_count
-from tabsra.data.reading import require_column
 from tabsra.data.sources import fetch
 from tabsra.data.validation import draft_suite
 
@@ -33,6 +39,8 @@ class Draft:
     #: Columns that may be recorded after the decision, and what suggests that.
     after_decision: dict[str, str]
     quantity: QuantityProposal
+    #: Inputs that are named like the scores of another model.
+    like_scores: list[str]
 
 
 def draft_project(
@@ -58,8 +66,7 @@ def draft_project(
     settings |= {"target": target, "special": {n: codes for n, codes in letters.items() if codes}}
     table = project_table(sheet, project := parse_project(settings, "the options"))
     del settings["special"]
-    if project.exposure:
-        require_column(table.frame, "exposure", project.exposure)
+    require_named_columns(table.frame, project, ())
     is_quantity = regression or bool(project.objective_name or project.exposure)
     settings |= propose_event(table.frame[target], given, is_quantity)
     quantity = propose_quantity(table.frame, parse_project(settings, "the options"), exposure)
@@ -70,6 +77,8 @@ def draft_project(
     table = project_table(sheet, project := parse_project(settings, "the options"))
     frame = table.frame
     dataset = prepare(frame, project, skipped=table.skipped)
+    if scale := dataset.incumbent:
+        project = parse_project(settings | {"incumbent": scale.settings()}, "the options")
     inputs = [*dataset.schema, *(name for name in project.protected if name not in dataset.schema)]
     inputs = [name for name in inputs if frame[name].dtype.kind != "M"]
     suite = draft_suite(frame, project, [*inputs, *filter(None, [project.exposure])])
@@ -77,7 +86,8 @@ def draft_project(
         with replacing(path, 0o666) as file:
             file.write_text(text, encoding="utf-8")
     late = after_decision(frame, dataset)
-    return Draft(out, suite_file, dataset, table.unreadable, table.units, late, quantity)
+    alike = [] if project.incumbent else list(filter(named_like_scores, dataset.schema))
+    return Draft(out, suite_file, dataset, table.unreadable, table.units, late, quantity, alike)
 
 
 def _stubs(data: Dataset) -> str:

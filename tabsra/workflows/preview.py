@@ -84,6 +84,10 @@ class Preview(Document):
 
 def write_preview(space: Workspace) -> tuple[Preview, Path]:
     """Write NAME.preview.html beside the project file, and its figures in NAME.preview.json."""
+    if space.project.model.is_external:
+        raise InputError(
+            "A preview is of a model that tabsra trains. For one from elsewhere, use `tabsra run`."
+        )
     page, figures = (space.path.with_suffix(f".preview.{kind}") for kind in ("html", "json"))
     data = stage("Read the table", _read)(space)
     project = data.project

@@ -29,6 +29,10 @@ def rerun(space: Workspace, number: int) -> Rerun:
     """Split the version's own copy of the data again, and fit with its settings and seed."""
     version = space.version(number)
     project, folder = space.settings(version.run), space.checked(version)
+    if project.model.is_external:
+        raise InputError(
+            f"Version {number} is a model from elsewhere, which tabsra cannot fit again."
+        )
     if (release := version.run.event.libraries["tabsra"]) != metadata.version("tabsra"):
         raise InputError(
             f"Version {number} was trained by tabsra {release}, and training differs between "
@@ -43,7 +47,7 @@ def rerun(space: Workspace, number: int) -> Rerun:
     frame = snapshot(space, version)
     _, rows, split = split_as_stored(frame, project, list(scorer.schema), scorer.format, day)
     again = stored.refit(rows.take(split.is_train), project.model.seed)
-    before, now = (model.scores(rows.take(split.is_test)) for model in (stored, again))
+    before, now = (model.score(rows.take(split.is_test).X) for model in (stored, again))
     largest = float(np.abs(now - before).max())
     is_same = largest <= TOLERANCE * before.std()
     return Rerun(version=number, rows=len(before), largest_difference=largest, reproduced=is_same)

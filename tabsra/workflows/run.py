@@ -75,7 +75,8 @@ def run_project(space: Workspace, by: str, read_block: BlockReader | None = None
     suite, branding = load_suite(project, space.folder), Branding.of(project, space.folder)
     with timing() as timings, registry.exclusive("training"), registry.staging() as scratch:
         files = stage("Fetch the data", space.fetch, retry=True)(project.data, scratch, read_block)
-        provenance = Provenance.of(space.path, project, suite, files, branding.sha256)
+        graph = space.graph()
+        provenance = Provenance.of(space.path, project, suite, files, branding.sha256, graph)
         plan, known = Plan.of(space, provenance), {"by": by, "provenance": provenance}
         if plan.same:
             return _result(space, plan.same, False, timings)
@@ -85,7 +86,7 @@ def run_project(space: Workspace, by: str, read_block: BlockReader | None = None
             else:
                 from tabsra.workflows.train import train_and_assess  # imports torch
 
-                found = train_and_assess(space, files, suite, plan.version, staged, timings)
+                found = train_and_assess(space, files, graph, suite, plan.version, staged, timings)
             if isinstance(found, Validation):
                 refusal = Refusal.of(project, checks=found.checks(), validation=found, **known)
                 stage("Write the report", write_with_evidence)(staged / REPORT, refusal, branding)
@@ -108,7 +109,9 @@ def needs_only_a_card(space: Workspace) -> bool:
         with suppress(InputError):  # the run itself names the fault
             suite, branding = load_suite(project, space.folder), Branding.of(project, space.folder)
             files = space.fetch(data, space.folder)
-            inputs = Provenance.of(space.path, project, suite, files, branding.sha256)
+            inputs = Provenance.of(
+                space.path, project, suite, files, branding.sha256, space.graph()
+            )
             return bool(Plan.of(space, inputs).assessed)
     return False
 

@@ -1,24 +1,28 @@
 """From a project's data to an assessed model, and when drift may start that again."""
 
+from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 
 from tabsra.assessment.assess import Training, assess
 from tabsra.assessment.changes import Changes, OlderCard, Predecessor, compare_versions
-from tabsra.assessment.forms import compare_forms
+from tabsra.assessment.forms import FormResult, compare_forms
 from tabsra.assessment.tuning import Tuning, score_fold, tune
 from tabsra.config import Project
+from tabsra.core.scorecard import Form
 from tabsra.core.secrets import BlockReader
 from tabsra.core.stages import stage
 from tabsra.data import Dataset, prepare, project_table
+from tabsra.data.dataset import require_named_columns
 from tabsra.data.reader import Table
 from tabsra.data.sources import Fetched
 from tabsra.data.validation import Suite, Validation, load_suite, validate
 from tabsra.data.validation.suite import FILE as SUITE_FILE
+from tabsra.external.models import External, Reading, ScoreColumn, load_external
 from tabsra.model.adapter import GlassBox
 from tabsra.monitoring.drift import PROFILE, TrainingProfile
 from tabsra.monitoring.retraining import STARTED, pending, why_wait
@@ -29,12 +33,16 @@ from tabsra.scoring.scorer import Scorer
 from tabsra.workflows.cluster import dask_client
 from tabsra.workflows.workspace import SNAPSHOT, Workspace
 
+if TYPE_CHECKING:
+    from tabsra.external.matching import Match
+
 _FOLD = "Score a fold"
 
 
 def train_and_assess(
     space: Workspace,
     files: Fetched,
+    graph: bytes,
     suite: Suite,
     stored: Version | None,
     staged: Path,
@@ -46,27 +54,57 @@ def train_and_assess(
     validation = stage("Validate the data", validate)(table, suite, project)
     if not validation.passed:
         return validation
-    data = stage("Split the rows", prepare)(table.frame, project, suite.columns, table.skipped, day)
-    project = data.project
+    data, match = stage("Split the rows", _prepare)(table, project, suite, graph, day)
     if stored:
         folder = space.registry.path(stored.run)  # some audits refit, which takes the estimator
-        scorer = Scorer.load(folder, GlassBox.load(folder, project), space.project)
+        load = load_external if project.model.is_external else GlassBox.load
+        scorer = Scorer.load(folder, load(folder, data.project), space.project)
         training = space.evidence(stored.run, Training)
     else:
-        tuning = _tune(data)
-        chosen = tuning.chosen if tuning else {}
-        models = stage("Train the model", GlassBox.fit_forms)(data.train, project, **chosen)
-        model = next(iter(models.values()))
-        forms = stage("Compare the forms", compare_forms)(models, model.trials, data)
+        model, forms, tuning = (
+            (_external(data, match), {}, None) if project.model.is_external else _train(data)
+        )
         scorer = stage("Set the cut-off", Scorer.fit)(model, data, table.units)
         stage("Save the model", _save)(staged, model, scorer, data, table.frame, suite)
         group = scorer.reference and scorer.reference.rows
         facts = model.facts() | {"cutoff": scorer.cutoff, "reference_rows": group}
+        if scorer.cutoff and (name := project.model.column):
+            declined = scorer.cutoff.declines(model.risk(data.train.X))
+            facts["declines"] = data.scales[name].limit(data.train.X[name], declined, project)
         training = Training(model=facts, forms=forms, tuning=tuning, timings={})
     compare = stage("Compare with the last version", _changes)
     changes = compare(space, scorer, data, table.frame, stored)
-    assessed = assess(scorer, data, validation, changes, training).model_dump(mode="json")
+    assessed = assess(scorer, data, validation, changes, training, GlassBox).model_dump(mode="json")
     return assessed | {"timings": training.timings | timings}
+
+
+def _prepare(
+    table: Table, project: Project, suite: Suite, graph: bytes, day: date | None = None
+) -> tuple[Dataset, "Match | None"]:
+    """Split the rows. An ONNX file settles which columns are inputs."""
+    match = None
+    if graph:
+        from tabsra.external.matching import Match  # imports ONNX Runtime
+
+        require_named_columns(table.frame, project, suite.columns)
+        match = Match.of(graph, table.frame, project, suite.columns)
+    read = match.inputs if match else ()
+    return prepare(table.frame, project, suite.columns, table.skipped, day, read), match
+
+
+def _train(data: Dataset) -> tuple[GlassBox, dict[Form, FormResult], Tuning | None]:
+    tuning = _tune(data)
+    chosen = tuning.chosen if tuning else {}
+    models = stage("Train the model", GlassBox.fit_forms)(data.train, data.project, **chosen)
+    model = next(iter(models.values()))
+    return model, stage("Compare the forms", compare_forms)(models, model.trials, data), tuning
+
+
+def _external(data: Dataset, match: "Match | None") -> External:
+    if match:
+        return stage("Run the model’s file", match.model)(data)
+    scale = data.scales[str(data.project.model.column)]
+    return ScoreColumn(data.project, Reading(inputs=list(data.schema), scale=scale))
 
 
 def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) -> str | None:
@@ -77,7 +115,7 @@ def hold_back(space: Workspace, by: str, read_block: BlockReader | None = None) 
         suite = load_suite(project, space.folder)
         with registry.staging() as scratch:
             table = _read(space.fetch(project.data, scratch, read_block), project, suite)
-        return prepare(table.frame, project, suite.columns).summary.labelled_sha256
+        return _prepare(table, project, suite, space.graph())[0].summary.labelled_sha256
 
     with registry.exclusive("retraining"):
         history = registry.history()
@@ -115,7 +153,12 @@ def _tune(data: Dataset) -> Tuning | None:
 
 
 def _save(
-    staged: Path, model: GlassBox, scorer: Scorer, data: Dataset, frame: pd.DataFrame, suite: Suite
+    staged: Path,
+    model: GlassBox | External,
+    scorer: Scorer,
+    data: Dataset,
+    frame: pd.DataFrame,
+    suite: Suite,
 ) -> None:
     """Write the model, and what is needed to monitor it and to fit it again."""
     model.save(staged)

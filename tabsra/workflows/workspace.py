@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 CARD, REPORT, SIGN_OFF, PAGE = "card.pdf", "report.pdf", "sign-off.pdf", "drift.html"
 SNAPSHOT = "private/data.parquet"
+MAX_GRAPH_BYTES = 1_000_000_000
 View = TypeVar("View", bound=Stored)
 
 
@@ -88,6 +89,20 @@ class Workspace:
         from tabsra.data.sources import fetch  # imports pandas
 
         return fetch(source, self.folder, into, self.project, read_block)
+
+    def graph(self) -> bytes:
+        """Read the project's ONNX file, if it has one."""
+        if not (name := self.project.model.file):
+            return b""
+        path = self.folder / Path(name).expanduser()
+        try:
+            if not 0 < path.stat().st_size <= MAX_GRAPH_BYTES:
+                raise InputError(
+                    f"{path} is empty, or past the limit of {MAX_GRAPH_BYTES:,} bytes."
+                )
+            return path.read_bytes()
+        except OSError as error:
+            raise InputError(f"Cannot read the model's file {path}: {error.strerror}.") from error
 
     def version(self, number: int | None = None) -> Version:
         """Return a version by its number, or the approved one."""
@@ -157,7 +172,11 @@ class Workspace:
         """
         project, target, other = self.project, out.resolve(), "Choose another name"
         sources = (project.data, project.monitor.batches, project.monitor.outcomes)
-        data = [project.expectations, *(source and source.path for source in sources)]
+        data = [
+            project.expectations,
+            project.model.file,
+            *(source and source.path for source in sources),
+        ]
         named = (self.folder / Path(name).expanduser() for name in data if name)
         for kept in (*inputs, self.path, self.registry.root, *named):
             if target.is_relative_to(kept.resolve()) or target.match(str(kept.resolve())):
@@ -196,9 +215,12 @@ def load_scorer(project_file: str | PathLike[str], version: int | None = None) -
 
 def read_scorer(folder: Path, settings: Project, current: Project) -> "Scorer":
     """Load a stored model, without checking its files."""
-    from tabsra.model.saved import load_frozen  # imports pandas
+    from tabsra.external.models import load_external  # imports pandas
+    from tabsra.model.saved import load_frozen
     from tabsra.scoring.scorer import Scorer
     from tabsra.scoring.stored_model import StoredModel
 
+    if settings.model.is_external:
+        return Scorer.load(folder, load_external(folder, settings), current)
     frozen, inputs, shift = load_frozen(folder)
     return Scorer.load(folder, StoredModel(frozen, settings, inputs, shift), current)

@@ -52,6 +52,15 @@ class Calibration(AuditResult):
 
 def audit(subject: Subject[Scores]) -> Calibration:
     """Regress outcomes on predictions, and back-test each grade with the Jeffreys test."""
+    if subject.model.ranks_only:
+        why = "The scores rank cases, and state no probability that could be tested."
+        mend = (
+            "If their maker states odds, give those under `points`; if they are percentages, "
+            "set `model.scale: percent`."
+        )
+        return Calibration(
+            checks=[not_assessable("calibration.slope", "Calibration", 0, why, mend)]
+        )
     if subject.cutoff:
         return assess_calibration(subject, grade_bounds(subject))
     result = assess_calibration(subject, [])
@@ -165,7 +174,9 @@ def grade_bounds(subject: Subject[Scores]) -> list[float]:
     if subject.project.grades:
         return sorted(set(subject.project.grades))
     rows = subject.data.train.sample(20_000)
-    adverse = expit(subject.project.sign * subject.model.totals(rows.take(unweighted(rows.weight))))
+    adverse = expit(
+        subject.project.sign * subject.model.total(rows.take(unweighted(rows.weight)).X)
+    )
     cuts = np.quantile(adverse, np.arange(1, _GRADES) / _GRADES)
     return sorted({float(f"{cut:.2g}") for cut in cuts} - {0.0, 1.0})
 

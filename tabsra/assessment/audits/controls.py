@@ -23,6 +23,7 @@ from tabsra.scoring.protocols import Refits
 
 #: Beyond so many controls, those under one key are left out together.
 _MAX_REFITS = 12
+_TOP_LEVEL = ("monotone", "fairness_penalty")
 
 
 class ControlCost(Record):
@@ -51,6 +52,11 @@ class _Control:
     text: str
 
 
+def applies(project: Project) -> bool:
+    """A project file lays nothing down for a model from elsewhere."""
+    return not project.model.is_external
+
+
 def audit(subject: Subject[Refits]) -> ControlsAudit | None:
     """Fit the same form without each control in turn. The test rows only report the cost."""
     project, controls = subject.project, list(_controls(subject))
@@ -69,7 +75,7 @@ def audit(subject: Subject[Refits]) -> ControlsAudit | None:
     def outcome(model: Refits) -> tuple[np.ndarray, np.ndarray | None]:
         cutoff = choose_cutoff(model, rows)
         declines = cutoff.declines(model.risk(subject.rows.X)) if cutoff else None
-        return subject.metric(model.scores(subject.rows)), declines
+        return subject.metric(model.score(subject.rows.X)), declines
 
     (own, declined), costs, gaps = outcome(model), [], []
     for some in sets:
@@ -96,6 +102,13 @@ def _controls(subject: Subject[Refits]) -> Iterator[_Control]:
         if name in subject.data.schema:
             way = "falls" if trend == "increasing" else "rises"
             yield _Control("monotone", name, f"The score never {way} as {label(name)} rises.")
+    if p := project.fairness_penalty:
+        text = (
+            f"In training, good cases of “{p.group}” and bad ones of “{p.against}” "
+            f"({label(p.column)}) "
+            f"count {exact(p.strength)} times as much."
+        )
+        yield _Control("fairness_penalty", None, text)
     for name, order in controls.order.items():
         text = f"{label(name)} is in the order {_quoted(order, 'and')}."
         if outside := outside_order(project, name, subject.data.schema[name]):
@@ -174,8 +187,8 @@ def _edit_text(edit: Edit, project: Project) -> str:
 def _without(project: Project, some: list[_Control]) -> Project:
     """Take controls of one key out of the settings. Without an order, nothing is monotone in it."""
     key, items = some[0].key, {control.item for control in some}
-    if key == "monotone":
-        return project.model_copy(update={"monotone": {}})
+    if key in _TOP_LEVEL:
+        return project.model_copy(update={key: Project.model_fields[key].default})
     held, left = getattr(project.controls, key), dict[str, Any]()
     if isinstance(held, dict):
         left[key] = {name: value for name, value in held.items() if name not in items}
@@ -195,7 +208,7 @@ def _cost_check(
     gaps: list[tuple[np.ndarray, list[_Control]]], accuracy: float, subject: Subject[Refits]
 ) -> Check:
     (gap, some), metric = max(gaps, key=lambda found: found[0][0]), subject.objective.metric_name
-    key = "monotone" if some[0].key == "monotone" else f"controls.{some[0].key}"
+    key = "controls." * (some[0].key not in _TOP_LEVEL) + some[0].key
     return judge(
         "controls.cost",
         "Cost of the modeller’s controls",

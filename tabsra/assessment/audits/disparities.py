@@ -106,7 +106,7 @@ class Disparities:
     def approval_gaps(self) -> Iterator[Gap]:
         """Compare each group's approval rate with each higher one."""
         limit = self.subject.policy.min_approval_ratio
-        for (group, rate), (best, top) in _pairs(self.rates["approved"], sign=1):
+        for (group, rate), (best, top) in pairs(self.rates["approved"], sign=1):
             ratio = rate.value / top.value if top.value else 1.0
             fact = f"{percent(rate.value, 0)} of cases in “{group}” are approved, against "
             fact += f"{percent(top.value, 0)} in “{best}”."
@@ -114,7 +114,7 @@ class Disparities:
 
     def error_gaps(self) -> Iterator[Gap]:
         """Compare each group's share of good cases declined, or its error, with lower ones."""
-        for (group, rate), (best, least) in _pairs(self.rates["good_declined"], sign=-1):
+        for (group, rate), (best, least) in pairs(self.rates["good_declined"], sign=-1):
             gap, limit = rate.value - least.value, self.subject.policy.max_error_gap
             fact = f"{percent(rate.value, 0)} of good cases in “{group}” are declined, against "
             fact += f"{percent(least.value, 0)} in “{best}”."
@@ -179,6 +179,6 @@ class Disparities:
         return ratio.p_below(1), ratio.p_below(fair), (_EXCESS, excess)
 
 
-def _pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:
+def pairs(rates: dict[str, Rate], sign: int) -> Iterator[tuple[tuple[str, Rate], ...]]:
     """Yield each pair, the worse off first, lest a tiny best group hide a gap to a large one."""
     return combinations(sorted(rates.items(), key=lambda item: sign * item[1].value), 2)

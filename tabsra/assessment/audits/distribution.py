@@ -42,7 +42,7 @@ class ScoreDistribution(AuditResult):
 def audit(subject: Subject[Scores]) -> ScoreDistribution:
     """Compare the test scores with the training scores, and tabulate outcomes by score."""
     train = subject.data.train.sample(subject.objective.audit_rows)
-    scores = subject.model.scores(train), subject.scores
+    scores = subject.model.score(train.X), subject.scores
     before, now = (subject.objective.rounded(each, 6) for each in scores)
     tail = min(0.5, max(0.005, MIN_REPORTED / len(before)))
     low, high = np.quantile(before, [tail, 1 - tail])

@@ -1,36 +1,34 @@
 """Can the explanations be trusted: are they faithful, repeatable, short and sensible?"""
 
+from typing import cast
+
 import numpy as np
 import pandas as pd
 
+from tabsra.assessment.audits.directions import DirectionTest, audit_directions
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.config import Policy
 from tabsra.core.checks import Check, judge
 from tabsra.core.formatting import count, percent
-from tabsra.core.records import Estimate, Record
+from tabsra.core.records import Estimate
 from tabsra.core.statistics import Rate, bootstrap_weights, estimate, mean, p_above
-from tabsra.data import Rows, is_quantity
-from tabsra.scoring.protocols import Refits
-from tabsra.scoring.what_if import with_column
+from tabsra.data import Rows
+from tabsra.scoring.protocols import Explains, Predicts, Refits, lacking
 
 _CELLS, _MAX_EXPLAINED_ROWS = 40_000, 1000
 _RANKS, _DONORS = 6, 8
 
 
-class DirectionTest(Record):
-    """How often raising an input moves the score against the way that was declared."""
-
-    input: str
-    declared: str
-    enforced: bool
-    against: Estimate
-    n: int
-
-
-class Explanations(AuditResult):
-    """Faithfulness, agreement with a refit, brevity and directions."""
+class Directions(AuditResult):
+    """What can be said of any model that scores changed cases."""
 
     rows: int
+    directions: list[DirectionTest]
+
+
+class Explanations(Directions):
+    """Also faithfulness, agreement with a refit, and brevity."""
+
     #: Mean move of the score when a case's first, second, ... ranked input is replaced.
     move_by_rank: list[float]
     faithful: Estimate | None
@@ -38,12 +36,21 @@ class Explanations(AuditResult):
     same_top_input: Estimate
     top_four_share: Estimate
     inputs_for_most: int
-    directions: list[DirectionTest]
 
 
-def audit(subject: Subject[Refits]) -> Explanations:
-    """Rank each case's inputs by how far their contribution lies from its mean, and test that."""
+def audit(subject: Subject[Predicts]) -> Directions:
+    """Test the directions and, if the model has any, its explanations."""
     rows = subject.sample(_CELLS).sample(_MAX_EXPLAINED_ROWS)
+    tests, checks = audit_directions(subject, rows)
+    directions = Directions(checks=checks, rows=len(rows), directions=tests)
+    if isinstance(subject.model, Refits):
+        return _explanations(cast(Subject[Refits], subject), rows, directions)
+    untested = lacking(Explains, "explanations.model", "Audit of explanations")
+    return directions.model_copy(update={"checks": [untested, *checks]})
+
+
+def _explanations(subject: Subject[Refits], rows: Rows, found: Directions) -> Explanations:
+    """Rank each case's inputs by how far their contribution lies from its mean, and test that."""
     X, n, weights = rows.X, len(rows), bootstrap_weights(rows)
     own = _centred(subject.model.contributions(X))
     other = _centred(subject.twin.contributions(subject.with_probes(X)))[:, : X.shape[1]]
@@ -58,13 +65,12 @@ def audit(subject: Subject[Refits]) -> Explanations:
     carried = sizes / sizes[:, -1:]
     top_four = mean(carried[:, :4][:, -1], weights)
     inputs_for_most = int(np.median((carried < 0.8).sum(axis=1) + 1))
-    rates = _directions(subject, rows)
     return Explanations(
         checks=[
             *([_faithfulness_check(faithful, half, n, subject)] if faithful else []),
             _agreement_check(agreement, n, subject),
             _brevity_check(top_four, inputs_for_most, n, subject.policy),
-            *([_direction_check(rates, subject)] if rates else []),
+            *found.checks,
         ],
         rows=n,
         move_by_rank=moves.mean(axis=0).tolist(),
@@ -73,7 +79,7 @@ def audit(subject: Subject[Refits]) -> Explanations:
         same_top_input=Rate.of(ranking[:, 0] == np.abs(other).argmax(axis=1), rows).estimate(),
         top_four_share=estimate(top_four, 0, 1),
         inputs_for_most=inputs_for_most,
-        directions=[direction for direction, _ in rates],
+        directions=found.directions,
     )
 
 
@@ -94,31 +100,6 @@ def _moves_by_rank(subject: Subject[Refits], X: pd.DataFrame, ranking: np.ndarra
         after = subject.model.total(pd.DataFrame(mixed, copy=False)).reshape(_DONORS, -1)
         moves.append(np.abs(after - before).mean(axis=0))
     return np.column_stack(moves)
-
-
-def _directions(subject: Subject[Refits], rows: Rows) -> list[tuple[DirectionTest, Rate]]:
-    """Raise each declared input past a fifth of all cases, and see which way the score goes."""
-    project, before, found = subject.project, subject.model.total(rows.X), []
-    least = project.policy.min_direction_move * before.std()
-    for name, column in subject.data.schema.items():
-        declared = project.monotone.get(name) or project.about(name).expect
-        plain = is_quantity(rows.X[name], column.bins.special) if column.grid else np.array([])
-        if declared and plain.any():
-            x, grid = rows.X[name].to_numpy(), np.array(column.grid)
-            target = np.searchsorted(column.ranks, np.interp(x, grid, column.ranks) + 0.2)
-            raised = np.where(plain, np.fmax(x, grid.take(target, mode="clip")), x)
-            change = subject.model.total(with_column(rows.X, name, raised)) - before
-            wrong = change * (1 if declared == "increasing" else -1) < -least
-            rate, enforced = Rate.of(wrong, rows, plain), name in project.monotone
-            direction = DirectionTest(
-                input=name,
-                declared=declared,
-                enforced=enforced,
-                against=rate.estimate(),
-                n=plain.sum(),
-            )
-            found.append((direction, rate))
-    return found
 
 
 def _faithfulness_check(faithful: Rate, half: int, n: int, subject: Subject[Refits]) -> Check:
@@ -171,27 +152,4 @@ def _brevity_check(top_four: np.ndarray, inputs_for_most: int, n: int, policy: P
         fact=f"The leading inputs, up to four, carry {percent(top_four[0], 0)} of a typical "
         f"explanation; it takes {inputs_for_most} to carry 80%.",
         action="Use fewer inputs, or give applicants more than four reasons.",
-    )
-
-
-def _direction_check(rates: list[tuple[DirectionTest, Rate]], subject: Subject[Refits]) -> Check:
-    policy, (worst, rate) = subject.policy, max(rates, key=lambda found: found[1].value)
-    share, label = worst.against.value, subject.project.label(worst.input)
-    is_reversed = share > policy.max_reversed_direction
-    limit = policy.max_reversed_direction if is_reversed else policy.max_wrong_direction
-    return judge(
-        "explanations.directions",
-        "Expected directions",
-        "Share of cases",
-        value=share,
-        at_most=limit,
-        worst="fail" if is_reversed else "warn",
-        n=worst.n,
-        p_value=rate.p_above(limit) * len(rates),
-        concern="An input works against expectation.",
-        fact=f"Raising {label} moves the score noticeably the unexpected way in "
-        f"{percent(share)} of cases."
-        if share
-        else "In the cases tried, no input moves the score noticeably the unexpected way.",
-        action=f"List {worst.input} under `monotone` to enforce the direction, or revise `expect`.",
     )

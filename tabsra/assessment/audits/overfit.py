@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
-from tabsra.core.checks import judge
+from tabsra.core.checks import judge, not_assessable
 from tabsra.core.records import Estimate
 from tabsra.core.statistics import bootstrap_weights, estimate, p_above
 from tabsra.data import Rows
@@ -21,11 +21,14 @@ class Overfit(AuditResult):
     test_rows: int
 
 
-def audit(subject: Subject[Scores]) -> Overfit:
+def audit(subject: Subject[Scores]) -> AuditResult:
     """Compare accuracy on rows that the model has and has not seen."""
     project, objective = subject.project, subject.objective
+    if project.model.is_external and project.model.unseen in (None, "all"):
+        why = "No rows are known to be among those that the model learned from."
+        return AuditResult(checks=[not_assessable("overfit.gap", "Overfitting", 0, why)])
     rows = subject.data.train.sample(objective.audit_rows)
-    seen = objective.primary(rows.y, subject.model.scores(rows), bootstrap_weights(rows, seed=1))
+    seen = objective.primary(rows.y, subject.model.score(rows.X), bootstrap_weights(rows, seed=1))
     fresh = _earliest(subject.rows, subject.data.summary.split_by == "time")
     y, scores = subject.rows.y[fresh], subject.scores[fresh]
     unseen = objective.primary(y, scores, subject.weights[:, fresh])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.config import Project
 from tabsra.config.columns import code_as_written
 from tabsra.core.checks import Check, judge, not_assessable, note
 from tabsra.core.formatting import count, listing
@@ -46,12 +47,15 @@ class Declines(AuditResult):
     unshown: int = 0
 
 
-def audit(subject: Subject[Explains]) -> Declines | None:
+def applies(project: Project) -> bool:
+    """Only decisions have reasons."""
+    return bool(project.positive)
+
+
+def audit(subject: Subject[Explains]) -> Declines:
     """Give every declined test case its reasons, and check each against the case's values."""
-    scorer = subject.scorer
-    if scorer is None or scorer.reference is None:
-        return None
-    test = subject.data.test
+    scorer, test = subject.scorer, subject.data.test
+    assert scorer.reference is not None
     rows = test.take(np.asarray(scorer.decisions(test.X, scorer.model.total(test.X)) == DECLINE))
     given = _given(scorer, rows.X, subject) if len(rows) else None
     wording = list(_wording_checks(scorer, given, len(rows)))
@@ -86,7 +90,7 @@ def audit(subject: Subject[Explains]) -> Declines | None:
 def _given(scorer: Scorer, X: pd.DataFrame, subject: Subject[Explains]) -> pd.DataFrame:
     """List each reason, with whether its words fit the value and mending it lowers the risk."""
     assert scorer.reference is not None
-    found = scorer.reasons(X, scorer.model.contributions(X))
+    found = scorer.reasons(X, subject.model.contributions(X))
     positions, phrases = scorer.worded(X, found, {})
     cases, places = np.nonzero(found.inputs >= 0)
     given = pd.DataFrame(phrases, columns=["text", "code", "kind", "is_own"])

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,7 @@ class Conditioning(Record):
 
     sentences: list[str]
     switches: list[Switch]
-    cost_of_dropping: Estimate
+    cost_of_dropping: Estimate | None
 
 
 class Relevance(AuditResult):
@@ -108,7 +108,7 @@ class _Moves:
         return found
 
 
-def audit(subject: Subject[Refits]) -> Relevance:
+def audit(subject: Subject[Explains]) -> Relevance:
     """Resample each input in turn, and compare what moves with what moves for a shuffled probe."""
     model, schema, policy = subject.model, subject.data.schema, subject.policy
     used = [name for name in schema if name not in model.unused]
@@ -127,9 +127,11 @@ def audit(subject: Subject[Refits]) -> Relevance:
         pairs = {(rule.input, rule.by) for rule in rules}
         conditions = {by: [name for name in schema if (name, by) in pairs] for by in leading}
     else:
-        noise = _Moves.of(subject.twin, subject.with_probes(X), list(subject.probes))
-        least_own = max(policy.min_role_share, _ABOVE_PROBE * noise.own.max() / total)
-        least_others = max(policy.min_conditioning_share, _ABOVE_PROBE * noise.others.max() / total)
+        least_own, least_others = policy.min_role_share, policy.min_conditioning_share
+        if refitted := _refitted(subject):
+            noise = _Moves.of(refitted.twin, subject.with_probes(X), list(subject.probes))
+            least_own = max(least_own, _ABOVE_PROBE * noise.own.max() / total)
+            least_others = max(least_others, _ABOVE_PROBE * noise.others.max() / total)
         conditions = moves.conditions(least_own * total, least_others * total)
     tested, trained = _Harm(model, unseen), _Harm(model, subject.data.train.sample(5 * size))
     inputs = dict.fromkeys(schema, _UNUSED)
@@ -162,6 +164,11 @@ def audit(subject: Subject[Refits]) -> Relevance:
         inputs=inputs,
         conditioning=conditioning,
     )
+
+
+def _refitted(subject: Subject[Explains]) -> Subject[Refits] | None:
+    """A surrogate is not refitted: it has no noise to learn, and no accuracy to lose."""
+    return cast(Subject[Refits], subject) if isinstance(subject.model, Refits) else None
 
 
 def _role(own: float, others: float, is_direct: bool, is_conditioning: bool) -> Role:
@@ -204,7 +211,7 @@ def _shuffled(X: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _detail(
-    subject: Subject[Refits], name: str, conditioned: list[str], rules: list[SwitchEffect]
+    subject: Subject[Explains], name: str, conditioned: list[str], rules: list[SwitchEffect]
 ) -> Conditioning:
     if own := [rule for rule in rules if rule.by == name]:
         own.sort(key=lambda rule: conditioned.index(rule.input))
@@ -216,15 +223,14 @@ def _detail(
         X, column = subject.rows.sample(_SWITCH_ROWS).X, subject.data.schema[name]
         switches = find_switches(subject.model, X, name, column, conditioned)
         sentences = describe(switches, subject.model)
+    cost = None
     # A refit, since resampling overstates the loss where another input could take over.
-    probed = subject.with_probes(subject.rows.X)
-    with_it = subject.twin.score(probed)
-    without = subject.refit(name).score(probed.drop(columns=name))
-    return Conditioning(
-        sentences=sentences,
-        switches=switches,
-        cost_of_dropping=estimate(subject.metric(with_it) - subject.metric(without)),
-    )
+    if refitted := _refitted(subject):
+        probed = subject.with_probes(subject.rows.X)
+        with_it = refitted.twin.score(probed)
+        without = refitted.refit(name).score(probed.drop(columns=name))
+        cost = estimate(subject.metric(with_it) - subject.metric(without))
+    return Conditioning(sentences=sentences, switches=switches, cost_of_dropping=cost)
 
 
 def _check(
@@ -232,7 +238,7 @@ def _check(
     inputs: dict[str, InputRole],
     conditioning: dict[str, Conditioning],
     n: int,
-    subject: Subject[Refits],
+    subject: Subject[Explains],
 ) -> Check:
     message, action = "No single input was found to switch or scale another markedly.", ""
     if flagged:

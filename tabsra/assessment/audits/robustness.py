@@ -9,11 +9,11 @@ from tabsra.core.formatting import number, percent
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, kish_units
 from tabsra.data import Rows, is_quantity
-from tabsra.scoring.protocols import Explains
+from tabsra.scoring.protocols import Explains, Predicts
 from tabsra.scoring.what_if import Neighbours
 
 NEIGHBOURS = 100
-_ID, _TITLE = "robustness.lipschitz", "Steady explanations"
+_ID = "robustness.lipschitz"
 _MAX_PERTURBED_ROWS, _MAX_CELLS = 500, 15_000
 _STEADY = "Treat explanations with care for such cases; more rows or fewer inputs steady them."
 
@@ -39,30 +39,40 @@ class Robustness(AuditResult):
     top_input_flips: Estimate | None = None
 
 
-def audit(subject: Subject[Explains]) -> Robustness:
-    """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines."""
+def audit(subject: Subject[Predicts]) -> Robustness:
+    """Explain 100 Gaussian neighbours of each sampled case, with the model and the baselines.
+
+    For a model that cannot explain, the totals are followed instead.
+    """
     rows, special = subject.sample(_MAX_CELLS).sample(_MAX_PERTURBED_ROWS), subject.project.special
     X, policy = rows.X, subject.policy
-    schema, jumps = subject.data.schema, _jumps(subject.model)
+    schema, jumps = subject.data.schema, _jumps(subject)
     # A count lies right on its threshold, where it would jump on a fraction that it never has.
     scales = pd.Series(
         {n: c.scale for n, c in schema.items() if c.scale > 0 and (c.spread or n not in jumps)}
     )
+    what = "explanations" if isinstance(subject.model, Explains) else "scores"
     if not any(is_quantity(X[name], special.get(name, ())).any() for name in scales.index):
         why = "No input is a number that could be changed a little."
-        return Robustness(checks=[not_assessable(_ID, _TITLE, len(X), why).as_note()])
+        return Robustness(checks=[not_assessable(_ID, f"Steady {what}", len(X), why).as_note()])
     near = Neighbours.around(X, scales, policy.stress_neighbour_noise, NEIGHBOURS, special=special)
-    explainers: dict[str, Explains] = {"tabsra": subject.model, **subject.baselines}
+    own = "external" if subject.project.model.is_external else "tabsra"
     lipschitz = {
-        name: _spread(near.lipschitz(*map(explainer.contributions, (X, near.rows))))
-        for name, explainer in explainers.items()
+        name: _spread(
+            near.lipschitz(*(_outputs(model, cases, subject) for cases in (X, near.rows)))
+        )
+        for name, model in {own: subject.model, **subject.baselines}.items()
     }
     top, decisions = _flips(subject, rows)
-    checks = [_lipschitz_check(lipschitz, len(X), subject)]
+    checks = [_lipschitz_check(lipschitz[own], lipschitz["lr"], what, len(X), subject)]
     if top:
-        checks.append(_flip_check("top_input", "leading input", top, policy.max_top_input_flips))
+        checks.append(
+            _flip_check("top_input", "leading input", top, policy.max_top_input_flips, subject)
+        )
     if decisions:
-        checks.append(_flip_check("decision", "decision", decisions, policy.max_decision_flips))
+        checks.append(
+            _flip_check("decision", "decision", decisions, policy.max_decision_flips, subject)
+        )
     return Robustness(
         checks=checks,
         epsilon=policy.stress_neighbour_noise,
@@ -73,21 +83,30 @@ def audit(subject: Subject[Explains]) -> Robustness:
     )
 
 
-def _jumps(model: Explains) -> set[str]:
-    """Return the inputs that have a threshold: that of a switch, a bin or an edit."""
+def _outputs(model: Predicts, X: pd.DataFrame, subject: Subject[Predicts]) -> np.ndarray:
+    if isinstance(model, Explains) and isinstance(subject.model, Explains):
+        return model.contributions(X)
+    return model.total(X)[:, None]
+
+
+def _jumps(subject: Subject[Predicts]) -> set[str]:
+    """Return the inputs that have a threshold, of a switch, a bin or an edit, or that may have."""
+    if not isinstance(model := subject.model, Explains):
+        return set(subject.data.schema)
     switches, controls = model.scorecard.switches if model.scorecard else [], model.project.controls
     return {*(s.where.input for s in switches), *controls.bins, *(e.input for e in controls.edits)}
 
 
-def _flips(subject: Subject[Explains], rows: Rows) -> tuple[Rate | None, Rate | None]:
+def _flips(subject: Subject[Predicts], rows: Rows) -> tuple[Rate | None, Rate | None]:
     """Return how often realistic noise changes the leading input, and the decision."""
-    X = rows.X
+    X, model = rows.X, subject.model
     near = Neighbours.realistic(X, subject.data, subject.policy.stress_neighbour_noise, NEIGHBOURS)
     if near is None:
         return None, None
-    parts = [subject.model.contributions(cases) for cases in (X, near.rows)]
-    top = _changed(rows, *(np.abs(c).argmax(axis=1) for c in parts))
-    declined = (subject.declines(subject.model.intercept + c.sum(axis=1)) for c in parts)
+    parts, top, base = [_outputs(model, cases, subject) for cases in (X, near.rows)], None, 0.0
+    if isinstance(model, Explains):
+        top, base = _changed(rows, *(np.abs(c).argmax(axis=1) for c in parts)), model.intercept
+    declined = (subject.declines(base + c.sum(axis=1)) for c in parts)
     return top, _changed(rows, *declined) if subject.cutoff else None
 
 
@@ -102,24 +121,28 @@ def _changed(rows: Rows, before: np.ndarray, after: np.ndarray) -> Rate:
     return Rate(rows.mean(shares), kish_units(rows.weight, rows.unit))
 
 
-def _lipschitz_check(lipschitz: dict[str, Spread], n: int, subject: Subject[Explains]) -> Check:
-    ratio = lipschitz["tabsra"].median / max(lipschitz["lr"].median, 1e-9)
+def _lipschitz_check(
+    own: Spread, plain: Spread, what: str, n: int, subject: Subject[Predicts]
+) -> Check:
+    ratio = own.median / max(plain.median, 1e-9)
     return judge(
         _ID,
-        _TITLE,
+        f"Steady {what}",
         "Multiple of plain regression’s",
         value=ratio,
         at_most=subject.policy.max_lipschitz_ratio,
         n=n,
         worst="warn",  # a curve that is truly steep must be steeper than a straight line
-        concern="Explanations react sharply to small changes in the inputs.",
+        concern=f"{what.capitalize()} react sharply to small changes in the inputs.",
         fact=f"Typically they move {ratio:.1f} times as much as those of plain regression; the "
         f"limit is {number(subject.policy.max_lipschitz_ratio)}.",
-        action="Check on the curves that the steep parts make sense.",
+        action=subject.project.remedy("Check on the curves that the steep parts make sense."),
     )
 
 
-def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
+def _flip_check(
+    key: str, what: str, flips: Rate, limit: float, subject: Subject[Predicts]
+) -> Check:
     return judge(
         f"robustness.{key}_flips",
         f"Steady {what}s",
@@ -130,5 +153,5 @@ def _flip_check(key: str, what: str, flips: Rate, limit: float) -> Check:
         p_value=flips.p_above(limit),
         concern=f"Nearly identical cases often differ in their {what}.",
         fact=f"A tiny change in the inputs alters the {what} {percent(flips.value)} of the time.",
-        action=_STEADY,
+        action=subject.project.remedy(_STEADY),
     )

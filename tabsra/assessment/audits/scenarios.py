@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 
 from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.config import Project
 from tabsra.config.scenarios import Shock
 from tabsra.core.checks import Check, note
+from tabsra.core.errors import InputError
 from tabsra.core.formatting import exact, listing, percent
 from tabsra.core.records import Record
 from tabsra.data import Column, is_quantity
 from tabsra.data.declared import value_of
-from tabsra.scoring.protocols import Explains
+from tabsra.scoring.protocols import Predicts
 from tabsra.scoring.scorer import APPROVE, REFER
 from tabsra.scoring.what_if import with_column
 
@@ -36,17 +38,21 @@ class Scenarios(AuditResult):
     outlooks: list[Outlook]
 
 
-def audit(subject: Subject[Explains]) -> Scenarios | None:
+def applies(project: Project) -> bool:
+    """Only where the project has some."""
+    return bool(project.scenarios)
+
+
+def audit(subject: Subject[Predicts]) -> Scenarios:
     """Change every test case's inputs as each scenario says, and score it again."""
     project, rows, scorer = subject.project, subject.rows, subject.scorer
-    if not (project.scenarios and scorer):
-        return None
     book, outlooks = np.asarray(scorer.decisions(rows.X, subject.totals) == APPROVE), []
     for name, shocks in [("As they are", {}), *project.scenarios.items()]:
         X = rows.X
         for column, shock in shocks.items():
             X = with_column(X, column, _shocked(X[column], shock, subject.data.schema[column]))
-        totals = subject.model.total(X)
+        if np.isnan(totals := subject.model.total(X)).any():
+            raise InputError(f"The model gives no score for some cases in the scenario {name!r}.")
         scores, figures = subject.objective.inverse_link(totals), {}
         if scorer.cutoff:
             decisions, events = scorer.decisions(X, totals), scores * len(rows)
@@ -80,7 +86,7 @@ def _text(label: str, shock: Shock) -> str:
     return f"{label} {'down' if by < 0 else 'up'} {exact(abs(by))}{'%' * (shock.times is not None)}"
 
 
-def _summary(outlooks: list[Outlook], subject: Subject[Explains]) -> Check:
+def _summary(outlooks: list[Outlook], subject: Subject[Predicts]) -> Check:
     project, write, (now, *others) = subject.project, subject.objective.write, outlooks
     worst = max(others, key=lambda outlook: project.sign * outlook.mean_score)
     which = (

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
 from tabsra.assessment.audits.subject import AuditResult, Subject
+from tabsra.config import Project
 from tabsra.core.checks import Check, note
 from tabsra.core.formatting import count, listing
 from tabsra.core.scorecard import Scorecard, directions
-from tabsra.core.statistics import variance_of_mean
 from tabsra.data import is_quantity
 from tabsra.scoring.protocols import Explains
 
@@ -24,6 +21,11 @@ class Shapes(AuditResult):
     reversed: list[str]
     #: The inputs whose curve rises for some cases and falls for others.
     two_ways: list[str]
+
+
+def applies(project: Project) -> bool:
+    """A model from elsewhere has no curves of its own."""
+    return not project.model.is_external
 
 
 def audit(subject: Subject[Explains]) -> Shapes | None:
@@ -46,15 +48,8 @@ def _against_outcomes(scorecard: Scorecard, subject: Subject[Explains]) -> Itera
     for name, term in scorecard.terms.items():
         if len(trend := directions(term.curve.path)) == 1:
             train = subject.data.train
-            known = is_quantity(train.X[name], term.codes)
-            y, weight, rank = (
-                train.y[known],
-                train.weight[known],
-                pd.Series.rank(train.X[name][known]),
-            )
-            x, y = (v - np.average(v, weights=weight) for v in (rank.to_numpy(), y))
-            error = variance_of_mean(x * y, weight, train.unit[known]) ** 0.5
-            if trend[0] * np.average(x * y, weights=weight) < -_CLEARLY * error:
+            known = is_quantity(values := train.X[name], term.codes)
+            if trend[0] * train.trend(values.to_numpy(), train.y, known) < -_CLEARLY:
                 yield name
 
 

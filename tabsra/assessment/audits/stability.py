@@ -52,6 +52,8 @@ def audit(subject: Subject[Scores]) -> Stability:
     if subject.data.summary.split_by == "time":
         return Stability(checks=[check], periods=periods)
     why = "No date keeps each customer on one side, so the test rows are not later ones."
+    if subject.project.model.marker:
+        why = "A column marks the test rows, so they need not be later ones."
     later_cases = not_assessable("stability.later", "Test on later cases", n, why).as_note()
     return Stability(checks=[check, later_cases], periods=periods)
 
@@ -67,7 +69,7 @@ def _periods(
     for index in np.unique(period_of):
         part, dates = rows.take(period_of == index), days[period_of == index]
         if len(part) >= fewest and not part.too_few_outcomes(subject.project):
-            scores = subject.model.scores_before_shift(part)
+            scores = subject.model.score_before_shift(part.X)
             draws = subject.objective.primary(part.y, scores, bootstrap_weights(part, int(index)))
             period = Period(
                 first=dates.min().date(),

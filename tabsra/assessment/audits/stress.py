@@ -12,13 +12,14 @@ from tabsra.core.formatting import count, listing, percent
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import Rate, estimate, p_above
 from tabsra.data import Rows
-from tabsra.scoring.protocols import Explains, Predicts, Scores, lacking
+from tabsra.scoring.protocols import Predicts, Scores
 from tabsra.scoring.scorer import APPROVE, REFER, Scorer
 from tabsra.scoring.what_if import Neighbours, with_cells
 
 _SHIFTED_INPUTS = 3
 _TITLES = {"noise": "Stress: noise in the inputs", "gaps": "Stress: missing values"}
 _SEARCH_ROWS, _CANDIDATES, _CELLS_AT_ONCE = 300, 12, 1_000_000
+_FALLBACK = "Check the inputs' quality before each decision, and set a fallback."
 _BLANKS, _BLANKS_TITLE = "stress.blanks", "Stress: fields left empty"
 
 
@@ -44,6 +45,10 @@ def audit(subject: Subject[Predicts]) -> Stress:
     scenarios, checks, shifts = [_scenario("As they are", as_is, subject.metric(binned))], [], {}
     for key, name, changed in _damaged(X, subject):
         totals, other = subject.model.total(changed), subject.metric(baseline.score(changed))
+        if lost := np.isnan(totals).mean():
+            why = f"With {name}, the model gives no score for {percent(lost, 0)} of the cases."
+            checks.append(not_assessable(f"stress.{key}", _TITLES[key], len(X), why, _FALLBACK))
+            continue
         own = subject.metric(subject.objective.inverse_link(totals))
         flipped = subject.declines(totals) != subject.declined
         flips = subject.cutoff and Rate.of(flipped, subject.rows).estimate()
@@ -109,7 +114,7 @@ def _loss_check(
         worst=subject.project.status_past_limit(p_value),
         concern="The model is sensitive to flaws in its inputs.",
         fact=f"With {name}, its {measure} goes from {before[0]:.3f} to {after[0]:.3f}.",
-        action="Check the inputs' quality before each decision, and set a fallback.",
+        action=_FALLBACK,
     )
 
 
@@ -155,8 +160,6 @@ def _shift_check(
 def blank_check(subject: Subject[Predicts]) -> Check:
     """Find the one or two inputs whose absence turns most declines into approvals."""
     rows, scorer = subject.rows.take(subject.declined), subject.scorer
-    if scorer is None:
-        return lacking(Explains, _BLANKS, _BLANKS_TITLE)
     if not len(rows):
         return not_assessable(_BLANKS, _BLANKS_TITLE, 0, "No test case is declined.")
     sample = rows.sample(_SEARCH_ROWS)

@@ -54,7 +54,7 @@ class Scored(Generic[Model]):
 
     @cached_property
     def totals(self) -> np.ndarray:
-        return self.model.totals(self.rows)
+        return self.model.total(self.rows.X)
 
     @cached_property
     def scores(self) -> np.ndarray:
@@ -135,16 +135,27 @@ class Subject(Scored[Model]):
 
     baselines: dict[str, Baseline]
     data: Dataset
-    #: The model as it will decide cases, if it can give reasons.
-    scorer: Scorer | None = None
+    #: The model as it will decide cases.
+    scorer: Scorer
+    #: For a model from elsewhere, tabsra's own on the same rows.
+    challenger: Refits | None = None
 
     @staticmethod
-    def of(scorer: Scorer, baselines: dict[str, Baseline], data: Dataset) -> "Subject[Explains]":
+    def of(
+        scorer: Scorer,
+        baselines: dict[str, Baseline],
+        data: Dataset,
+        challenger: Refits | None = None,
+    ) -> "Subject[Scores]":
         """Audit on the test rows, or on a sample of them."""
         model, train, objective = scorer.model, data.train, data.project.objective
         rows = data.test.sample(objective.audit_rows)
-        known = dispersion_of(train, model.scores(train), objective) if objective.is_relative else 0
-        return Subject(model, scorer.cutoff, rows, baselines, data, scorer, dispersion=known)
+        known = (
+            dispersion_of(train, model.score(train.X), objective) if objective.is_relative else 0
+        )
+        return Subject(
+            model, scorer.cutoff, rows, baselines, data, scorer, challenger, dispersion=known
+        )
 
     @property
     def shift(self) -> float:
@@ -158,8 +169,8 @@ class Subject(Scored[Model]):
     @cached_property
     def importance(self) -> pd.Series:
         """The spread of each input's contributions: the model's own, or else the baseline's."""
-        model = self.model if isinstance(self.model, Explains) else self.baselines["lr_binned"]
-        return model.explain(self.rows.sample(1000).X).std()
+        model = self.model if isinstance(self.model, Explains) else self.baselines.get("lr_binned")
+        return model.explain(self.rows.sample(1000).X).std() if model else pd.Series(dtype=float)
 
     @cached_property
     def twin(self: "Subject[Refits]") -> Refits:

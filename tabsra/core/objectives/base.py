@@ -59,6 +59,11 @@ class Objective(ABC):
                 f"target is not in {count(outside, 'row')}."
             )
 
+    def can_predict(self, score: np.ndarray) -> np.ndarray:
+        """Tell which scores the link can give. One from another model need not be among them."""
+        low, high = self.inverse_link(np.array([-np.inf, np.inf]))
+        return np.asarray(np.isfinite(score) & (score >= low) & (score <= high))
+
     def link(self, score: Any) -> Any:
         return score
 

@@ -39,7 +39,7 @@ class Binary(Objective):
         return score * (1 - score)
 
     def losses(self, y: np.ndarray, score: np.ndarray) -> np.ndarray:
-        return np.asarray(-np.log(np.maximum(np.where(y == 1, score, 1 - score), 1e-15)))
+        return np.asarray(-np.log(np.where(y == 1, score, 1 - score).clip(np.finfo(float).eps)))
 
     def network_loss(self, functional: Any, total: Any, y: Any, weight: Any) -> Any:
         return functional.binary_cross_entropy_with_logits(total, y.expand_as(total), weight)
