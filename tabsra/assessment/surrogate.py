@@ -24,6 +24,8 @@ from tabsra.scoring.scorer import Scorer
 _MAX_SURROGATE_ROWS = 20_000
 #: Below this R², its curves say little of the model.
 _FAITHFUL = 0.8
+#: Below this R² of the form with switches, attention is worth ten times the time.
+_ENOUGH = 0.9
 
 
 class Surrogate(Record):
@@ -51,14 +53,16 @@ def fit_surrogate(
         "monotone": {},
         "controls": Controls(order=project.controls.order),
         "points": None,
-        "model": ModelSettings(form="attention", seed=project.model.seed),
     }
-    imitating = project.model_copy(update=settings)
     train, test = (
         replace(rows, X=rows.X[list(data.schema)], y=subject.model.score(rows.X))
         for rows in (subject.data.train.sample(_MAX_SURROGATE_ROWS), subject.rows)
     )
-    model = fit(train, imitating)
+    for form in ("switches", "attention"):
+        settings["model"] = ModelSettings(form=form, seed=project.model.seed)
+        model = fit(train, imitating := project.model_copy(update=settings))
+        if Squared().primary(train.y, model.score(train.X), train.weight[None])[0] >= _ENOUGH:
+            break
     data = replace(data, train=train, test=test, project=imitating)
     found = relevance.audit(
         Subject(model, None, test, {}, data, Scorer(model, data.schema, None, None))

@@ -21,6 +21,12 @@ _SETTINGS = {"encoding", "normalizer", "n_heads", "learning_rate", "weight_decay
 _SETTINGS |= {"form", "max_switches"}
 
 
+class _Surrogate(StoredModel):
+    """It is known by its contributions alone. Most of its switches only patch the fit."""
+
+    scorecard = None
+
+
 @dataclass(frozen=True, repr=False)
 class GlassBox(StoredModel, Refits):
     """One of the four estimators, fitted as a project says."""
@@ -39,9 +45,9 @@ class GlassBox(StoredModel, Refits):
 
     @classmethod
     def imitate(cls, rows: Rows, project: Project) -> StoredModel:
-        """Fit a surrogate, which only explains."""
+        """Fit a surrogate."""
         model = cls.fit(rows, project)
-        return StoredModel(model.frozen, project, model.inputs)
+        return _Surrogate(model.frozen, project, model.inputs)
 
     @classmethod
     def fit_forms(cls, rows: Rows, project: Project, **overrides: Any) -> dict[Form, Self]:
