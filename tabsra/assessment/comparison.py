@@ -19,7 +19,7 @@ from tabsra.data import Dataset, Rows
 NO_INPUTS = "The table has no inputs beside the scores, so no other model could be fitted."
 _IN_PRINT = 0.001
 _NAMES = {
-    "tabsra": "a glass box (TabSRALinear)",
+    "tabsra": "tabsra’s glass box",
     "lr": "plain {}",
     "lr_binned": "binned {}",
     "xgboost": "boosted trees (XGBoost)",
@@ -165,7 +165,7 @@ def _accuracy_check(own: np.ndarray, data: Dataset) -> Check:
         n=len(data.test),
         p_value=None if is_guess else p_above(-own, -least),
         concern="The model is not accurate enough.",
-        fact=f"Its {objective.metric_name} on unseen rows is {own[0]:.3f}; the policy asks for "
+        fact=f"Its {objective.metric_name} on the test rows is {own[0]:.3f}; the policy asks for "
         f"{least:g} or more.{' It is not clearly better than guessing.' * is_guess}",
         action="Do not use the model. Look for more informative inputs, or more rows.",
     )

@@ -172,11 +172,14 @@ class Search:
 
     def _penalise(self, base: Change, position: int) -> None:
         gap, trial = self.gaps[position], self._fit(base).trial
+        first = trial.ratios[position]
         for strength in () if self.project.fairness_penalty else STRENGTHS:
             if self._is_closed(trial, position) or not self._is_accurate(trial):
                 return
             penalty = FairnessPenalty(**gap.model_dump(exclude={"ratio"}), strength=strength)
             trial = self._fit(Change(drop=base.drop, penalty=penalty)).trial
+            if strength > STRENGTHS[0] and trial.ratios[position] - first < SLIGHT / 3:
+                return  # the inputs give the penalty nothing to work with
 
     def _fit(self, change: Change) -> _Fitted:
         if change not in self._fitted:

@@ -20,7 +20,7 @@ from tabsra.registry.access import system_account
 from tabsra.workflows.workspace import RunResult, Workspace
 
 RUN_MODULES = ("tabsra.flows.run", "tabsra.workflows.train", "tabsra.data.validation.engine")
-RUN_STAGES = 31
+RUN_STAGES = 34
 Values = list[str] | None
 _OBJECTIVES = "For a quantity: squared, poisson, gamma, tweedie or fraction."
 

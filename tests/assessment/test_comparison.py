@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from tabsra.assessment.baselines import challenger_scores, fit_baselines
-from tabsra.assessment.comparison import _standings, evaluate
+from tabsra.assessment.comparison import evaluate, standings
 from tabsra.assessment.tuning import score_fold, tune
 from tabsra.config import Policy
 from tabsra.core.checks import holm_adjusted
@@ -99,7 +99,7 @@ def test_the_binned_baseline_follows_a_curve_that_the_plain_one_cannot():
     frame = gaussians()
     data = dataset(frame.assign(y=frame["x1"] ** 2))
     fitted = fit_baselines(data)
-    plain, binned = (metrics.r2_score(data.test.y, b.scores(data.test)) for b in fitted.values())
+    plain, binned = (metrics.r2_score(data.test.y, b.score(data.test.X)) for b in fitted.values())
     assert plain < 0.05
     assert binned > 0.8
 
@@ -154,7 +154,7 @@ def learn(tmp_path_factory, monkeypatch, quick_reports):
             "encoding": (folder / "model.json").read_text(),
             "search": evidence["tuning"],
             **{key: scorer[key] for key in ("inputs", "cutoff", "reference")},
-            **{name: rival.scores(data.train).tolist() for name, rival in baselines.items()},
+            **{name: rival.score(data.train.X).tolist() for name, rival in baselines.items()},
             "xgboost": trees[0],
         }
         return learned, evidence["metrics"]["tabsra"]
@@ -239,7 +239,7 @@ def test_no_lead_is_claimed_that_is_smaller_than_a_tie():
         "lr_binned": 0.004 + 0.0001 * noise,
         "xgboost": 0.05 + 0 * noise,
     }
-    assert list(_standings(gaps, Policy()).values()) == ["level", "level", "better"]
+    assert list(standings(gaps, Policy()).values()) == ["level", "level", "better"]
 
 
 def test_a_model_that_shows_no_skill_fails_even_on_few_rows():

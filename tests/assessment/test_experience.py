@@ -140,7 +140,7 @@ def test_a_total_that_a_few_cases_decide_is_noted():
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_the_rivals_share_the_models_level_and_a_weaker_model_trails_them(objective):
     model = fitted(objective)
-    data, rivals = model.data, {n: b.scores(model.rows) for n, b in model.baselines.items()}
+    data, rivals = model.data, {n: b.score(model.rows.X) for n, b in model.baselines.items()}
     weak = model.objective.inverse_link(0.1 * model.totals + 0.9 * model.totals.mean())
     found = evaluate({"tabsra": weak, **rivals, "xgboost": challenger_scores(data)}, data)
     assert set(found.standing.values()) == {"worse"}

@@ -192,7 +192,7 @@ def test_the_forms_are_compared_before_any_edit():
     found = compare_forms(models, models["scorecard"].trials, data)
     assert abs(found["attention"].gain.value) < 0.01
     assert found["attention"].trial.explained < found["scorecard"].trial.explained + 0.01
-    assert roc_auc_score(data.test.y, models["scorecard"].scores(data.test)) < 0.7
+    assert roc_auc_score(data.test.y, models["scorecard"].score(data.test.X)) < 0.7
 
 
 def test_a_count_on_a_threshold_is_not_taken_for_an_unsteady_explanation():

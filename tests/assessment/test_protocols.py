@@ -12,8 +12,8 @@ from tabsra.core.objectives import Squared
 from tabsra.scoring.protocols import Predicts, Scores
 from tests.support import applicants, gaussians, statuses, subject, true_risk
 
-NEED_MORE_THAN_PREDICTIONS = {"robustness", "explanations", "reasons", "additivity", "relevance"}
-NEED_MORE_THAN_PREDICTIONS |= {"shapes", "controls", "scenarios"}
+NEED_MORE_THAN_PREDICTIONS = {"explanations", "reasons", "additivity", "relevance"}
+NEED_MORE_THAN_PREDICTIONS |= {"shapes", "controls"}
 
 
 @dataclass
@@ -23,8 +23,8 @@ class ScoreColumn(Scores):
     project: Project
     error: float = 0.0
 
-    def totals(self, rows):
-        return true_risk(rows.X).to_numpy() + self.error
+    def total(self, X):
+        return true_risk(X).to_numpy() + self.error
 
 
 @dataclass
@@ -50,15 +50,13 @@ def unassessable(foreign):
 
 
 def test_an_audit_that_needs_more_than_the_model_can_do_is_not_assessable(own):
-    formula, column = (
-        replace(own, model=m(own.project), scorer=None) for m in (Formula, ScoreColumn)
-    )
+    formula, column = (replace(own, model=m(own.project)) for m in (Formula, ScoreColumn))
     assert unassessable(formula) == NEED_MORE_THAN_PREDICTIONS
-    assert unassessable(column) == NEED_MORE_THAN_PREDICTIONS | {"stress"}
+    assert unassessable(column) == NEED_MORE_THAN_PREDICTIONS | {"stress", "robustness"}
 
 
 def test_a_column_of_scores_is_judged_as_it_is(own):
-    too_low = replace(own, model=ScoreColumn(own.project, -1), scorer=None)
+    too_low = replace(own, model=ScoreColumn(own.project, -1))
     assert statuses("calibration", too_low)["calibration.intercept"] == "fail"
 
 
