@@ -11,7 +11,7 @@ import pytest
 from pydantic import BaseModel
 from ruamel.yaml import YAML
 
-from tabsra.config import card, columns, controls, operations, parse_project, policy
+from tabsra.config import card, columns, controls, model, operations, parse_project, policy
 from tabsra.config import project as settings
 from tests.support import ROOT, command, public_data
 
@@ -68,7 +68,7 @@ def test_each_project_file_is_valid(block):
 def test_the_reference_has_every_key_with_its_default_and_meaning():
     classes = [
         value
-        for module in (card, columns, controls, operations, policy, settings)
+        for module in (card, columns, controls, model, operations, policy, settings)
         for value in vars(module).values()
     ]
     for section in (c for c in classes if isinstance(c, type) and issubclass(c, BaseModel)):

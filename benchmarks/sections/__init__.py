@@ -10,6 +10,7 @@ from benchmarks.findings import Findings
 from benchmarks.sections import (
     accuracy,
     alarms,
+    alternatives,
     audits,
     calibration,
     cases,
@@ -43,6 +44,7 @@ SECTIONS: dict[str, Callable[[Bench], Findings]] = {
     "reinforced": reinforced.run,
     "wide": wide.run,
     "audits": audits.run,
+    "alternatives": alternatives.run,
     "drift": alarms.drift,
     "whole-run": commands.whole_run,
     "sizes": commands.sizes,

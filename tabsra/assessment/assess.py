@@ -145,7 +145,7 @@ def assess(
     )
     audits = {n: found for n in AUDITS if (found := stage(f"Audit {n}", run_audit)(n, subject))}
     test, where = data.test, "between the training and the test rows"
-    drift = stage("Measure drift", measure_drift)(data.schema, test.X, policy, unit=test.groups)
+    drift = stage("Measure drift", measure_drift)(inputs.schema, test.X, policy, unit=test.groups)
     explained = stage("Explain the model", _explained)(subject, audits, drift, trainer)
     surrogate = explained.get("surrogate")
     unadjusted = [
@@ -156,7 +156,7 @@ def assess(
         *(incumbent.checks if incumbent else []),
         *(surrogate.checks if surrogate else []),
         *(check for result in audits.values() for check in result.checks),
-        drift_check(drift, project, len(test), where, _WATCH),
+        *([drift_check(drift, project, len(test), where, _WATCH)] if inputs.schema else []),
         *(changes.checks if changes else []),
         *policy.notes(),
     ]

@@ -46,6 +46,12 @@ class SideBySide(Record):
     swaps: SwapSet | None = None
     checks: UnadjustedChecks
 
+    def primary(self) -> tuple[float, float] | None:
+        """Return the primary metric of the model and of the incumbent, if there are outcomes."""
+        return (
+            (self.own[self.metric].value, self.metrics[self.metric].value) if self.metrics else None
+        )
+
 
 def side_by_side(scored: Scored[Scores], scale: Scale, known: Rows, schema: Schema) -> SideBySide:
     """Test the difference in accuracy if there are outcomes, and cross the decisions."""

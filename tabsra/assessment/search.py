@@ -215,7 +215,9 @@ class Search:
         return float(self._gains(trial)[position] - SLIGHT * len(trial.change.drop))
 
     def _is_accurate(self, trial: Trial) -> bool:
-        return self.standard.auc - trial.auc <= self.project.policy.max_alternative_loss
+        """A penalty can be set to any loss, so it keeps a margin that the test rows can show."""
+        limit = self.project.policy.max_alternative_loss / (2 if trial.change.penalty else 1)
+        return self.standard.auc - trial.auc <= limit
 
     def _is_eligible(self, trial: Trial) -> bool:
         return self._is_accurate(trial) and self._gains(trial).min() > -SLIGHT

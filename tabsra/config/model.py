@@ -124,8 +124,8 @@ class ModelSettings(ScaleKeys):
                 raise ValueError(f"`kind: {kind}` needs `{keys[0]}`")
             if kind != self.kind and given:
                 raise ValueError(f"`{given[0]}` needs `kind: {kind}`")
-        if self.unseen and not self.is_external:
-            raise ValueError("`unseen` is for a model from elsewhere")
+        if self.unseen and not (self.is_external or self.marker):
+            raise ValueError(f"`unseen: {self.unseen}` is for a model from elsewhere")
         if self.is_external and (self.trials or self.folds):
             raise ValueError("`trials` and `folds` are for a model that tabsra trains")
         if self.normalizer and self.kind != "feature-attention":

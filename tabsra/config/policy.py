@@ -91,8 +91,8 @@ class Policy(Section):
     """The same share, below which less discriminatory alternatives are searched for."""
     min_alternative_gain: Annotated[float, Field(gt=0, le=1)] = 0.1
     """Rise in that share which makes an alternative clearly better."""
-    max_alternative_loss: Share = 0.005
-    """AUC that such an alternative may lose."""
+    max_alternative_loss: Share = 0.01
+    """AUC by less than which it must be shown to trail."""
     max_error_gap: Share = 0.1
     """Difference between protected groups in the share of good cases declined (warns only)."""
     max_error_ratio: Positive = 1.5

@@ -226,10 +226,6 @@ class Project(Section):
                     f"{name!r} is named under `{key}`, so it cannot have a second role"
                 )
             taken.append(name)
-        if not self.positive and any(k.scale or k.higher or k.order for k in self.score_columns):
-            raise ValueError(
-                "`scale`, `higher` and `order` need `positive`: a quantity is predicted"
-            )
         if model.unseen == "test_period" and not self.test_period:
             raise ValueError("`model.unseen: test_period` needs `test_period`")
         if model.marker and self.test_period:

@@ -11,7 +11,7 @@ from tabsra.core.errors import InputError
 from tabsra.core.formatting import count, listing
 from tabsra.data.quantity import exposure_faults, require_in_range, settle_objective
 from tabsra.data.reader import categories, limits
-from tabsra.data.rows import Rows, are_copies, find_units, input_hashes
+from tabsra.data.rows import Rows, are_copies, find_units, input_hashes, row_hashes
 from tabsra.data.scales import score_numbers
 from tabsra.data.split import Split, split_rows
 from tabsra.data.target import (
@@ -157,6 +157,8 @@ def identities(
 ) -> np.ndarray:
     """Hash what identical rows share: their inputs and, unless copies differ in it, their date."""
     same = input_hashes(X)
+    if list(X) == [project.model.column]:  # cases that share only a score are no copies
+        return row_hashes(same, None)
     is_dated = project.time in frame and frame[project.time].dtype.kind == "M"
     if is_dated and (y is None or not are_copies(same, y)):
         return same ^ input_hashes(frame[[project.time]])

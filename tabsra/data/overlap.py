@@ -71,7 +71,11 @@ def find_overlap(frame: pd.DataFrame, rows: Rows, split: Split, project: Project
         roles = project.target, project.id, project.weight, project.exposure
         others = frame.drop(columns=filter(None, roles))
         entity = next(iter(find_entities(others, rows.y, rows.unit)), None)
-        twins = 0.0 if entity else twin_share(rows.take(split.is_train), rows.take(split.is_test))
+        twins = (
+            0.0
+            if entity or rows.X.shape[1] == 1
+            else twin_share(rows.take(split.is_train), rows.take(split.is_test))
+        )
     keys["inputs"] = pd.Series(input_hashes(rows.X))
     keys |= {"entity": frame[entity.column]} if entity else {}
     shared = {key: _shared(values, split) for key, values in keys.items()}

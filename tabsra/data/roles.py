@@ -13,7 +13,6 @@ from tabsra.config import Project
 from tabsra.data.reader.values import OPAQUE
 
 NOT_READ = "the model’s file does not take it"
-MARKS_UNSEEN = "it marks the rows that the model has not seen"
 _ID = re.compile(
     r"^(?:id|unnamed)\b|\b(?:uu|gu|customer|cust|client|loan|user|account|member|policy)?id$"
     r"|^id(?:pol|cust|client|loan|contract)\w*$|\b(?:iban|ssn)$"
@@ -157,7 +156,7 @@ def set_aside(
         project.weight: "it gives each row's weight",
         project.exposure: "it is the exposure: predictions are per unit of it",
         incumbent.column if incumbent else None: "it is the score of the model in use today",
-        model.marker.column if model.marker else None: MARKS_UNSEEN,
+        model.marker.column if model.marker else None: "it marks the test rows",
     }
     reasons = {}
     for name, values in frame.drop(columns=project.target).items():

@@ -172,6 +172,11 @@ def score_numbers(values: pd.Series, order: list[str] | None, project: Project) 
 
 def _kind(keys: ScaleKeys, values: pd.Series, project: Project) -> Kind:
     is_number = pd.api.types.is_numeric_dtype(values)
+    if not project.positive and (keys.scale or keys.higher or keys.order):
+        raise InputError(
+            f"The target is a quantity, so {values.name!r} must hold predictions of it: `scale`, "
+            "`higher` and `order` are for an event."
+        )
     if values.dtype.kind == "M" or not (is_number or project.positive):
         raise InputError(f"{values.name!r} is named as a column of scores, but holds no numbers.")
     if not (is_number and project.positive):

@@ -38,6 +38,8 @@ class CardFigures(Stored):
     metrics: dict[str, Estimate] = Field(
         validation_alias=AliasChoices(*(AliasPath("metrics", k) for k in ("external", "tabsra")))
     )
+    test_rows: int = found_at("data.test.rows")
+    incumbent_unscored: int = found_at("incumbent.unscored", 0)
     grades: list[Grade] = found_at("audits.calibration.grades", [])
     cutoffs: list[OperatingPoint] = found_at("audits.cutoff.outcomes", [])
     groups: dict[str, list[Group]] = found_at("audits.fairness.groups", {})

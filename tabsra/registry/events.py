@@ -170,8 +170,8 @@ class Trend(Record):
     expected_mean: float | None = None
     #: The name of the primary metric. Earlier entries have none, and then it is AUC or R².
     measure: str | None = None
-    #: That metric for the model that was in use before, on the cases that it scored.
-    incumbent_skill: float | None = None
+    #: That metric for the model and for the incumbent, on the cases that both scored.
+    beside_incumbent: tuple[float, float] | None = None
 
 
 class Monitored(Event):

@@ -10,14 +10,13 @@ import pandas as pd
 
 from tabsra.assessment.audits.subject import Scored
 from tabsra.assessment.caveats import FITTED_CURVE, with_caveat
-from tabsra.assessment.incumbent import SideBySide, side_by_side
 from tabsra.core.checks import Check, findings, holm_adjusted, judge, note, verdict_of
 from tabsra.core.formatting import count, counts, listing
 from tabsra.core.stages import stage, timing
 from tabsra.data.reader import Table
 from tabsra.data.rows import unweighted
-from tabsra.data.scales import Scale
 from tabsra.monitoring.drift import InputShift, Shift, measure_shift
+from tabsra.monitoring.incumbent import beside_incumbent
 from tabsra.monitoring.labels import Labels
 from tabsra.monitoring.outcomes import approvals, back_test, batch_rows, forecast
 from tabsra.monitoring.retraining import calls_for_retraining
@@ -28,7 +27,6 @@ from tabsra.registry.store import private_folder
 from tabsra.report.batch import Batch
 from tabsra.report.branding import Branding
 from tabsra.report.pdf import write_with_evidence
-from tabsra.scoring.protocols import Scores
 from tabsra.workflows.batches import KEPT_ROWS, Arrival, Watch
 from tabsra.workflows.workspace import PAGE, REPORT, RunResult, Workspace
 
@@ -87,10 +85,10 @@ def _examine(
             tested = labels and stage("Back-test", back_test)(
                 batch, labels, watch.tested, scorer.schema
             )
-            beside = scorer.incumbent and stage("Compare with the incumbent", _beside)(
-                batch, scorer.incumbent
-            )
-    metric = project.objective.metric
+            if scale := scorer.incumbent:
+                beside = stage("Compare with the incumbent", beside_incumbent)(
+                    batch, scale, watch.tested
+                )
     line = Trend(
         batch=arrival.name,
         batch_sha256=arrival.sha256,
@@ -104,7 +102,7 @@ def _examine(
         observed_mean=tested and tested.observed_mean,
         expected_mean=tested and tested.expected_mean,
         measure=project.objective.metric_name,
-        incumbent_skill=beside.metrics[metric].value if beside and beside.metrics else None,
+        beside_incumbent=beside and beside.primary(),
     )
     shown = (e for e in history.batches if e.event.was_live or e.version == line.version)
     lines = (entry.event.trend for entry in shown)
@@ -132,15 +130,6 @@ def _examine(
         audit_rows=project.objective.audit_rows,
         trend=[*earlier, line][-_MAX_IN_TREND:],
     )
-
-
-def _beside(batch: Scored[Scores], scale: Scale) -> SideBySide:
-    """A batch may lack the incumbent's scores, or outcomes, so that is only a note."""
-    found = side_by_side(
-        replace(batch, rows=batch.rows.sample(batch.objective.audit_rows)), scale, batch.rows, {}
-    )
-    checks = [c.as_note() if c.status == "not_assessable" else c for c in found.checks]
-    return found.model_copy(update={"checks": checks})
 
 
 def _unscored_check(n: int, rows: int) -> Check:

@@ -54,7 +54,8 @@ def test_regression_gets_each_audit_that_has_a_meaning():
     model = subject(frame, time="day", protected=["sex"])
     results = {name: run_audit(name, model) for name in AUDITS}
     meaningless = {name for name, result in results.items() if result is None}
-    assert meaningless == {"cutoff", "reasons", "additivity", "controls", "scenarios", "experience"}
+    of_decisions = {"cutoff", "reasons", "alternatives"}
+    assert meaningless == {*of_decisions, "additivity", "controls", "scenarios", "experience"}
     results = {name: results[name] for name in results.keys() - meaningless}
     assert {
         c.status for result in results.values() for c in holm_adjusted(result.checks, 0.05)

@@ -16,7 +16,7 @@ from tabsra.core.checks import Check, judge, not_assessable, note
 from tabsra.core.formatting import count, exact, listing
 from tabsra.core.records import Estimate, Record
 from tabsra.core.statistics import estimate, mean, p_above
-from tabsra.data.roles import MARKS_UNSEEN, NOT_READ
+from tabsra.data.roles import NOT_READ
 from tabsra.scoring.cutoff import choose_cutoff
 from tabsra.scoring.protocols import Refits, Scores
 
@@ -137,15 +137,12 @@ class _Test:
             if now is not None and was is not None
         }
         loss = self.auc - subject.metric(scores)
-        # Both must be beyond chance: that it gains at all, and that it loses no more than a
-        # baseline may lead by.
-        p_value = tests * max(p_above(gains[gap]), p_above(-loss, -policy.max_baseline_gap))
+        # Both must be beyond chance: that it gains at all, and that it loses less than the limit.
+        p_value = tests * max(p_above(gains[gap]), p_above(-loss, -policy.max_alternative_loss))
         is_harmless = not any(
             g[0] < -SLIGHT and p_above(-g) < policy.significance for g in gains.values()
         )
-        is_better = (
-            gains[gap][0] > policy.min_alternative_gain and loss[0] <= policy.max_alternative_loss
-        )
+        is_better = gains[gap][0] > policy.min_alternative_gain
         return Alternative(
             **dict(self.standing(scores, approved)),
             change=change,
@@ -193,14 +190,16 @@ def _lines(change: Change, subject: Subject[Scores], glass_box: Refits) -> list[
     """Write the keys of a project file that differ. JSON is YAML, and keeps any name whole."""
     project, adopting, model = subject.project, _adopting(change, subject), subject.project.model
     kept = subject.data.without_scores.schema.keys() - set(change.drop)
-    unread = [
-        n for n, why in subject.data.summary.set_aside.items() if why in (NOT_READ, MARKS_UNSEEN)
-    ]
+    unread = [name for name, why in subject.data.summary.set_aside.items() if why == NOT_READ]
     drop = [*project.drop, *unread, *(n for n in change.drop if n not in project.protected)]
-    own = model.model_dump(
-        exclude_defaults=True,
-        exclude={*ScaleKeys.model_fields, "file", "inputs", "positive", "unseen"},
-    )
+    spent = {
+        *ScaleKeys.model_fields,
+        "file",
+        "inputs",
+        "positive",
+        *["unseen"] * (not model.marker),
+    }
+    own = model.model_dump(exclude_defaults=True, exclude=spent)
     own |= {"kind": "tabsra"} if model.is_external else {}
     settings: dict[str, Any] = {"model": own | {"form": glass_box.form}}
     if model.column and project.incumbent:

@@ -45,7 +45,7 @@ def audit(subject: Subject[Scores]) -> AuditResult:
         p_value=p_value,
         # A forest all but learns its rows by heart, and need be no worse on new ones for that.
         worst="warn" if project.model.is_external else project.status_past_limit(p_value),
-        concern="The model does better on the rows it learned from than on new ones.",
+        concern="The model does better on the training rows than on new ones.",
         fact=f"Its {objective.metric_name} is {seen[0]:.3f} on training rows and {unseen[0]:.3f} "
         f"on {which}.",
         action="Rely on the test figure. "
