@@ -49,6 +49,7 @@ class OlderCard(Stored):
     last_date: date | None = found_at("data.train.last_date")
     train_rows: int = found_at("data.train.rows")
     test_rows: int = found_at("data.test.rows")
+    file_sha256: str | None = found_at("model.sha256", None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -102,11 +103,17 @@ class Changes(Record):
 
 
 def compare_versions(
-    new: Scorer, data: Dataset, frame: pd.DataFrame, older: Predecessor
+    new: Scorer,
+    data: Dataset,
+    frame: pd.DataFrame,
+    older: Predecessor,
+    file_sha256: str | None = None,
 ) -> Changes:
     """Score both on those test rows that the older version did not train on either."""
     old, card = older.scorer, older.card
     values = StoredSettings.of(old.project).changes_to(StoredSettings.of(new.project))
+    if file_sha256 and card.file_sha256 and file_sha256 != card.file_sha256:
+        values.insert(0, Setting(key="model.file (SHA-256)", old=card.file_sha256, new=file_sha256))
     settings = list(dict.fromkeys(setting.key.partition(".")[0] for setting in values))
     fairness = (check for check in card.checks if check.id.startswith("fairness."))
     outline: dict[str, Any] = card.model_dump(include={"verdict", "train_rows", "test_rows"}) | {

@@ -165,7 +165,8 @@ def set_aside(
         if name in roles:
             reasons[name] = roles[name]
         elif name in project.protected and name not in project.allow_protected:
-            reasons[name] = "it is protected: audited, but kept out of the model"
+            which = "the models beside it" if model.column else "the model"
+            reasons[name] = f"it is protected: audited, but kept out of {which}"
         elif read:
             reasons[name] = NOT_READ
         elif name in project.drop:

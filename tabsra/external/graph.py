@@ -1,8 +1,9 @@
 """An ONNX file as a function from columns to numbers. Only ONNX's own operators are run."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from tabsra.config.columns import code_as_written
 from tabsra.core.errors import InputError
 from tabsra.data.reader import fold, label
 from tabsra.data.reader.values import TRUTHS
+from tabsra.external.vocabulary import Spellings, Vocabulary
 
 #: What the usual converters, and tabsra's own export, call the output that is wanted.
 _OUTPUTS = ("probabilities", "output_probability", "score", "variable")
@@ -46,6 +48,7 @@ class Graph:
         self.producer = f"{model.producer_name} {model.producer_version}".strip()
         #: A classifier's labels, in the order of its probabilities, if the file has them.
         self.classes = _classes(graph)
+        self.vocabulary = Vocabulary(_strings(graph))
         constants = {tensor.name for tensor in graph.initializer}
         self.feeds = [_freed(value, name) for value in graph.input if value.name not in constants]
         output = onnx.ValueInfoProto(name=_output(graph, name))
@@ -66,13 +69,14 @@ class Graph:
         """Return the feed of each of so many columns, in their order."""
         return [feed for feed in self.feeds for _ in range(feed.width or n)]
 
-    def run(self, columns: Sequence[pd.Series]) -> np.ndarray:
+    def run(self, columns: Sequence[pd.Series], spellings: Spellings) -> np.ndarray:
         """Return each row's outputs, or NaN for a row that the graph cannot take."""
         feeds, arrays = self.feeds_of(len(columns)), {}
         is_fit = np.ones(len(columns[0]), dtype=bool)
         for feed in self.feeds:
             own = [values for values, of in zip(columns, feeds, strict=True) if of is feed]
-            cells = np.column_stack([(_texts if feed.takes_text else numbers)(v) for v in own])
+            read = partial(self.vocabulary.spell, chosen=spellings) if feed.takes_text else numbers
+            cells = np.column_stack(list(map(read, own)))
             if feed.dtype.kind in "iub":
                 is_fit &= ~np.isnan(cells).any(axis=1)
                 cells = np.nan_to_num(cells).round()
@@ -109,9 +113,12 @@ def numbers(values: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(x) & ~np.isin(x, letters), x, np.nan)
 
 
-def _texts(values: pd.Series) -> np.ndarray:
-    cells = pd.Categorical(values)
-    return np.array([*map(label, cells.categories), ""], dtype=object)[cells.codes]
+def _strings(graph: onnx.GraphProto) -> Iterator[str]:
+    """Yield every text that the graph could compare a cell with."""
+    attributes = [attribute for node in graph.node for attribute in node.attribute]
+    tensors = [*graph.initializer, *(attribute.t for attribute in attributes)]
+    for texts in (*(a.strings for a in attributes), *(tensor.string_data for tensor in tensors)):
+        yield from (text.decode(errors="replace") for text in texts)
 
 
 def _parsed(content: bytes, name: str) -> onnx.ModelProto:

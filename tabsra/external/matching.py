@@ -12,7 +12,7 @@ from tabsra.config import Project
 from tabsra.core.errors import InputError, did_you_mean
 from tabsra.core.formatting import count, listing
 from tabsra.data import Dataset
-from tabsra.data.reader import fold
+from tabsra.data.reader import fold, label
 from tabsra.data.reader.values import known_spelling
 from tabsra.data.roles import set_aside
 from tabsra.external.graph import Graph, numbers
@@ -20,6 +20,7 @@ from tabsra.external.models import OnnxModel, Reading
 
 #: Standard errors by which the outcomes must run against an assumed reading, for it to be refused.
 _CLEARLY = 3.0
+_PROBES, _NO_CATEGORY = 100, "\N{SYMBOL FOR NULL}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +63,10 @@ class Match:
     def model(self, data: Dataset) -> OnnxModel:
         """Find the event among the outputs, and refuse a file that does not score every row."""
         project, name = data.project, self.graph.name
-        model = OnnxModel(project, Reading(inputs=self.inputs), self.graph, self.content)
+        spellings = self._spellings(data.train.X)
+        model = OnnxModel(
+            project, Reading(inputs=self.inputs, spellings=spellings), self.graph, self.content
+        )
         width = _whole_outputs(model, data.train.X).shape[1]
         classes = self.graph.classes if len(self.graph.classes) == width else []
         if width > 1 and not project.positive:
@@ -74,8 +78,8 @@ class Match:
         chosen = [classes[i] for i in outputs if classes]
         assumptions = ["it takes the table’s columns in the table’s order"] * self.is_order_assumed
         assumptions += [f"its class {listing(chosen, last='or')} is the event"] * is_assumed
-        reading = Reading(
-            inputs=self.inputs, outputs=outputs, classes=chosen, assumptions=assumptions
+        reading = model.reading.model_copy(
+            update={"outputs": outputs, "classes": chosen, "assumptions": assumptions}
         )
         model = replace(model, reading=reading)
         train, _ = (_valid_scores(model, rows.X) for rows in (data.train, data.test))
@@ -86,6 +90,46 @@ class Match:
                 "that is the event with `model.positive`."
             )
         return model
+
+    def _spellings(self, X: pd.DataFrame) -> dict[str, dict[str, str]]:
+        """Where the graph has several spellings of a category, find which one this input knows."""
+        cases, found = _fullest(X), dict[str, dict[str, str]]()
+
+        def outputs(name: str, text: str) -> np.ndarray:
+            columns = [
+                cases[n] if n != name else pd.Series("x", cases.index, name=n) for n in self.inputs
+            ]
+            return np.nan_to_num(self.graph.run(columns, found | {name: {"x": text}}), nan=-1)
+
+        for name, feed in zip(self.inputs, self.graph.feeds_of(len(self.inputs)), strict=True):
+            for value in X[name].drop_duplicates() if feed.takes_text else ():
+                category = "" if pd.isna(value) else label(value)
+                if len(options := self.graph.vocabulary.options(category)) == 1:
+                    continue
+                unknown, tried = (
+                    outputs(name, _NO_CATEGORY),
+                    {text: outputs(name, text) for text in options},
+                )
+                known = [
+                    text for text in options if not _are_alike(tried[text], unknown)
+                ] or options[:1]
+                if not all(_are_alike(tried[text], tried[known[0]]) for text in known):
+                    raise InputError(
+                        f"In {name!r}, {self.graph.name} tells {listing(map(repr, known))} "
+                        "apart, which "
+                        "tabsra reads as one value. Put the model's scores in a column, "
+                        "and use `kind: scores`."
+                    )
+                found.setdefault(name, {})[category] = known[0]
+        return found
+
+
+def _are_alike(one: np.ndarray, other: np.ndarray) -> bool:
+    return bool(np.allclose(one, other, rtol=1e-5, atol=1e-6))
+
+
+def _fullest(X: pd.DataFrame) -> pd.DataFrame:
+    return X.loc[X.count(axis=1).nlargest(_PROBES).index]
 
 
 def _by_name(graph: Graph, frame: pd.DataFrame) -> list[str]:
@@ -139,7 +183,7 @@ def _event(classes: list[str], data: Dataset) -> tuple[list[int], bool]:
 
 
 def _whole_outputs(model: OnnxModel, X: pd.DataFrame) -> np.ndarray:
-    outputs = model.outputs(X.loc[X.count(axis=1).nlargest(100).index])
+    outputs = model.outputs(_fullest(X))
     if np.isnan(outputs).all():
         raise InputError(
             f"{model.graph.name} gives no score for the table’s rows. Check that it takes these "

@@ -28,6 +28,7 @@ class Reading(Stored):
     #: The version's inputs or, for a file, those in the order in which it takes them.
     inputs: list[str]
     scale: Scale | None = None
+    spellings: dict[str, dict[str, str]] = {}
     #: The file's outputs that add up to the score, and their classes, if it has any.
     outputs: list[int] = []
     classes: list[str] = []
@@ -50,7 +51,10 @@ class External(Scores):
 
     def facts(self) -> dict[str, Any]:
         """Describe it for the card."""
-        return self.reading.model_dump(exclude={"format"}) | {"form": None, "shift": 0.0}
+        return self.reading.model_dump(exclude={"format", "spellings"}) | {
+            "form": None,
+            "shift": 0.0,
+        }
 
     def save(self, folder: Path) -> None:
         (folder / RECORD).write_text(self.reading.model_dump_json(indent=1), encoding="utf-8")
@@ -93,7 +97,7 @@ class OnnxModel(External, Predicts):
         return np.where(objective.can_predict(score), score, np.nan)
 
     def outputs(self, X: pd.DataFrame) -> np.ndarray:
-        return self.graph.run([X[name] for name in self.reading.inputs])
+        return self.graph.run([X[name] for name in self.reading.inputs], self.reading.spellings)
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {

@@ -13,7 +13,7 @@ from tabsra.scoring.protocols import Scores
 
 
 def beside_incumbent(batch: Scored[Scores], scale: Scale, tested: CardFigures) -> SideBySide:
-    """Compare the two. A batch may lack the incumbent's column, or outcomes: that is only a note."""
+    """Compare the two. The lack of the incumbent's column, or of outcomes, is only a note."""
     rows = batch.rows.sample(batch.objective.audit_rows)
     found = side_by_side(replace(batch, rows=rows), scale, batch.rows, {})
     checks = [c.as_note() if c.status == "not_assessable" else c for c in found.checks]

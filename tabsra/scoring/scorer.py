@@ -97,8 +97,8 @@ class Scorer:
         """The model, for work that rests on its contributions."""
         if not isinstance(self.model, Explains):
             raise InputError(
-                "This version is a model from elsewhere, which has no contributions and gives no "
-                "reasons. `tabsra score` gives its scores and decisions."
+                "This version is a model from elsewhere. It has no contributions and gives no "
+                "reasons, which case sheets, exports and single decisions need. Use `tabsra score`."
             )
         return self.model
 
@@ -190,7 +190,7 @@ class Scorer:
             **_numbered("reason_input", inputs, list(X)),
             **_numbered("reason_code", phrases, [phrase.code or None for phrase in found]),
         }
-        if points := self.project.points:
+        if (points := self.project.points) and not self.project.model.column:
             columns["points"] = points.of(self.project.sign * total)
         if self.project.exposure:
             columns["expected_total"] = columns["score"] * np.asarray(exposure)

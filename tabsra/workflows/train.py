@@ -73,7 +73,7 @@ def train_and_assess(
             facts["declines"] = data.scales[name].limit(data.train.X[name], declined, project)
         training = Training(model=facts, forms=forms, tuning=tuning, timings={})
     compare = stage("Compare with the last version", _changes)
-    changes = compare(space, scorer, data, table.frame, stored)
+    changes = compare(space, scorer, data, table.frame, stored, training)
     assessed = assess(scorer, data, validation, changes, training, GlassBox).model_dump(mode="json")
     return assessed | {"timings": training.timings | timings}
 
@@ -172,7 +172,12 @@ def _save(
 
 
 def _changes(
-    space: Workspace, new: Scorer, data: Dataset, frame: pd.DataFrame, stored: Version | None
+    space: Workspace,
+    new: Scorer,
+    data: Dataset,
+    frame: pd.DataFrame,
+    stored: Version | None,
+    training: Training,
 ) -> Changes | None:
     """Compare with an earlier version: the live one, or else the newest that is intact."""
     earlier = space.registry.history().versions[: stored.number - 1 if stored else None]
@@ -180,5 +185,5 @@ def _changes(
         if not any(map(space.registry.damage, {e.number: e for e in (v.run, v.card)}.values())):
             stores = space.scorer(v), space.evidence(v.card, OlderCard), snapshot(space, v)
             older = Predecessor(v.number, v.status, v.run.time.date(), *stores)
-            return compare_versions(new, data, frame, older)
+            return compare_versions(new, data, frame, older, training.model.get("sha256"))
     return None

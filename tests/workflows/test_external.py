@@ -232,6 +232,7 @@ def test_a_file_goes_through_the_whole_life_cycle(tmp_path, tabsra, events):
         load_scorer(path)
     second = train(path)
     assert (second.version, evidence_of(second)["changes"]["rows"] > 500) == (2, True)
+    assert evidence_of(second)["changes"]["values"][0]["key"] == "model.file (SHA-256)"
     assert train(amend(space, policy={"min_auc": 0.7}).path).assessment == 2
     assert tabsra("verify", path)[0] == 0
 
@@ -296,3 +297,32 @@ def test_a_file_that_does_not_fit_is_refused_and_nothing_is_stored(make, model, 
     with pytest.raises(InputError, match=message):
         train(path)
     assert not Workspace.open(path).registry.history().entries
+
+
+def spelled(homes):
+    frame = FRAME[:1500]
+    return frame.assign(
+        home=frame["home"].map(dict(zip(["Own", "Rent", "Other"], homes, strict=True)))
+    )
+
+
+def test_a_file_that_tells_apart_what_the_reader_does_not_is_refused(tmp_path):
+    frame = spelled(["Rent", "RENT", "Other"])
+    with pytest.raises(InputError, match=r"In 'home', m\.onnx tells '(Rent|RENT)' and"):
+        train(with_file(tmp_path, pipeline(frame)[1], frame))
+
+
+@pytest.mark.parametrize("homes", [(" Own", " Rent", "?"), ("01", "02", "3.0"), ("m", "f ", "x")])
+def test_categories_go_in_as_the_file_spells_them(homes, tmp_path, tabsra):
+    """The last are also other spellings of the values of `sex`."""
+    frame = spelled(homes)
+    model, graph = pipeline(frame, ["home", "sex"])
+    path = with_file(tmp_path, graph, frame)
+    train(path)
+    assert (
+        tabsra("score", path, tmp_path / "data.csv", "--out", tmp_path / "s.csv", "--version", 1)[0]
+        == 0
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "s.csv")["score"], model.predict_proba(frame)[:, 1], atol=1e-5
+    )

@@ -55,8 +55,8 @@ def audit(subject: Subject[Scores]) -> Calibration:
     if subject.model.ranks_only:
         why = "The scores rank cases, and state no probability that could be tested."
         mend = (
-            "If their maker states odds, give those under `points`; if they are percentages, "
-            "set `model.scale: percent`."
+            "Ask their maker for the odds. Those of points go under `points`; for "
+            "percentages, set `model.scale: percent`."
         )
         return Calibration(
             checks=[not_assessable("calibration.slope", "Calibration", 0, why, mend)]
@@ -158,7 +158,8 @@ def _range_check(subject: Subject[Scores]) -> Check:
         fact=f"{percent(below.mean())} are below every outcome in training, and "
         f"{percent(above.mean())} above.",
         action="Bound the predictions where they are used."
-        + " The other choices of `objective` never predict below 0." * bool(is_negative),
+        + " The other choices of `objective` never predict below 0."
+        * bool(is_negative and not subject.project.model.is_external),
     )
 
 

@@ -157,5 +157,6 @@ def _age_check(id: str, title: str, name: str, subject: Subject[Predicts]) -> Ch
             f"Keep {name} out of the model, or list it under `monotone` so that risk never "
             "rises with age."
         )
-        + " Outside the US, name the project’s `jurisdictions`.",
+        + " Outside the US, name the project’s `jurisdictions`."
+        * (not subject.project.jurisdictions),
     )

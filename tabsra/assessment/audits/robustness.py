@@ -135,7 +135,9 @@ def _lipschitz_check(
         worst="warn",  # a curve that is truly steep must be steeper than a straight line
         concern=f"{what.capitalize()} react sharply to small changes in the inputs.",
         fact=f"Typically they move {ratio:.1f} times as much as those of plain regression; the "
-        f"limit is {number(subject.policy.max_lipschitz_ratio)}.",
+        f"limit is {number(subject.policy.max_lipschitz_ratio)}."
+        + f" For one case in twenty it is {own.highest / max(plain.median, 1e-9):.0f} times "
+        "or more." * (what == "scores"),
         action=subject.project.remedy("Check on the curves that the steep parts make sense."),
     )
 

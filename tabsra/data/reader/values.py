@@ -83,10 +83,10 @@ def categories(cells: pd.Series, known: Sequence[str] = ()) -> pd.Series:
 def known_spelling(known: Sequence[str]) -> Callable[[str], str | None]:
     """Return a function that finds the known category which a text stands for, if any."""
     names, alike = {fold(name): name for name in known}, _other_spellings(known)
-    return lambda text: names.get(fold(text)) or alike.get(_meaning(text))
+    return lambda text: names.get(fold(text)) or alike.get(meaning(text))
 
 
-def _meaning(value: str) -> str:
+def meaning(value: str) -> str:
     """Normalise a flag or a code that a spreadsheet may have rewritten: True as 1, 001 as 1."""
     key = str(TRUTHS.get(fold(value), fold(value)))
     return re.sub(r"^0+(?=\d+$)|(?<=\.\d{3})0$", "", key)
@@ -94,13 +94,13 @@ def _meaning(value: str) -> str:
 
 def _other_spellings(known: Sequence[str]) -> dict[str, str]:
     """Let 1 stand for a known 001, and for True, where no other category could be meant."""
-    meanings = [_meaning(name) for name in known]
+    meanings = [meaning(name) for name in known]
     counts = Counter(meanings)
     is_flag = counts.keys() == {"0", "1"}
     return {
-        meaning: name
-        for name, meaning in zip(known, meanings, strict=True)
-        if counts[meaning] == 1 and (is_flag or fold(name) not in TRUTHS)
+        key: name
+        for name, key in zip(known, meanings, strict=True)
+        if counts[key] == 1 and (is_flag or fold(name) not in TRUTHS)
     }
 
 
