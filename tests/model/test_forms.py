@@ -165,3 +165,13 @@ def test_a_weak_effect_against_the_inputs_own_trend_leaves_the_model():
     for strength, is_kept in ((0.02, False), (0.1, True)):
         risk = true_risk(frame) + strength * (frame["debt"] - frame["echo"])
         assert ("echo" in fit(with_outcome(frame, risk)).scorecard_.terms) is is_kept
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_a_flag_stays_in_a_printed_model_of_data_without_noise(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(4000, 3)), columns=list("abc"))
+    X["flag"] = rng.integers(0, 2, len(X))
+    y = expit(-1.5 + X["a"] + X["b"] ** 2 / 2 + 0.3 * X["a"] * X["c"] + 0.5 * X["flag"])
+    model = TabSRALinearRegressor(objective="fraction", form="switches").fit(X, y)
+    assert np.ptp(model.explain(X).contributions["flag"]) == pytest.approx(0.5, abs=0.05)
