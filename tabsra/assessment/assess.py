@@ -8,25 +8,20 @@ from pydantic import SerializeAsAny
 
 from tabsra.assessment.audits import AUDITS, run_audit
 from tabsra.assessment.audits.fairness import fairness_conclusion
-from tabsra.assessment.audits.relevance import InputRole
 from tabsra.assessment.audits.subject import AuditResult, Subject
 from tabsra.assessment.baselines import challenger_scores, fit_baselines
-from tabsra.assessment.binning import Correlation, correlated
+from tabsra.assessment.binning import Correlation
 from tabsra.assessment.caveats import BEFORE_SHIFT, FITTED_CURVE, external_checks, with_caveat
 from tabsra.assessment.changes import Changes
 from tabsra.assessment.comparison import Evaluation, evaluate
 from tabsra.assessment.effects import (
-    MAX_CURVES,
-    Effect,
     SwitchEffect,
-    global_effects,
-    switch_effects,
 )
+from tabsra.assessment.features import Feature, describe_inputs
 from tabsra.assessment.forms import FormResult
 from tabsra.assessment.incumbent import SideBySide, side_by_side, stand_in_check
 from tabsra.assessment.leaks import leak_checks, suspects_leak
-from tabsra.assessment.sample_cases import sample_cases
-from tabsra.assessment.surrogate import Surrogate, fit_surrogate
+from tabsra.assessment.surrogate import Surrogate
 from tabsra.assessment.tuning import Tuning
 from tabsra.config import Project
 from tabsra.config.policy import Loosened
@@ -36,21 +31,15 @@ from tabsra.core.records import Estimate, Record, Stored
 from tabsra.core.scorecard import Form
 from tabsra.core.stages import stage
 from tabsra.data import Dataset, DataSummary, Rows
-from tabsra.data.drift import ColumnDrift, drift_check, measure_drift
+from tabsra.data.drift import drift_check, measure_drift
 from tabsra.data.scales import Scale
 from tabsra.data.validation import Validation
 from tabsra.scoring.cases import Case
-from tabsra.scoring.printout import Printout, print_out
+from tabsra.scoring.printout import Printout
 from tabsra.scoring.protocols import Explains, Refits, Scores
 from tabsra.scoring.scorer import Scorer
 
 _WATCH = "Expect further change: watch these inputs in monitoring, and retrain if needed."
-
-
-class Feature(Effect, InputRole):
-    """All that is known of one input."""
-
-    drift: ColumnDrift | None
 
 
 class Challenger(Record):
@@ -122,20 +111,8 @@ def assess(
     """Run every stage, and weigh all their checks against each other."""
     project, model, policy = data.project, scorer.model, data.project.policy
     leaks = stage("Search for leaks", leak_checks)(data)
-    inputs, challenger = data.without_scores, None
-    baselines = stage("Train the baselines", fit_baselines)(inputs) if inputs.schema else {}
-    models: dict[str, Scores] = {"tabsra": model}
-    if project.model.is_external:
-        challenger = (
-            stage("Train the glass box", trainer.fit)(inputs.train, project) if baselines else None
-        )
-        models = {"external": model} | ({"tabsra": challenger} if challenger else {})
-    scores = {
-        name: each.score_before_shift(data.test.X) for name, each in (models | baselines).items()
-    }
-    if project.model.challenger and baselines:
-        scores["xgboost"] = stage("Train the challenger", challenger_scores)(inputs)
-    subject = Subject.of(scorer, baselines, data, challenger)
+    inputs, (subject, scores) = data.without_scores, _with_rivals(scorer, data, trainer)
+    challenger = subject.challenger
     compare = stage("Compare on the test rows", evaluate)
     evaluation = compare(scores, data, subject.dispersion, model.ranks_only)
     incumbent = (
@@ -146,7 +123,7 @@ def assess(
     audits = {n: found for n in AUDITS if (found := stage(f"Audit {n}", run_audit)(n, subject))}
     test, where = data.test, "between the training and the test rows"
     drift = stage("Measure drift", measure_drift)(inputs.schema, test.X, policy, unit=test.groups)
-    explained = stage("Explain the model", _explained)(subject, audits, drift, trainer)
+    explained = stage("Explain the model", describe_inputs)(subject, audits, drift, trainer.imitate)
     surrogate = explained.get("surrogate")
     unadjusted = [
         *validation.checks(),
@@ -186,6 +163,22 @@ def assess(
     )
 
 
+def _with_rivals(
+    scorer: Scorer, data: Dataset, trainer: Trainer
+) -> tuple[Subject[Scores], dict[str, np.ndarray]]:
+    """Fit what the model is compared with. Also return all test scores, its own first."""
+    project, inputs, challenger = data.project, data.without_scores, None
+    models = {"external" if project.model.is_external else "tabsra": scorer.model}
+    baselines = stage("Train the baselines", fit_baselines)(inputs) if inputs.schema else {}
+    if project.model.is_external and inputs.schema:
+        challenger = stage("Train the glass box", trainer.fit)(inputs.train, project)
+        models["tabsra"] = challenger
+    scores = {name: m.score_before_shift(data.test.X) for name, m in (models | baselines).items()}
+    if project.model.challenger and inputs.schema:
+        scores["xgboost"] = stage("Train the challenger", challenger_scores)(inputs)
+    return Subject.of(scorer, baselines, data, challenger), scores
+
+
 def _incumbent(subject: Subject[Scores], scale: Scale) -> SideBySide:
     data = subject.data
     found = side_by_side(
@@ -194,36 +187,6 @@ def _incumbent(subject: Subject[Scores], scale: Scale) -> SideBySide:
     return found.model_copy(
         update={"checks": [*found.checks, *stand_in_check(subject.model, scale, data)]}
     )
-
-
-def _explained(
-    subject: Subject[Scores],
-    audits: dict[str, AuditResult],
-    drift: dict[str, ColumnDrift],
-    trainer: Trainer,
-) -> dict[str, Any]:
-    """Describe the model's inputs, by its own contributions or else by those of a surrogate."""
-    data, model = subject.data.without_scores, subject.model
-    if isinstance(model, Explains):
-        roles, parts = dict(audits["relevance"])["inputs"], dict[str, Any]()
-        parts["printout"] = model.scorecard and print_out(model.scorecard, data.project)
-        parts["switches"], parts["cases"] = (
-            switch_effects(model, data),
-            sample_cases(subject.scorer, data),
-        )
-    elif data.schema and np.ptp(subject.scores):
-        model, surrogate, roles = fit_surrogate(subject, trainer.imitate)
-        parts = {"surrogate": surrogate}
-    else:
-        return {}
-    effects = global_effects(model, data)
-    features = {
-        n: Feature(**dict(e), **dict(roles[n]), drift=drift.get(n)) for n, e in effects.items()
-    }
-    return parts | {
-        "features": features,
-        "correlations": correlated(list(effects)[:MAX_CURVES], data),
-    }
 
 
 def _headline(

@@ -141,7 +141,7 @@ class Search:
         better = [
             (trial, position)
             for trial in self.trials
-            for position in [int(self._gains(trial).argmax())]
+            for position in [int(self._gains(trial)[:MAX_GAPS].argmax())]
             if self._is_eligible(trial) and self._gains(trial)[position] >= least
         ]
         better.sort(key=lambda found: -self._merit(*found))

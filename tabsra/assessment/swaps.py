@@ -14,6 +14,7 @@ from tabsra.core.records import MIN_REPORTED, Estimate, Record
 from tabsra.core.statistics import Rate, estimate, mean
 from tabsra.data import Rows, Schema
 from tabsra.data.protected import large_groups, protected_groups
+from tabsra.data.schema import code_name
 from tabsra.scoring.protocols import Scores
 
 _TRAITS = 5
@@ -125,7 +126,11 @@ def _traits(ins: np.ndarray, outs: np.ndarray, rows: Rows, schema: Schema) -> li
     """Find the inputs in which the two sets differ most, each by its most telling bin."""
     found, n = [], min(ins.sum(), outs.sum(), rows.count_units(ins + outs > 0) / 2)
     for name, column in schema.items():
-        codes, names = column.bins.codes(rows.X[name]), column.bins.names
+        meanings = {code_name(code): text for code, text in column.meanings.items()}
+        codes, names = (
+            column.bins.codes(rows.X[name]),
+            [meanings.get(n, n) for n in column.bins.names],
+        )
         a, b = (np.bincount(codes, rows.weight * part, len(names)) for part in (ins, outs))
         a, b = a / a.sum(), b / b.sum()
         is_clear = abs(a - b) > _CLEARLY * np.sqrt((a + b) * (1 - (a + b) / 2) / n)

@@ -41,7 +41,6 @@ class Scale(Record):
     risks: list[float] = [0.0]
     #: Whether tabsra fitted those, as the column only ranks the cases.
     ranks_only: bool = False
-
     #: For a reader.
     in_words: str = ""
 
@@ -111,9 +110,9 @@ class Scale(Record):
         if self.order:
             return f"grade {self.order[int(x.min())]} or worse"
         return (
-            f"{number(x.min(), 6)} or more"
+            f"{number(x.min(), 6)} points or more"
             if self.higher == "worse"
-            else f"{number(x.max(), 6)} or less"
+            else f"{number(x.max(), 6)} points or fewer"
         )
 
     def _in_words(self, project: Project) -> str:

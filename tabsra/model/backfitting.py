@@ -66,10 +66,10 @@ class Branch(Effect):
         base, knots = self.main.curve if self.main else np.zeros(len(observed)), self.knots
         self.precision, self.evidence = precision, 0.0
         observed = observed - np.average(observed - base, weights=precision)
-        # The smooth part's evidence is against spikes alone, so theirs must be for the whole
-        # effect.
-        of_spikes = log_evidence(np.sqrt(precision) * (observed - base), precision)
-        self.spike_evidence = of_spikes[VARIANCES.searchsorted(self.spike_variance)]
+        if self.spike_variance:
+            # The smooth part is weighed against spikes alone, so theirs is for the whole effect.
+            of_spikes = log_evidence(np.sqrt(precision) * (observed - base), precision)
+            self.spike_evidence = of_spikes[VARIANCES.searchsorted(self.spike_variance)]
         curve = base + self.smooth(observed - base, precision, _FLAT_PRIOR if self.main else prior)
         if self.column.n_knots > 1 and not self.column.direction:
             self.runs = self._runs(observed[knots], curve[knots], precision[knots])

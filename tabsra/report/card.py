@@ -41,7 +41,9 @@ class Provenance(RunInputs):
         inputs: dict[str, Any] = {
             "data_sha256": data.sha256,
             "suite_sha256": sha256_of(suite.model_dump()),
-            "libraries": {name: version(name) for name in _LIBRARIES},
+            "libraries": {
+                name: version(name) for name in (*_LIBRARIES, *["onnxruntime"] * bool(graph))
+            },
         }
         model = sha256_of([inputs, settings.of_model(), *[sha256(graph).hexdigest()] * bool(graph)])
         assessment = sha256_of([model, settings.of_assessment()])

@@ -134,7 +134,8 @@ def _earlier(space: Workspace, figures: Path) -> _Earlier | None:
         return _Earlier.load(figures)
     with suppress(InputError):
         for version in space.registry.history().versions[-1:]:
-            return space.evidence(version.card, _Earlier)
+            if not space.settings(version.card).model.is_external:
+                return space.evidence(version.card, _Earlier)
     return None
 
 

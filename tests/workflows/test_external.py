@@ -24,6 +24,7 @@ from tabsra import load_scorer
 from tabsra.core.errors import InputError
 from tabsra.registry.events import Approved
 from tabsra.workflows.approve import decide
+from tabsra.workflows.preview import write_preview
 from tabsra.workflows.workspace import Workspace
 from tests.support import (
     amend,
@@ -123,10 +124,17 @@ def test_a_sound_model_of_heloc_passes_with_scikit_learn_s_figures(library, tmp_
     ids=["sound", "miscalibrated", "biased"],
 )
 def test_a_column_is_judged_as_it_is(error, expected, tmp_path):
-    frame = FRAME.assign(pd=expit(true_risk(FRAME) + error))
+    frame = FRAME.assign(
+        pd=expit(true_risk(FRAME) + error), part=np.where(FRAME.index % 4, "dev", "test")
+    )
     outcome = train(
         write_project(
-            tmp_path, frame, id="case", protected="sex", model=SCORES, cutoff={"approval_rate": 0.6}
+            tmp_path,
+            frame,
+            id="case",
+            protected="sex",
+            model=SCORES | {"unseen": MARKED},
+            cutoff={"approval_rate": 0.6},
         )
     )
     assert failures(outcome) >= expected
@@ -138,7 +146,10 @@ def test_a_column_is_judged_as_it_is(error, expected, tmp_path):
         lines = YAML(typ="safe").load(
             "\n".join(evidence["audits"]["alternatives"]["tested"][-1]["lines"])
         )
-        adopted = train(amend(Workspace.open(tmp_path / "project.yaml"), **lines).path)
+        space = amend(Workspace.open(tmp_path / "project.yaml"), **lines)
+        assert write_preview(space)[0].since is None
+        adopted = train(space.path)
+        assert evidence_of(adopted)["metrics"]["incumbent"] == evidence["metrics"]["external"]
         assert (failures(adopted), evidence_of(adopted)["incumbent"]["standing"]) == (
             set(),
             "better",

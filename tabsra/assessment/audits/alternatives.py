@@ -91,7 +91,8 @@ def audit(subject: Subject[Scores]) -> Alternatives:
         return Alternatives(checks=[not_assessable(_ID, _TITLE, n, why)], gaps=gaps)
     search = Search(subject, glass_box, gaps)
     test = _Test(subject, glass_box, gaps)
-    shortlist = [(trial, gap) for trial, gap in search.shortlist() if test.before[gap] is not None]
+    promising = list(search.shortlist())
+    shortlist = [(trial, gap) for trial, gap in promising if test.before[gap] is not None]
     tested = list[Alternative]()
     for trial, gap in shortlist:
         if not any(alternative.confirmed for alternative in tested):
@@ -101,8 +102,14 @@ def audit(subject: Subject[Scores]) -> Alternatives:
         for t in search.trials
     ]
     own = test.standing(subject.scores, ~subject.declined)
+    check = _check(gaps, own, tested, len(trials), subject)
+    if promising and not shortlist:
+        why = (
+            "A fairer model was found in the training rows, but its groups have too few test cases."
+        )
+        check = not_assessable(_ID, _TITLE, n, why)
     return Alternatives(
-        checks=[_check(gaps, own, tested, len(trials), subject)],
+        checks=[check],
         gaps=gaps,
         searched=min(len(gaps), MAX_GAPS),
         rows=len(search.rows),
