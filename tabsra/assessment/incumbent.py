@@ -68,10 +68,7 @@ def side_by_side(scored: Scored[Scores], scale: Scale, known: Rows, schema: Sche
         "unscored": len(rows) - usable.sum(),
     }
     if (n := usable.sum()) < least:
-        why = (
-            f"Only {count(n, 'case')} of {len(rows):,} can be compared, as the others have no "
-            f"score in {scale.column}."
-        )
+        why = f"{scale.column} has a score for {count(n, 'case')}, and it takes {least}."
         return SideBySide(**outline, rows=n, checks=[not_assessable(_ID, _TITLE, n, why)])
     labelled = rows.take(final := usable & ~np.isnan(rows.y))
     why = (

@@ -62,14 +62,16 @@ class Trial(Record):
     ratios: list[float]
 
 
-def find_gaps(subject: Subject[Scores]) -> list[Gap]:
-    """Return each column's clearest gap past the policy's ratio, the clearest first."""
+def find_gaps(subject: Subject[Scores]) -> list[Gap] | None:
+    """Return each column's clearest gap, the clearest first; None if none could be found."""
     train = replace(subject, rows=subject.data.train.sample(subject.objective.audit_rows))
     policy, rates = (
         subject.policy,
         {name: Disparities(train, name).rates["approved"] for name in train.rows.protected},
     )
     tests = sum(len(own) * (len(own) - 1) // 2 for own in rates.values())
+    if not (tests and policy.min_unsearched_ratio):
+        return None
     clearest: list[tuple[float, Gap]] = []
     for column, own in rates.items():
         trailing = [

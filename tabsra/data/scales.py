@@ -191,9 +191,8 @@ def _kind(keys: ScaleKeys, values: pd.Series, project: Project) -> Kind:
 def _order(values: pd.Series, key: str) -> list[str]:
     if not (order := evident_order(values.dropna().unique())):
         raise InputError(
-            f"The order of the {count(values.nunique(), 'grade')} in {values.name!r} cannot "
-            "be told "
-            f"from their names. {_ask(key, 'order')}"
+            f"The order of the {count(values.nunique(), 'grade')} in {values.name!r} cannot be "
+            f"told from their names. {_ask(key, 'order')}"
         )
     return order
 

@@ -115,9 +115,8 @@ class Match:
                 ] or options[:1]
                 if not all(_are_alike(tried[text], tried[known[0]]) for text in known):
                     raise InputError(
-                        f"In {name!r}, {self.graph.name} tells {listing(map(repr, known))} "
-                        "apart, which "
-                        "tabsra reads as one value. Put the model's scores in a column, "
+                        f"In {name!r}, {self.graph.name} tells {listing(map(repr, known))} apart, "
+                        "which tabsra reads as one value. Put the model's scores in a column, "
                         "and use `kind: scores`."
                     )
                 found.setdefault(name, {})[category] = known[0]

@@ -74,6 +74,11 @@ def test_without_a_gap_nothing_is_searched(table):
     assert (found.checks[0].status, found.trials) == ("pass", [])
 
 
+def test_groups_that_are_too_small_to_compare_are_no_pass():
+    frame = PROXY[:2000].assign(group=np.where(np.arange(2000) < 20, "B", "A"))
+    assert statuses("alternatives", subject(frame, **SETTINGS)) == {"alternatives.search": "note"}
+
+
 def test_a_search_that_finds_nothing_is_on_record():
     found = run_audit("alternatives", subject(applicants(0, 3, 0, seed=102), **SETTINGS))
     assert found.checks[0].note

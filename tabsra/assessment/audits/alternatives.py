@@ -77,18 +77,21 @@ def audit(subject: Subject[Scores]) -> Alternatives:
     """Search inside the training rows, and confirm a shortlist on the test rows."""
     glass_box = subject.model if isinstance(subject.model, Refits) else subject.challenger
     gaps, n = find_gaps(subject), len(subject.data.train)
+    if gaps is None:
+        why = "No search was made: it is turned off, or no two groups are large enough to compare."
+        return Alternatives(checks=[not_assessable(_ID, _TITLE, n, why).as_note()])
     if not gaps:
         message = (
-            "No search was needed: in the training rows, no group that could be judged has "
-            "an approval rate "
-            f"under {subject.policy.min_unsearched_ratio:g} of another’s that is beyond chance."
+            "No search was needed: in the training rows, no group that could be judged is clearly "
+            f"approved at under {subject.policy.min_unsearched_ratio:g} of another’s rate."
         )
-        return Alternatives(
-            checks=[Check(id=_ID, title=_TITLE, status="pass", n=n, message=message)]
-        )
-    if not glass_box or (why := subject.rows.too_few_outcomes(subject.project)):
-        why = why if glass_box else NO_INPUTS
-        return Alternatives(checks=[not_assessable(_ID, _TITLE, n, why)], gaps=gaps)
+        check = Check(id=_ID, title=_TITLE, status="pass", n=n, message=message)
+        return Alternatives(checks=[check])
+    too_few = (
+        rows.too_few_outcomes(subject.project) for rows in (subject.rows, subject.data.train)
+    )
+    if (why := next(filter(None, too_few), "")) or not glass_box:
+        return Alternatives(checks=[not_assessable(_ID, _TITLE, n, why or NO_INPUTS)], gaps=gaps)
     search = Search(subject, glass_box, gaps)
     test = _Test(subject, glass_box, gaps)
     promising = list(search.shortlist())
@@ -266,10 +269,9 @@ def _check(
         p_value=best.p_value,
         worst="fail" if before.value < policy.min_approval_ratio else "warn",
         concern=f"A fairer model is about as accurate: {best.text}.",
-        fact=f"By {label(gap.column)}, it approves “{gap.group}” at {after.value:.2f} of the "
-        "rate of "
-        f"“{gap.against}”, against {before.value:.2f} now. Its AUC is {best.auc:.3f}, "
-        f"against {own.auc:.3f}.",
+        fact=f"By {label(gap.column)}, it approves “{gap.group}” at {after.value:.2f} of the rate "
+        f"of “{gap.against}”, against {before.value:.2f} now. Its AUC is {best.auc:.3f}, against "
+        f"{own.auc:.3f}.",
         action="Adopt it with the lines that the card gives, or record why not."
         + " Have the penalty reviewed first: it uses a protected column in training."
         * bool(best.change.penalty),

@@ -105,8 +105,7 @@ def _controls(subject: Subject[Refits]) -> Iterator[_Control]:
     if p := project.fairness_penalty:
         text = (
             f"In training, good cases of “{p.group}” and bad ones of “{p.against}” "
-            f"({label(p.column)}) "
-            f"count {exact(p.strength)} times as much."
+            f"({label(p.column)}) count {exact(p.strength)} times as much."
         )
         yield _Control("fairness_penalty", None, text)
     for name, order in controls.order.items():

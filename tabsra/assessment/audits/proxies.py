@@ -63,10 +63,8 @@ def input_checks(subject: Subject[Scores]) -> Iterator[Check]:
             n=n,
             worst="warn",
             fact=f"{listing(map(project.label, places))} seem{'s' * (not places[1:])} to say "
-            "where a "
-            "case is. A place can stand in for race or origin, which the table may not record."
-            + _UNKNOWN
-            * (not is_known),
+            "where a case is. A place can stand in for race or origin, which the table may not "
+            "record." + _UNKNOWN * (not is_known),
             action="Record why it is needed. Otherwise: "
             + project.remedy(f"Add {listing(places)} to `drop`."),
         )
