@@ -61,15 +61,12 @@ def _reasons(judge: Judge, scored: Scored, declined: Any, look_up: LookUp) -> di
 
 
 def _numbered_phrases(pieces: Pieces, found: dict[tuple[str | None, ...], int]) -> Lines:
-    """Number each piece's text, input and code. Words that would quote the value are its label."""
-    numbers = [
-        [
-            found.setdefault(
-                (pieces.book.label if quotes else phrase.text, pieces.name, phrase.code or None),
-                len(found),
-            )
-            for phrase, quotes in pieces.phrases(against_best)
-        ]
-        for against_best in (False, True)
-    ]
+    """Number each piece's text, input and code. Words that would quote the value leave it out."""
+    numbers: list[list[int]] = [[], []]
+    for against_best, row in zip((False, True), numbers, strict=True):
+        for value, (phrase, quotes) in zip(
+            pieces.values, pieces.phrases(against_best), strict=True
+        ):
+            text = phrase.text.removesuffix(f": {pieces.book.show(value)}" if quotes else "")
+            row.append(found.setdefault((text, pieces.name, phrase.code or None), len(found)))
     return Lines(pieces.lines.origin, np.array(numbers, float), np.zeros(np.shape(numbers)))

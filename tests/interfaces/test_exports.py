@@ -191,3 +191,17 @@ def test_reasons_agree_for_a_favourable_event_and_against_the_best_answers(lift)
     assert own["reason_2"].any()
     for export in (OnnxExport(Judge(scorer), {}), SqlExport(Judge(scorer), {}, "sqlite", "cases")):
         assert difference(scorer, export) < 1e-9
+
+
+def test_an_unknown_category_keeps_the_project_s_wording_of_its_reason():
+    frame = applicants(2000).drop(columns=["case", "sex", "noise", "late"])
+    frame["home"] = frame["home"].where(frame["bad"].eq(1) | (frame.index % 4 == 0), "Own")
+    about = {"home": {"label": "Home", "reason": "Kind of housing"}}
+    data = dataset(frame, columns=about, model={"form": "scorecard"})
+    scorer = Scorer.fit(GlassBox.fit(data.train, data.project), data)
+    usual = scorer.reference.contributions | {"home": -3.0}  # so an unknown home falls short
+    scorer = replace(scorer, reference=scorer.reference.model_copy(update={"contributions": usual}))
+    case = pd.DataFrame({"debt": [80.0], "income": [9000.0], "home": ["Boat"]})
+    for export in (OnnxExport(Judge(scorer), {}), SqlExport(Judge(scorer), {}, "sqlite", "cases")):
+        assert "Kind of housing" in export.run(case).iloc[0].tolist()
+        assert difference(scorer, export) < 1e-9
